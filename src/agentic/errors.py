@@ -1,0 +1,221 @@
+"""Every error that the library raises.
+
+AgenticError
+├─ FlowError                a mistake in how a flow is put together
+├─ DecodeError              data that doesn't fit its type
+├─ LimitError               a step that doesn't converge
+│  ├─ TooManyTurns
+│  ├─ TooManyRounds
+│  └─ OutputRejected
+├─ StepTimeout
+├─ ProviderError            a model call that gave no usable answer
+│  ├─ Refused
+│  ├─ Truncated
+│  ├─ ContextOverflow
+│  ├─ SchemaFailed
+│  ├─ BadKey
+│  ├─ QuotaSpent
+│  ├─ RateLimited
+│  ├─ Unavailable
+│  ├─ BadRequest
+│  └─ BadReply
+└─ FatalError               never handled by `catch`, `retry` or `or_else`
+   ├─ ContractError
+   ├─ ConfigError
+   │  ├─ PreflightError
+   │  └─ MissingExtra
+   ├─ BudgetSpent
+   ├─ RecordingError
+   │  └─ ReplayMiss
+   ├─ ScriptError
+   └─ DurableError
+"""
+
+import copyreg
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from agentic.usage import Spend, Usage
+
+
+class AgenticError(Exception):
+    """The root of the library's errors."""
+
+    step: str = ""
+    """The step that failed, once a run has seen the error."""
+
+    def __str__(self) -> str:
+        return f"{self.step}: {super().__str__()}" if self.step else super().__str__()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Subclasses build their message in `__init__`, so a copy must not call it again.
+        return vars(copyreg)["__newobj__"], (type(self), *self.args), vars(self)
+
+
+class FlowError(AgenticError, TypeError, ValueError):
+    """A flow is put together wrongly. The message has the fix."""
+
+
+class DecodeError(AgenticError, ValueError):
+    """Data doesn't fit its type. The message names each field and the rule that it breaks."""
+
+
+class LimitError(AgenticError):
+    """A step reached one of the runtime's `Limits` without a result."""
+
+
+class TooManyTurns(LimitError):
+    """A draft kept calling tools."""
+
+
+class TooManyRounds(LimitError):
+    """A loop's condition never held."""
+
+
+class OutputRejected(LimitError):
+    """A draft's output failed its checks too many times in a row."""
+
+
+class StepTimeout(AgenticError, TimeoutError):
+    """A flow under `.timeout` took too long."""
+
+
+class ProviderError(AgenticError):
+    """A model call gave no usable answer."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        provider: str = "",
+        status: int | None = None,
+        request_id: str | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        facts = [provider, status and f"HTTP {status}", request_id and f"request {request_id}"]
+        source = ", ".join(fact for fact in facts if fact)
+        super().__init__(f"{message} ({source})" if source else message)
+        self.message: str = message
+        self.provider: str = provider
+        self.status: int | None = status
+        self.request_id: str | None = request_id
+        self.usage: Usage | None = usage
+        """What the call was billed for all the same, if the provider said."""
+
+
+class Refused(ProviderError):
+    """The model, or a filter in front of it, declined to answer."""
+
+
+class Truncated(ProviderError):
+    """The reply was cut off by the output limit."""
+
+
+class ContextOverflow(ProviderError):
+    """The request is longer than the model reads."""
+
+
+class SchemaFailed(ProviderError):
+    """The provider rejected the schema, or could not hold the model to it."""
+
+
+class BadKey(ProviderError):
+    """The provider rejected the credentials."""
+
+
+class QuotaSpent(ProviderError):
+    """The account has no credit left, so waiting won't help."""
+
+
+class RateLimited(ProviderError):
+    """The provider was still limiting requests after every retry."""
+
+
+class Unavailable(ProviderError):
+    """The provider was unreachable, overloaded or failing after every retry."""
+
+
+class BadRequest(ProviderError):
+    """The provider rejected the request for another reason."""
+
+
+class BadReply(ProviderError):
+    """The reply doesn't follow the provider's protocol, or is too large."""
+
+
+class FatalError(AgenticError):
+    """Ends the run: `catch`, `retry` and `or_else` let it through."""
+
+
+class ContractError(FatalError, TypeError):
+    """A type or a value can't be shown to a model. The message names the field."""
+
+
+class ConfigError(FatalError, ValueError):
+    """A runtime or a provider is set up wrongly."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One reason why a runtime can't run a flow."""
+
+    step: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.step}: {self.problem}"
+
+
+class PreflightError(ConfigError):
+    """The runtime can't run the flow. No step has run."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        steps: dict[str, list[str]] = {}
+        for fault in faults:
+            steps.setdefault(fault.problem, []).append(fault.step)
+        lines = ["this runtime can't run the flow, so no step was run:"]
+        for problem, names in steps.items():
+            lines += [f"- {problem}", *(f"    at {name}" for name in names)]
+        super().__init__("\n".join(lines))
+        self.faults: tuple[Fault, ...] = tuple(faults)
+
+
+class MissingExtra(ConfigError, ImportError):
+    """A feature needs an extra that isn't installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Generator[None]:
+    """Turn a failed import in the block into an error that says how to install `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f"this needs the `{extra}` extra ({error.name} is not installed). From a clone of "
+            f'agentic, run `pip install ".[{extra}]"`, or `uv sync --extra {extra}`'
+        ) from error
+
+
+class BudgetSpent(FatalError):
+    """The run has used up a budget of its `Limits`."""
+
+    def __init__(self, budget: str, spent: Spend) -> None:
+        super().__init__(f"the budget of {budget} is spent, after {spent}")
+        self.spent: Spend = spent
+
+
+class RecordingError(FatalError):
+    """A recording can't be read or written."""
+
+
+class ReplayMiss(RecordingError):
+    """The recording has no answer to a request."""
+
+
+class ScriptError(FatalError, AssertionError):
+    """A test's script doesn't fit the calls that the flow made."""
+
+
+class DurableError(FatalError):
+    """A durable run can't be stored, resumed or answered as asked."""

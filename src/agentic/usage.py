@@ -1,0 +1,53 @@
+"""What model calls consumed, counted one way for every provider."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The tokens of one model call, or the sum of several."""
+
+    input_tokens: int = 0
+    """Every token read, those from and for the prompt cache included."""
+    output_tokens: int = 0
+    """Every token written, reasoning included."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        """Input and output together."""
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """What a run, a step or a model has used."""
+
+    calls: int = 0
+    replayed: int = 0
+    """How many of the calls a recording answered. They add no tokens and no cost."""
+    usage: Usage = Usage()
+    cost: Decimal | None = Decimal(0)
+    """In US dollars, or `None` if the price of any call is unknown."""
+
+    def __add__(self, other: "Spend") -> "Spend":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Spend(
+            self.calls + other.calls, self.replayed + other.replayed, self.usage + other.usage, cost
+        )
+
+    def __str__(self) -> str:
+        cost = "" if self.cost is None else f", ${self.cost:.4f}"
+        return f"{self.calls} call{'s' * (self.calls != 1)}, {self.usage.tokens} tokens{cost}"
