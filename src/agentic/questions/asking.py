@@ -96,15 +96,46 @@ def ask(a: Questions[A], b: Questions[B], /) -> Questions[tuple[A, B]]: ...
 @overload
 def ask(a: Questions[A], b: Questions[B], c: Questions[C], /) -> Questions[tuple[A, B, C]]: ...
 @overload
-def ask(a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], /) -> Questions[tuple[A, B, C, D]]: ...
+def ask(
+    a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], /
+) -> Questions[tuple[A, B, C, D]]: ...
 @overload
-def ask(a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], e: Questions[E], /) -> Questions[tuple[A, B, C, D, E]]: ...
+def ask(
+    a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], e: Questions[E], /
+) -> Questions[tuple[A, B, C, D, E]]: ...
 @overload
-def ask(a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], e: Questions[E], f: Questions[F], /) -> Questions[tuple[A, B, C, D, E, F]]: ...
+def ask(
+    a: Questions[A],
+    b: Questions[B],
+    c: Questions[C],
+    d: Questions[D],
+    e: Questions[E],
+    f: Questions[F],
+    /,
+) -> Questions[tuple[A, B, C, D, E, F]]: ...
 @overload
-def ask(a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], e: Questions[E], f: Questions[F], g: Questions[G], /) -> Questions[tuple[A, B, C, D, E, F, G]]: ...
+def ask(
+    a: Questions[A],
+    b: Questions[B],
+    c: Questions[C],
+    d: Questions[D],
+    e: Questions[E],
+    f: Questions[F],
+    g: Questions[G],
+    /,
+) -> Questions[tuple[A, B, C, D, E, F, G]]: ...
 @overload
-def ask(a: Questions[A], b: Questions[B], c: Questions[C], d: Questions[D], e: Questions[E], f: Questions[F], g: Questions[G], h: Questions[H], /) -> Questions[tuple[A, B, C, D, E, F, G, H]]: ...
+def ask(
+    a: Questions[A],
+    b: Questions[B],
+    c: Questions[C],
+    d: Questions[D],
+    e: Questions[E],
+    f: Questions[F],
+    g: Questions[G],
+    h: Questions[H],
+    /,
+) -> Questions[tuple[A, B, C, D, E, F, G, H]]: ...
 def ask(*questions: Questions[Any]) -> Questions[Any]:
     """Send several questions as one request. Their answers come back as a tuple."""
     if len(questions) < 2:
