@@ -1,0 +1,123 @@
+"""What observers and streams are told, as it happens.
+
+An observer is called in the task that runs the step, and a step's events come in order.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeAlias, TypeVar
+
+from agentic.contracts import Json
+from agentic.runtime.address import Address
+from agentic.runtime.messages import Conversation, Judgement, ToolCall, Turn, Verdict
+
+O = TypeVar("O", covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class _At:
+    at: Address
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names on the path to the step, outermost first."""
+        return self.at.names
+
+
+@dataclass(frozen=True, slots=True)
+class StepStarted(_At):
+    """A step, a combinator, a named flow or a tool begins. `at.site.kind` says which."""
+
+    input: object
+
+
+@dataclass(frozen=True, slots=True)
+class StepFinished(_At):
+    """The step gave a result."""
+
+    output: object
+
+
+@dataclass(frozen=True, slots=True)
+class StepFailed(_At):
+    """The step raised, or was cancelled."""
+
+    error: BaseException
+
+
+@dataclass(frozen=True, slots=True)
+class TurnStarted(_At):
+    """A draft asks its model for a turn."""
+
+    conversation: Conversation
+
+
+@dataclass(frozen=True, slots=True)
+class TurnFinished(_At):
+    """The model took its turn."""
+
+    turn: Turn
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCalled(_At):
+    """A call was accepted, and the tool's own step starts next."""
+
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected(_At):
+    """An output, or else the tool call `call`, was turned down, and the model is told why."""
+
+    reason: str
+    call: ToolCall | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Judged(_At):
+    """A decision model answered."""
+
+    request: Judgement
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class PartialOutput(_At):
+    """More of a draft's output arrived. Only a streamed run has these."""
+
+    delta: str
+    """The new JSON text."""
+    _parse: Callable[[], Json] = field(repr=False, compare=False)
+
+    @property
+    def value(self) -> Json:
+        """The output so far as plain data, not yet checked. It is parsed when you ask."""
+        return self._parse()
+
+
+@dataclass(frozen=True, slots=True)
+class PartialVoided(_At):
+    """The partial output of this turn is not the answer: discard it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Done(Generic[O]):
+    """The last item of a stream: the flow's result."""
+
+    value: O
+
+
+Event: TypeAlias = (
+    StepStarted
+    | StepFinished
+    | StepFailed
+    | TurnStarted
+    | TurnFinished
+    | ToolCalled
+    | Rejected
+    | Judged
+    | PartialOutput
+    | PartialVoided
+)
+Observer: TypeAlias = Callable[[Event], object]

@@ -1,0 +1,196 @@
+"""What every flow means: one case for each constructor. Nothing here does I/O.
+
+A flow is walked once, into closures that all of its runs share.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias, assert_never
+
+from agentic.flow import Agentic, nodes
+from agentic.flow.expect import expect_either, expect_items, expect_pair
+from agentic.flow.nodes import Node, chain
+from agentic.runtime import meanings
+from agentic.runtime.address import Site
+from agentic.runtime.drafting import DraftLoop
+from agentic.runtime.failures import locate
+from agentic.runtime.scope import Code, Scope
+
+
+class Plan(NamedTuple):
+    """A flow made ready to run."""
+
+    code: Code
+    effects: Sequence[Site]
+    """Every act, draft, judgement and wait, those in tools and in untaken branches too."""
+    needs: Sequence[Site] = ()
+    """The effects that need a dependency or a person, which each run checks anew."""
+
+
+def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
+    """The plan of `flow`, whose steps report themselves if it is `observed`."""
+    plan = flow.derived.get((Plan, observed))
+    if not isinstance(plan, Plan):
+        planner = _Planner(observed)
+        code = planner.sequence(flow.node, (), ())
+        needs = [site for site in planner.effects if _has_needs(site.node)]
+        plan = flow.derived[Plan, observed] = Plan(code, planner.effects, needs)
+    return plan
+
+
+_Link: TypeAlias = tuple[Site, Callable[[Any], object] | None, Code]
+"""A step of a sequence: its site, its function if that needs no awaiting, and its code."""
+
+
+class _Planner:
+    def __init__(self, observed: bool) -> None:
+        self.effects: list[Site] = []
+        self._observed = observed
+
+    def sequence(self, node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Code:
+        sites = (_site(link, (*place, i), names) for i, link in enumerate(chain(node)))
+        return _in_order([self._link(site) for site in sites if not _is_idle(site)])
+
+    def _link(self, site: Site) -> _Link:
+        if isinstance(site.node, nodes.Act | nodes.Draft | nodes.Judge | nodes.WaitFor):
+            self.effects.append(site)
+        code = self._meaning(site)
+        if self._observed and (site.is_named or not isinstance(site.node, nodes.Wrap)):
+            return site, None, meanings.reported(site, code)
+        return site, code.function if isinstance(code, _Pure) else None, code
+
+    def _meaning(self, site: Site) -> Code:
+        node = site.node
+        if site.is_tool:
+            return self.sequence(node, site.place, site.names)
+        match node:
+            case nodes.Pass():
+                return _Pure(lambda value: value)
+            case nodes.Wrap():
+                return _Pure(node.side)
+            case nodes.Arr():
+                return _Pure(node.function)
+            case nodes.Act():
+                return meanings.act(site, node)
+            case nodes.Judge():
+                return meanings.judge(site, node)
+            case nodes.WaitFor():
+                return meanings.wait_for(site, node)
+            case nodes.Draft():
+                return DraftLoop(site, node.brief, self._tools(site, node))
+            case nodes.Seq() | nodes.Noted():
+                return self.sequence(node, site.place, site.names)
+            case nodes.Fanout():
+                count = len(node.branches)
+                return self._branches(site, node.branches, lambda value: (value,) * count)
+            case nodes.Split():
+                return self._branches(site, (node.first, node.second), expect_pair)
+            case nodes.First():
+                return self._branches(site, (node.body, nodes.Pass()), expect_pair)
+            case nodes.Choose():
+                return self._one_of(site, (node.left, node.right), expect_either)
+            case nodes.Route():
+                pick = node.pick
+                return self._one_of(site, node.bodies, lambda value: (pick(value), value))
+            case nodes.Each():
+                return _each(self._inner(site, node.body))
+            case nodes.Repeat():
+                body, effects, _ = self._inner(site, node.body)
+                spends = any(isinstance(s.node, nodes.Draft | nodes.Judge) for s in effects)
+                return meanings.repeat(node, body, limited=spends)
+            case nodes.Catch():
+                return meanings.catch(site, node, self._inner(site, node.body).code)
+            case nodes.Retry():
+                return meanings.retry(site, node, self._inner(site, node.body).code)
+            case nodes.Timeout():
+                return meanings.timeout(site, node, self._inner(site, node.body).code)
+            case nodes.OrElse():
+                body = self._inner(site, node.body).code
+                return meanings.or_else(site, node, body, self._inner(site, node.fallback, 1).code)
+            case _:
+                assert_never(node)
+
+    def _inner(self, site: Site, node: Node, index: int = 0) -> Plan:
+        before = len(self.effects)
+        return Plan(self.sequence(node, (*site.place, index), site.names), self.effects[before:])
+
+    def _tools(self, site: Site, draft: nodes.Draft) -> list[Code]:
+        sites = (
+            Site(body, (*site.place, index), (*site.names, tool.name), is_named=True, is_tool=True)
+            for index, (tool, body) in enumerate(zip(draft.brief.tools, draft.bodies, strict=True))
+        )
+        return [self._link(tool)[2] for tool in sites]
+
+    def _branches(
+        self, site: Site, branches: Sequence[Node], share: Callable[[object], Sequence[object]]
+    ) -> Code:
+        plans = [self._inner(site, branch, index) for index, branch in enumerate(branches)]
+        with_effects = sum(bool(plan.effects) for plan in plans)
+
+        async def branches_code(value: object, scope: Scope) -> object:
+            inputs = share(value)
+            results = await scope.side_by_side(
+                "branch", len(plans), lambda i, here: plans[i].code(inputs[i], here), with_effects
+            )
+            return tuple(results)
+
+        return branches_code
+
+    def _one_of(
+        self, site: Site, cases: Sequence[Node], pick: Callable[[object], tuple[int, object]]
+    ) -> Code:
+        codes = [self._inner(site, case, index).code for index, case in enumerate(cases)]
+
+        def one_of_code(value: object, scope: Scope) -> Awaitable[object]:
+            index, inner = pick(value)
+            return codes[index](inner, scope)
+
+        return one_of_code
+
+
+def _each(plan: Plan) -> Code:
+    body, effects = plan.code, plan.effects
+
+    def each_code(value: object, scope: Scope) -> Awaitable[object]:
+        items = expect_items(value)
+        return scope.side_by_side(
+            "item", len(items), lambda i, here: body(items[i], here), len(items) if effects else 0
+        )
+
+    return each_code
+
+
+def _in_order(links: Sequence[_Link]) -> Code:
+    async def sequence_code(value: object, scope: Scope) -> object:
+        for site, pure, code in links:
+            try:
+                value = await code(value, scope) if pure is None else pure(value)
+            except Exception as error:
+                locate(error, scope.at(site), scope.run.number)
+                raise
+        return value
+
+    return sequence_code
+
+
+class _Pure(NamedTuple):
+    """Code whose function a sequence can call without awaiting."""
+
+    function: Callable[[Any], object]
+
+    async def __call__(self, value: object, scope: Scope) -> object:
+        return self.function(value)
+
+
+def _site(node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Site:
+    """A name belongs to the step that it is on, and is no step itself."""
+    if isinstance(node, nodes.Noted):
+        return Site(node.body, place, (*names, node.name), is_named=True)
+    return Site(node, place, names)
+
+
+def _is_idle(site: Site) -> bool:
+    return isinstance(site.node, nodes.Pass) and not site.is_named
+
+
+def _has_needs(node: Node) -> bool:
+    return isinstance(node, nodes.WaitFor) or (isinstance(node, nodes.Act) and bool(node.using))

@@ -1,0 +1,95 @@
+"""The innermost seam, which does what it is asked for real."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar, cast
+
+from agentic.contracts import Left, Right, plain_of
+from agentic.errors import BadReply, FatalError, StepTimeout
+from agentic.flow.nodes import Act, Key
+from agentic.questions.checks import is_async
+from agentic.runtime import cancellation
+from agentic.runtime.address import Address
+from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
+from agentic.runtime.models import Models, ModelStep
+from agentic.runtime.pool import Slot
+from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
+from agentic.runtime.seam import Body, Handled, Outcome, Wait
+from agentic.runtime.threads import in_thread
+
+Reply = TypeVar("Reply", Turn, Verdict)
+
+WaitHandler: TypeAlias = Callable[[Wait], object]
+"""Answers a `wait_for` step in a plain run. It may be async; a sync one runs in a thread."""
+
+logger = logging.getLogger("agentic")
+
+
+@dataclass(frozen=True)
+class Live:
+    """Calls providers, functions and clocks. The casts rest on what preflight has checked."""
+
+    models: Models
+    dependencies: Mapping[Key[Any], object]
+    on_wait: WaitHandler | None
+
+    async def turn(self, conversation: Conversation, at: Address, /) -> Turn:
+        model = cast(SystemTwo, self.models.serving(cast(ModelStep, at.site.node)))
+        return _signed(await model.turn(conversation), model, conversation.brief, at)
+
+    async def answer(self, request: Judgement, at: Address, /) -> Verdict:
+        model = cast(SystemOne, self.models.serving(cast(ModelStep, at.site.node)))
+        verdict = _signed(await model.answer(request), model, request.questions, at)
+        odds = [reading.probabilities for reading in verdict.readings]
+        fits = list(map(len, odds)) == [len(question.labels) for question in request.questions]
+        if not fits or not all(0 <= p <= 1 for probabilities in odds for p in probabilities):
+            raise BadReply(
+                f"expected a probability for each option of each question, but got {odds}",
+                provider=str(verdict.by),
+                usage=verdict.usage,
+            )
+        return verdict
+
+    def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
+        arguments = (value,) if step.using is None else (self.dependencies[step.using], value)
+        call: Awaitable[object] = (
+            step.function(*arguments) if step.is_async else in_thread(step.function, *arguments)
+        )
+        return call
+
+    async def wait(self, wait: Wait, slot: Slot, /) -> object:
+        handler = cast(Callable[[Wait], Awaitable[object]], self.on_wait)
+        reply = await slot.lend(
+            lambda: handler(wait) if is_async(handler) else in_thread(handler, wait)
+        )
+        return plain_of(cast(type[object], wait.answer.form)).accept(reply)
+
+    async def pause(self, seconds: float, at: Address, /) -> None:
+        await asyncio.sleep(seconds)
+
+    def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
+        return cancellation.by_deadline(
+            seconds, body, lambda: StepTimeout(f"no result after {seconds:g} s")
+        )
+
+    async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
+        requests = cancellation.cancel_requests()
+        try:
+            return Right(await body())
+        except FatalError:
+            raise
+        except errors as error:
+            # Cleanup that fails during a cancellation replaces it, and must not cancel it out.
+            if cancellation.cancel_requests() > requests:
+                cancellation.owe(cancellation.cancellation_behind(error))
+            logger.info("%s: handling %s", at, type(error).__name__)
+            return Left(error)
+
+
+def _signed(reply: Reply, model: Model, need: Need, at: Address) -> Reply:
+    if reply.by is None:
+        reply = replace(reply, by=identify(model, need))
+    logger.debug("%s: %s answered, %s", at, reply.by, reply.usage)
+    return reply

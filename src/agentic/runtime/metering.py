@@ -1,0 +1,108 @@
+"""Counting model calls, and holding a run to its limits on them."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import TypeVar, cast
+
+from agentic.errors import BudgetSpent, ProviderError
+from agentic.runtime.address import Address
+from agentic.runtime.limits import Limits
+from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.models import Models, ModelStep, need_of
+from agentic.runtime.prices import has_prices, price
+from agentic.runtime.provider import identify
+from agentic.runtime.seam import Layer, Seam
+from agentic.usage import Spend, Usage
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply", Turn, Verdict)
+
+_NOTHING = Spend()
+
+
+@dataclass
+class Ledger:
+    """Adds up the model calls of every run that it is passed to, failed runs included.
+
+    ```python
+    ledger = Ledger()
+    await runtime.run(flow, x, ledger=ledger)
+    print(ledger.total, ledger.by_step, ledger.by_model)
+    ```
+    """
+
+    total: Spend = _NOTHING
+    by_step: dict[str, Spend] = field(default_factory=dict[str, Spend])
+    """By the step's label, such as `inbox > reply`."""
+    by_model: dict[str, Spend] = field(default_factory=dict[str, Spend])
+    """By `provider:model`."""
+
+
+class Metered(Layer):
+    """The outermost seam of one run."""
+
+    def __init__(self, inner: Seam, models: Models, limits: Limits, ledger: Ledger | None) -> None:
+        super().__init__(inner)
+        self._models, self._limits, self._ledger = models, limits, ledger
+        self._in_flight = asyncio.Semaphore(limits.concurrency or sys.maxsize)
+        self._calls = 0
+        self._spent = _NOTHING
+        # Adding up and pricing are skipped where nobody could see the sums.
+        self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
+        self._prices = bool(limits.cost or (ledger and has_prices()))
+
+    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+        return self._call(self.inner.turn, conversation, at)
+
+    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+        return self._call(self.inner.answer, request, at)
+
+    def overspent(self, budget: str) -> BudgetSpent:
+        """The error for `budget`, which counts the calls in flight too."""
+        return BudgetSpent(budget, replace(self._spent, calls=self._calls))
+
+    async def _call(
+        self, ask: Callable[[Request, Address], Awaitable[Reply]], request: Request, at: Address
+    ) -> Reply:
+        # The slot covers one call and never a tool, so nested drafts can't deadlock on it.
+        async with self._in_flight:
+            if not self._adds_up:
+                return await ask(request, at)
+            self._check_budgets()
+            self._calls += 1
+            try:
+                reply = await ask(request, at)
+            except ProviderError as error:
+                self._count(at, None, error.usage or Usage())
+                raise
+            self._count(at, reply.by, None if reply.replayed else reply.usage)
+            return reply
+
+    def _check_budgets(self) -> None:
+        limits, spent = self._limits, self._spent
+        if limits.calls and self._calls >= limits.calls:
+            raise self.overspent(f"{limits.calls} calls")
+        if limits.tokens and spent.usage.tokens >= limits.tokens:
+            raise self.overspent(f"{limits.tokens} tokens")
+        if limits.cost and (spent.cost is None or spent.cost >= Decimal(str(limits.cost))):
+            raise self.overspent(f"${limits.cost}")
+
+    def _count(self, at: Address, model: ModelId | None, usage: Usage | None) -> None:
+        model = model or self._asked(at)
+        if usage is None:
+            spend = Spend(calls=1, replayed=1)
+        else:
+            spend = Spend(1, 0, usage, price(model, usage) if self._prices else None)
+        self._spent += spend
+        if ledger := self._ledger:
+            ledger.total += spend
+            for sums, key in (ledger.by_step, at.site.label), (ledger.by_model, str(model)):
+                sums[key] = sums.get(key, _NOTHING) + spend
+
+    def _asked(self, at: Address) -> ModelId:
+        step = cast(ModelStep, at.site.node)  # Only a model step gets here.
+        model = self._models.find(step)
+        return ModelId("recording") if model is None else identify(model, need_of(step))

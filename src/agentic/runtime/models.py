@@ -1,0 +1,77 @@
+"""Which model answers which step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from agentic.errors import ConfigError
+from agentic.flow.nodes import Draft, Judge
+from agentic.runtime.provider import Model, Need, Provider, SystemOne, SystemTwo
+
+ModelStep: TypeAlias = Draft | Judge
+
+_KEYS = "ANTHROPIC_API_KEY or OPENAI_API_KEY"
+
+
+def need_of(step: ModelStep) -> Need:
+    """What `step` asks of its model."""
+    return step.brief if isinstance(step, Draft) else step.questions.asked
+
+
+@dataclass(frozen=True)
+class Models:
+    """A runtime's providers."""
+
+    system_one: SystemOne | None
+    system_two: SystemTwo | None
+    roles: Mapping[str, Model]
+
+    def __post_init__(self) -> None:
+        for role, model in self.roles.items():
+            if not hasattr(model, "turn"):
+                _require(model, "answer", f"the role {role!r}")
+        if self.system_one is not None:
+            _require(self.system_one, "answer", "`system_one`")
+        if self.system_two is not None:
+            _require(self.system_two, "turn", "`system_two`")
+
+    def find(self, step: ModelStep) -> Model | None:
+        """The model for `step`. With no roles at all, as on a mock, a step's role is ignored."""
+        if step.role is not None and self.roles:
+            return self.roles.get(step.role)
+        return self.system_two if isinstance(step, Draft) else self.system_one
+
+    def serving(self, step: ModelStep) -> Model:
+        """The model for `step`, or an error that says how to supply one."""
+        drafts, model = isinstance(step, Draft), self.find(step)
+        if step.role is not None and self.roles:
+            if model is None:
+                raise ConfigError(
+                    f"no model has the role {step.role!r}; the runtime's roles are "
+                    f"{', '.join(map(repr, self.roles))}"
+                )
+            _require(model, "turn" if drafts else "answer", f"the role {step.role!r}")
+        if model is None:
+            work, setting = ("drafts", "two") if drafts else ("judgements", "one")
+            keys = _KEYS if drafts else f"TYPESAFE_API_KEY, {_KEYS}"
+            raise ConfigError(
+                f"no provider for {work}: pass `Runtime(system_{setting}=...)`, "
+                f"or set {keys} for `Runtime.from_env()`"
+            )
+        return model
+
+    def providers(self) -> list[Provider]:
+        """Those that may hold connections, each once."""
+        models = self.system_one, self.system_two, *self.roles.values()
+        return list({id(m): m for m in models if isinstance(m, Provider)}.values())
+
+
+def _require(model: object, method: str, setting: str) -> None:
+    if isinstance(model, type):
+        raise ConfigError(f"{setting} takes a provider, not its class: write `{model.__name__}()`")
+    if not hasattr(model, method):
+        work = "write drafts" if method == "turn" else "answer judgements"
+        raise ConfigError(
+            f"{type(model).__name__} can't {work}, so it can't serve as {setting}: "
+            "use a provider that can, such as `Anthropic()`, `OpenAI()` or `Local()`"
+        )

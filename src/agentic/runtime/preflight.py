@@ -1,0 +1,57 @@
+"""Why a runtime can't run a flow, found before any step runs."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from agentic.errors import ConfigError, Fault
+from agentic.flow import nodes
+from agentic.runtime.address import Site
+from agentic.runtime.limits import Limits
+from agentic.runtime.models import Models, ModelStep, need_of
+from agentic.runtime.prices import price
+from agentic.runtime.provider import Provider, identify
+from agentic.usage import Usage
+
+
+def model_faults(sites: Iterable[Site], models: Models, limits: Limits) -> Iterator[Fault]:
+    """Missing providers, keys and prices, and whatever the chosen provider would reject."""
+    problems: dict[ModelStep, list[str]] = {}
+    for site in sites:
+        if isinstance(step := site.node, nodes.Draft | nodes.Judge):
+            if step not in problems:
+                problems[step] = _model_problems(step, models, limits)
+            yield from (Fault(site.label, problem) for problem in problems[step])
+
+
+def supply_faults(
+    sites: Iterable[Site], provided: Container[object], *, answers_waits: bool
+) -> Iterator[Fault]:
+    """Missing dependencies, and waits that nobody would answer."""
+    for site in sites:
+        match site.node:
+            case nodes.Act(using=key) if key is not None and key not in provided:
+                problem = f"{key} is not provided: run on `runtime.provide(key, value)`"
+                yield Fault(site.label, f"{problem}, with the very key that the step uses")
+            case nodes.WaitFor() if not answers_waits:
+                problem = "nobody can answer a wait: pass `Runtime(on_wait=...)`"
+                yield Fault(site.label, f"{problem}, or run the flow with `Durable`")
+            case _:
+                pass
+
+
+def _model_problems(step: ModelStep, models: Models, limits: Limits) -> list[str]:
+    problems: list[str] = []
+    try:
+        model, need = models.serving(step), need_of(step)
+        if isinstance(model, Provider):
+            problems += model.faults(need)
+        if limits.cost:
+            ids = model.candidates(need) if isinstance(model, Provider) else [identify(model, need)]
+            problems += (
+                f"the price of {unknown} is unknown, so `Limits(cost=...)` can't be enforced: "
+                "limit `tokens` or `calls` instead, or upgrade genai-prices"
+                for unknown in ids
+                if price(unknown, Usage()) is None
+            )
+    except ConfigError as error:
+        problems.append(str(error))
+    return problems

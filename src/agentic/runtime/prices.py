@@ -1,0 +1,33 @@
+"""What calls cost, from the price list that `genai-prices` ships with."""
+
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
+
+from agentic.errors import needs_extra
+from agentic.runtime.messages import ModelId
+from agentic.usage import Usage
+
+
+def price(model: ModelId, usage: Usage) -> Decimal | None:
+    """The cost in US dollars, or `None` if the list doesn't have the model."""
+    if model.provider == "local":
+        return Decimal(0)
+    with needs_extra("prices"):
+        import genai_prices
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+    )
+    with suppress(LookupError):
+        return genai_prices.calc_price(tokens, model.model, provider_id=model.provider).total_price
+    return None
+
+
+@cache
+def has_prices() -> bool:
+    """Whether the `prices` extra is installed."""
+    return find_spec("genai_prices") is not None

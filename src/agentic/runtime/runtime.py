@@ -1,0 +1,234 @@
+"""`Runtime`: the models, limits and dependencies that flows run on."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
+
+from agentic.errors import ConfigError, Fault, PreflightError
+from agentic.flow import Agentic, Key
+from agentic.flow.agentic import Erased, operand
+from agentic.questions.checks import is_async
+from agentic.runtime.cancellation import by_deadline, checkpoint
+from agentic.runtime.events import Done, Event, Observer
+from agentic.runtime.interpreter import plan_of
+from agentic.runtime.limits import Limits
+from agentic.runtime.live import Live, WaitHandler
+from agentic.runtime.metering import Ledger, Metered
+from agentic.runtime.models import Models
+from agentic.runtime.pool import Slot
+from agentic.runtime.preflight import model_faults, supply_faults
+from agentic.runtime.provider import Model, SystemOne, SystemTwo
+from agentic.runtime.scope import Run, Scope
+from agentic.runtime.seam import Seam
+from agentic.runtime.store import Store
+from agentic.runtime.streaming import Channel, streamed
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_DEFAULT_LIMITS = Limits()
+_UNCONTENDED = Slot()
+
+
+class Runtime:
+    """Runs flows. Make one for a service and share it: runs don't affect each other.
+
+    ```python
+    async with Runtime(system_one=Jev(), system_two=Anthropic()) as runtime:
+        joke = await runtime.run(draft(Joke, "Joke about this"), "penguins")
+    ```
+
+    `system_one` answers `judge` steps and `system_two` writes drafts. `roles` has the models for
+    steps that name one, as in `draft(..., model="fast")`. `on_wait` answers `wait_for` steps.
+    """
+
+    def __init__(
+        self,
+        *,
+        system_one: SystemOne | None = None,
+        system_two: SystemTwo | None = None,
+        roles: Mapping[str, Model] | None = None,
+        limits: Limits = _DEFAULT_LIMITS,
+        observers: Sequence[Observer] = (),
+        store: Store | None = None,
+        on_wait: WaitHandler | None = None,
+    ) -> None:
+        self.live: Live = Live(Models(system_one, system_two, dict(roles or {})), {}, on_wait)
+        self.limits: Limits = limits
+        self.observers: tuple[Observer, ...] = _checked(observers)
+        self.store: Store | None = store
+        self._cleared: WeakSet[Erased] = WeakSet()
+
+    @staticmethod
+    def from_env() -> Runtime:
+        """A runtime on the providers whose keys are in the environment or in `.env`."""
+        from agentic.providers.environment import models_from_env
+
+        system_one, system_two = models_from_env()
+        return Runtime(system_one=system_one, system_two=system_two)
+
+    @property
+    def system_one(self) -> SystemOne | None:
+        """The model that answers judgements."""
+        return self.live.models.system_one
+
+    @property
+    def system_two(self) -> SystemTwo | None:
+        """The model that writes drafts."""
+        return self.live.models.system_two
+
+    def provide(self, key: Key[A], value: A) -> Runtime:
+        """A runtime like this one, whose acts get `value` for `key`. It is cheap to make."""
+        if type(key) is not Key:
+            raise ConfigError(f"`provide` takes a key, such as `DB = Key(Db)`, but got {key!r}")
+        live, other = self.live, copy.copy(self)
+        other.live = Live(live.models, {**live.dependencies, key: value}, live.on_wait)
+        return other
+
+    def replace(
+        self,
+        *,
+        limits: Limits | None = None,
+        observers: Sequence[Observer] | None = None,
+        store: Store | None = None,
+        on_wait: WaitHandler | None = None,
+    ) -> Runtime:
+        """A runtime on the same models and connections, with the settings that you name."""
+        live, other = self.live, copy.copy(self)
+        other.live = Live(live.models, live.dependencies, on_wait or live.on_wait)
+        other.limits = limits or self.limits
+        other.observers = self.observers if observers is None else _checked(observers)
+        other.store = self.store if store is None else store
+        if other.limits.cost and not self.limits.cost:
+            other._cleared = WeakSet()
+        return other
+
+    def check(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
+        """Every reason why `flow` can't run here. Each run begins with this check."""
+        return faults_of(self, flow, answers_waits=self.live.on_wait is not None)
+
+    async def run(self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None) -> B:
+        """Run `flow` on `value`. A `ledger` is told what the run spends."""
+        return await execute(self, flow, value, ledger)
+
+    def run_sync(self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None) -> B:
+        """`run`, for code that has no event loop."""
+
+        async def run_and_close() -> B:
+            async with self:
+                return await self.run(flow, value, ledger=ledger)
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            raise ConfigError("an event loop is running: use `await runtime.run(flow, value)`")
+        return asyncio.run(run_and_close())
+
+    def stream(
+        self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None
+    ) -> AbstractAsyncContextManager[AsyncIterator[Event | Done[B]]]:
+        """Run `flow`, yielding its events and then `Done(result)`. Leaving the block stops it.
+
+        ```python
+        async with runtime.stream(flow, x) as events:
+            async for event in events:
+                print(event)
+        ```
+        """
+        return streamed(lambda channel: execute(self, flow, value, ledger, channel=channel))
+
+    async def aclose(self) -> None:
+        """Close the providers' connections, as leaving `async with` does."""
+        async with AsyncExitStack() as closing:
+            for provider in self.live.models.providers():
+                closing.push_async_callback(provider.aclose)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"Runtime(system_one={self.system_one!r}, system_two={self.system_two!r})"
+
+    def model_faults(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
+        """The part of `check` that concerns models. A pass is remembered."""
+        if flow in self._cleared:
+            return ()
+        faults = tuple(model_faults(plan_of(flow).effects, self.live.models, self.limits))
+        if not faults:
+            self._cleared.add(flow)
+        return faults
+
+
+async def run(flow: Agentic[A, B], value: A) -> B:
+    """Run `flow` once, on `Runtime.from_env()`."""
+    async with Runtime.from_env() as runtime:
+        return await runtime.run(flow, value)
+
+
+def faults_of(runtime: Runtime, flow: Erased, *, answers_waits: bool) -> tuple[Fault, ...]:
+    """Preflight. A store that replays puts off the part about models until its first miss."""
+    needs = plan_of(operand(flow, "a runtime")).needs
+    faults = tuple(supply_faults(needs, runtime.live.dependencies, answers_waits=answers_waits))
+    asks_models = runtime.store is None or runtime.store.mode == "record"
+    return runtime.model_faults(flow) + faults if asks_models else faults
+
+
+async def execute(
+    runtime: Runtime,
+    flow: Agentic[A, B],
+    value: A,
+    ledger: Ledger | None = None,
+    *,
+    channel: Channel | None = None,
+    journal: Callable[[Seam], Seam] | None = None,
+    slot: Slot = _UNCONTENDED,
+) -> B:
+    """Every way of running a flow ends here. A `journal` wraps the seam, and answers waits."""
+    live, limits = runtime.live, runtime.limits
+    _raise_any(faults_of(runtime, flow, answers_waits=bool(journal or live.on_wait)))
+    observers = (*runtime.observers, channel.put) if channel else runtime.observers
+    code = plan_of(flow, observed=bool(observers)).code
+
+    async def run_on(seam: Seam) -> Any:  # The plan has erased `B`.
+        metered = Metered(journal(seam) if journal else seam, live.models, limits, ledger)
+        scope = Scope(Run(metered, limits, observers, channel and channel.caught_up), (), slot)
+        try:
+            if limits.seconds is None:
+                return await code(value, scope)
+            late = partial(metered.overspent, f"{limits.seconds:g} s")
+            return await by_deadline(limits.seconds, partial(code, value, scope), late)
+        finally:
+            checkpoint()
+
+    if runtime.store is None:
+        result: B = await run_on(live)
+        return result
+    async with runtime.store.session(
+        live, live.models, lambda: _raise_any(runtime.model_faults(flow))
+    ) as recorded:
+        result = await run_on(recorded)
+    return result
+
+
+def _raise_any(faults: Sequence[Fault]) -> None:
+    if faults:
+        raise PreflightError(faults)
+
+
+def _checked(observers: Sequence[Observer]) -> tuple[Observer, ...]:
+    if any(not callable(observer) or is_async(observer) for observer in observers):
+        raise ConfigError(
+            "an observer is a plain function of one event; to await each event, use `stream`"
+        )
+    return tuple(observers)

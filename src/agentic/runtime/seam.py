@@ -1,0 +1,89 @@
+"""The one interface between the interpreter and the world.
+
+Recording, budgets and durable runs each wrap it, and none has an interpreter of its own.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from agentic.contracts import Left, Right, Shape
+from agentic.flow.nodes import Act
+from agentic.runtime.address import Address
+from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
+from agentic.runtime.pool import Slot
+
+Body: TypeAlias = Callable[[], Awaitable[object]]
+Outcome: TypeAlias = Left[Exception] | Right[object]
+Handled: TypeAlias = tuple[type[Exception], ...]
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A `wait_for` step's question to a person."""
+
+    question: str
+    input: object
+    answer: Shape[object]
+    """The contract of the reply, whose `.form` is its type."""
+    at: Address
+
+
+class Seam(Protocol):
+    """Everything that a run needs done, or whose outcome depends on timing."""
+
+    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+        """Get one turn of a draft."""
+        ...
+
+    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+        """Get one judgement."""
+        ...
+
+    def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
+        """Call an act's function."""
+        ...
+
+    def wait(self, wait: Wait, slot: Slot, /) -> Awaitable[object]:
+        """Get a person's answer, lending `slot` meanwhile."""
+        ...
+
+    def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
+        """Let time pass before a retry."""
+        ...
+
+    def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
+        """Run `body`, or raise `StepTimeout`."""
+        ...
+
+    def attempt(self, errors: Handled, body: Body, at: Address, /) -> Awaitable[Outcome]:
+        """Run `body`, and give back a failure that the flow handles as a value."""
+        ...
+
+
+class Layer:
+    """A seam that passes everything on to `inner`. Override what you wrap."""
+
+    def __init__(self, inner: Seam) -> None:
+        self.inner: Seam = inner
+
+    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+        return self.inner.turn(conversation, at)
+
+    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+        return self.inner.answer(request, at)
+
+    def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
+        return self.inner.act(step, value, at)
+
+    def wait(self, wait: Wait, slot: Slot, /) -> Awaitable[object]:
+        return self.inner.wait(wait, slot)
+
+    def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
+        return self.inner.pause(seconds, at)
+
+    def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
+        return self.inner.within(seconds, body, at)
+
+    def attempt(self, errors: Handled, body: Body, at: Address, /) -> Awaitable[Outcome]:
+        return self.inner.attempt(errors, body, at)

@@ -1,0 +1,85 @@
+"""A run whose events are read one by one."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Generic, TypeVar
+
+from agentic.runtime.cancellation import wait_out
+from agentic.runtime.events import Done, Event
+
+O = TypeVar("O")
+
+
+class Channel:
+    """Hands events to one reader. The run does no more than the reader has asked to see."""
+
+    def __init__(self) -> None:
+        self._events: deque[Event] = deque()
+        self._news = asyncio.Event()
+        self._hungry = asyncio.Event()
+
+    def put(self, event: Event) -> None:
+        """Queue an event for the reader."""
+        self._events.append(event)
+        self._hungry.clear()
+        self._news.set()
+
+    async def caught_up(self) -> None:
+        """Wait until the reader has taken every event and wants another."""
+        await self._hungry.wait()
+
+    def wake(self) -> None:
+        """Have the reader look again at whether the run has ended."""
+        self._news.set()
+
+    async def take(self, ended: asyncio.Event) -> Event | None:
+        """The next event, or `None` once the run has `ended`."""
+        while not self._events and not ended.is_set():
+            self._news.clear()
+            self._hungry.set()
+            await self._news.wait()
+        return self._events.popleft() if self._events else None
+
+
+class _Reader(Generic[O]):
+    def __init__(self, channel: Channel, run: "asyncio.Task[O]") -> None:
+        self._channel, self._run = channel, run
+        self.ended = asyncio.Event()
+        self.closed = False
+        run.add_done_callback(self._end)
+
+    def _end(self, run: "asyncio.Task[O]") -> None:
+        if not run.cancelled():
+            run.exception()  # A reader that has left doesn't want it logged as unseen.
+        self.ended.set()
+        self._channel.wake()
+
+    def __aiter__(self) -> "_Reader[O]":
+        return self
+
+    async def __anext__(self) -> Event | Done[O]:
+        if self.closed:
+            raise StopAsyncIteration
+        if event := await self._channel.take(self.ended):
+            return event
+        self.closed = True
+        return Done(self._run.result())
+
+
+@asynccontextmanager
+async def streamed(
+    start: Callable[[Channel], Coroutine[object, object, O]],
+) -> AsyncGenerator[AsyncIterator[Event | Done[O]]]:
+    """Run `start` for as long as the block lasts."""
+    channel = Channel()
+    run = asyncio.create_task(start(channel))
+    reader = _Reader(channel, run)
+    try:
+        yield reader
+    finally:
+        reader.closed = True
+        run.cancel()
+        if cancellation := await wait_out(reader.ended, lambda: None):
+            raise cancellation
