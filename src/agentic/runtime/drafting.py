@@ -30,7 +30,8 @@ class DraftLoop:
             here = scope.inside("turn", number - 1)
             at = here.at(self._site)
             partials = Partials(run, at, self._brief.output) if run.reader else None
-            turn = await self._ask(Conversation(self._brief, shown, history, partials), here)
+            conversation = Conversation(self._brief, shown, history, partials, self._site.names)
+            turn = await self._ask(conversation, here)
             if turn.calls:
                 if partials:
                     partials.void()

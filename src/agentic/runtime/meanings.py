@@ -26,7 +26,7 @@ def act(site: Site, step: nodes.Act) -> Code:
 def judge(site: Site, step: nodes.Judge) -> Code:
     async def judge_code(value: object, scope: Scope) -> object:
         checkpoint()
-        request, at = Judgement(step.questions.asked, show(value)), scope.at(site)
+        request, at = Judgement(step.questions.asked, show(value), site.names), scope.at(site)
         verdict = await scope.run.seam.answer(request, at)
         if scope.run.observers:
             scope.run.emit(Judged(at, request, verdict))

@@ -97,6 +97,8 @@ class Conversation:
     history: tuple[Exchange, ...] = ()
     listener: Listener | None = field(default=None, compare=False, repr=False)
     """Set when the run is streamed. A provider that can't stream leaves it alone."""
+    names: tuple[str, ...] = field(default=(), compare=False)
+    """The names around the step, outermost first. They are for scripts: no model sees them."""
 
     @property
     def prompt(self) -> str:
@@ -112,6 +114,8 @@ class Judgement:
 
     questions: tuple[Question, ...]
     input: Shown
+    names: tuple[str, ...] = field(default=(), compare=False)
+    """The names around the step, outermost first. They are for scripts: no model sees them."""
 
 
 @dataclass(frozen=True, slots=True)
