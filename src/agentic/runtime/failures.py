@@ -32,7 +32,7 @@ def locate(error: Exception, at: Address, run: int) -> None:
 def attach(error: BaseException, others: Sequence[BaseException]) -> None:
     """Keep `others` on `error`, and list them in its traceback."""
     known = {id(failure): failure for failure in other_failures(error)}
-    for other in (nested for other in others for nested in (other, *other_failures(other))):
+    for other in (nested for top in others for nested in (top, *other_failures(top))):
         if other is not error and id(other) not in known:
             known[id(other)] = other
             if len(known) <= _MAX_LISTED:
