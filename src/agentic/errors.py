@@ -2,6 +2,7 @@
 
 AgenticError
 ├─ FlowError                a mistake in how a flow is put together
+├─ RuleBroken               a flow has a path that a rule forbids
 ├─ DecodeError              data that doesn't fit its type
 ├─ LimitError               a step that doesn't converge
 │  ├─ TooManyTurns
@@ -55,6 +56,16 @@ class AgenticError(Exception):
 
 class FlowError(AgenticError, TypeError, ValueError):
     """A flow is put together wrongly. The message has the fix."""
+
+
+class RuleBroken(AgenticError, AssertionError):
+    """A step can start before one that must come first. `path` is one way that it happens."""
+
+    def __init__(self, step: str, before: str, path: Sequence[str]) -> None:
+        ends = path if len(path) <= 30 else [*path[:10], f"({len(path) - 25} more)", *path[-15:]]
+        way = "\n  → ".join(ends)
+        super().__init__(f"{before!r} can start before {step!r} has finished:\n    {way}")
+        self.path: tuple[str, ...] = tuple(path)
 
 
 class DecodeError(AgenticError, ValueError):

@@ -1,0 +1,98 @@
+"""The fewest and the most model calls that a flow makes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agentic.describe import formula
+from agentic.describe.formula import ONE, ZERO, Formula
+from agentic.describe.text import printable
+from agentic.describe.wording import line
+
+if TYPE_CHECKING:
+    from agentic.describe.description import Description
+
+_SHARED = {
+    "tries": "turns of a draft with no tools: 1, and 1 more for each reply that is rejected",
+    "turns": "turns of a draft with tools, those whose reply is rejected included",
+    "tool_calls": "tool calls of one draft over all its turns; a turn may make any number",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Calls:
+    """Bounds on a run's model calls, of which each turn of a draft and each judgement is one.
+
+    Give `fewest.at` the least that each variable can be, and `most.at` the greatest.
+    """
+
+    fewest: Formula
+    """For a run that succeeds."""
+    most: Formula
+    """For any run."""
+    variables: Mapping[str, str]
+    """What each variable counts."""
+
+    def __repr__(self) -> str:
+        rows = {"fewest": str(self.fewest), "most": str(self.most), **self.variables}
+        width = max(map(len, rows))
+        return "\n".join(f"{name:{width}}  {printable(text)}" for name, text in rows.items())
+
+
+def count(root: Description) -> Calls:
+    """The bounds for `root`."""
+    counter = _Counter()
+    fewest, most = counter.bounds(root)
+    shared = {name: meaning for name, meaning in _SHARED.items() if name in counter.shared}
+    return Calls(fewest, most, counter.places | shared)
+
+
+class _Counter:
+    def __init__(self) -> None:
+        self.places: dict[str, str] = {}
+        self.shared: set[str] = set()
+        self._used: Counter[str] = Counter()
+
+    def bounds(self, part: Description) -> tuple[Formula, Formula]:
+        caller = next((p for p in part.walk() if p.questions or p.kind == "draft"), None)
+        if caller is None:
+            return ZERO, ZERO
+        times = self._variable(part, caller)
+        inner = list(map(self.bounds, part.children))
+        lows, highs = [low for low, _ in inner], [high for _, high in inner]
+        fewest, most = formula.total(lows), formula.total(highs)
+        match part.kind:
+            case "judge" | "gate":
+                return ONE, ONE
+            case "keep":
+                return formula.variable(times), formula.variable(times)
+            case "draft":
+                turns = "turns" if part.children else "tries"
+                self.shared |= {turns, "tool_calls"} if most.terms else {turns}
+                tools = formula.repeated("tool_calls", formula.extreme("max", highs or [ZERO]))
+                return ONE, formula.total([formula.variable(turns), tools])
+            case "each" | "repeat_until":
+                return formula.repeated(times, fewest), formula.repeated(times, most)
+            case "choose" | "route":
+                return formula.extreme("min", lows), formula.extreme("max", highs)
+            case "or_else":
+                return formula.extreme("min", lows), most
+            case "catch":
+                return ZERO, most  # The body may fail before its first call.
+            case "retry":
+                return fewest, formula.scaled(part.attempts or 1, most)
+            case _:
+                return fewest, most
+
+    def _variable(self, part: Description, caller: Description) -> str:
+        if part.kind not in ("each", "keep", "repeat_until"):
+            return ""
+        letter, unit = ("r", "rounds") if part.kind == "repeat_until" else ("n", "items")
+        self._used[letter] += 1
+        name = f"{letter}{self._used[letter]}"
+        place = line(part) if part is caller else f"{line(part)} → {line(caller)}"
+        self.places[name] = f"{unit} of {place}"
+        return name

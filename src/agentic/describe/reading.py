@@ -1,0 +1,184 @@
+"""From a flow's nodes to its `Description`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeAlias, TypeVar, assert_never
+
+from agentic.contracts import Left, Shape, shape_of, type_name
+from agentic.describe.description import Description, ForkKind, Schema
+from agentic.errors import ContractError
+from agentic.flow import Agentic, ends, glue, nodes
+from agentic.flow.agentic import operand
+from agentic.flow.nodes import Node
+from agentic.questions.checks import function_name
+
+I = TypeVar("I")
+O = TypeVar("O")
+
+Parts: TypeAlias = tuple[Description, ...]
+
+
+def describe(flow: Agentic[I, O]) -> Description:
+    """The flow as a plain value, to print, draw, walk and check. No step runs.
+
+    ```python
+    print(describe(flow))
+    print(describe(flow).mermaid())
+    ```
+    """
+    node = operand(flow, "`describe`").node
+    return _as_one(_Reader(node).chain(node))
+
+
+class _Reader:
+    """Reads nodes in the order that they run, following which steps made the value in hand."""
+
+    def __init__(self, root: Node) -> None:
+        # Each maker has a declared result, which is looked up only if a model reads it.
+        self._makers: tuple[Node, ...] = (nodes.Pass(ends.input_type(root)),)
+        self._made: dict[Node, Schema | None] = {}
+
+    def chain(self, node: Node) -> Parts:
+        parts: list[Description] = []
+        fed = self._makers
+        for link in nodes.chain(node):
+            match link:
+                case nodes.Pass():
+                    self._makers = self._makers if link.of is None else (link,)
+                case nodes.Arr(glue.Gate() | glue.Keep() as test):
+                    # The link before is the judgement that `.gate` or `.keep` put there.
+                    judged = next(part for part in parts[-1].walk() if part.kind == "judge")
+                    kind = "gate" if isinstance(test, glue.Gate) else "keep"
+                    parts[-1] = replace(judged, kind=kind, threshold=float(test.threshold))
+                    self._makers = fed
+                case _:
+                    fed = self._makers
+                    parts.append(self._part(link))
+        return tuple(parts)
+
+    def _part(self, node: Node) -> Description:
+        match node:
+            case nodes.Pass() | nodes.Seq():
+                return Description("sequence", children=self.chain(node))
+            case nodes.Wrap():
+                return Description("wrap", label="left" if node.side is Left else "right")
+            case nodes.Arr(glue.Branch(test)):
+                return Description("branch", function=_name(test))
+            case nodes.Arr():
+                function = _name(glue.inner_function(node.function))
+                # A lambda declares nothing, and most often hands on a part of what it got.
+                self._makers = (node,) if function else self._makers
+                return Description("arr", function=function)
+            case nodes.Act():
+                self._makers = (node,)
+                using = node.using.name if node.using else ""
+                return Description("act", function=_name(node.function), using=using)
+            case nodes.Draft(brief, bodies, role):
+                reads = self._reads()
+                tools = tuple(map(self._tool, brief.tools, bodies))
+                self._makers = (node,)
+                return Description(
+                    "draft",
+                    text=brief.instruction,
+                    writes=_schema(brief.output),
+                    reads=reads,
+                    model=role or "",
+                    children=tools,
+                )
+            case nodes.Judge(questions, role):
+                reads, self._makers = self._reads(), (node,)
+                return Description(
+                    "judge", questions=questions.asked, reads=reads, model=role or ""
+                )
+            case nodes.WaitFor():
+                self._makers = (node,)
+                return Description("wait_for", text=node.question, writes=_schema(node.answer))
+            case nodes.Fanout(branches):
+                return self._fork("together", [""] * len(branches), branches)
+            case nodes.Split():
+                return self._fork("split", ("first", "second"), (node.first, node.second))
+            case nodes.First():
+                return self._fork("split", ("first", "second"), (node.body, nodes.Pass()))
+            case nodes.Choose():
+                return self._fork("choose", ("left", "right"), (node.left, node.right))
+            case nodes.Route():
+                return self._fork("route", map(type_name, node.matches), node.bodies)
+            case nodes.OrElse():
+                fork = self._fork("or_else", ("first", "fallback"), (node.body, node.fallback))
+                return replace(fork, errors=_names(node.errors))
+            case nodes.Each():
+                return Description("each", children=self.chain(node.body))
+            case nodes.Repeat():
+                body = self.chain(node.body)
+                return Description("repeat_until", function=_name(node.done), children=body)
+            case nodes.Noted():
+                inner = _as_one(self.chain(node.body))
+                if inner.name or inner.note:
+                    inner = Description("sequence", children=(inner,))
+                return replace(inner, name=node.name, note=node.note)
+            case nodes.Catch(errors, body):
+                return Description("catch", errors=_names(errors), children=self.chain(body))
+            case nodes.Retry():
+                return Description(
+                    "retry",
+                    errors=_names(node.errors),
+                    attempts=node.attempts,
+                    seconds=float(node.delay) or None,
+                    children=self.chain(node.body),
+                )
+            case nodes.Timeout(seconds, body):
+                return Description("timeout", seconds=float(seconds), children=self.chain(body))
+            case _:
+                assert_never(node)
+
+    def _fork(self, kind: ForkKind, labels: Iterable[str], bodies: Sequence[Node]) -> Description:
+        before = self._makers
+        after: list[Node] = []
+        branches: list[Description] = []
+        for label, body in zip(labels, bodies, strict=True):
+            self._makers = before
+            branches.append(Description("sequence", label=label, children=self.chain(body)))
+            after += self._makers
+        # One maker is kept for each type, or a long chain of forks would pile them up.
+        self._makers = tuple({self._result(maker): maker for maker in after}.values())
+        return Description(kind, children=tuple(branches))
+
+    def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
+        self._makers = ()
+        steps = self.chain(body)
+        return Description(
+            "tool",
+            name=spec.name,
+            text=spec.description,
+            writes=_schema(spec.takes),
+            reads=self._reads(),
+            children=steps,
+        )
+
+    def _reads(self) -> tuple[Schema, ...]:
+        return tuple(filter(None, map(self._result, self._makers)))
+
+    def _result(self, maker: Node) -> Schema | None:
+        if maker not in self._made:
+            self._made[maker] = None
+            with suppress(ContractError):  # A lambda may yet turn it into what a model can read.
+                if (form := ends.output_type(maker)) is not None:
+                    self._made[maker] = _schema(shape_of(form))
+        return self._made[maker]
+
+
+def _as_one(parts: Parts) -> Description:
+    return parts[0] if len(parts) == 1 else Description("sequence", children=parts)
+
+
+def _schema(shape: Shape[object]) -> Schema:
+    return Schema(shape.name, shape.schema)
+
+
+def _name(function: object) -> str:
+    return function_name(function).removeprefix("<lambda>")
+
+
+def _names(errors: Iterable[type[Exception]]) -> tuple[str, ...]:
+    return tuple(error.__name__ for error in errors)

@@ -1,0 +1,74 @@
+"""A description as a text tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from agentic.describe.text import printable
+from agentic.describe.wording import asking, line, only_glue, shown
+
+if TYPE_CHECKING:
+    from agentic.describe.description import Description
+
+_KEEPING = "  (keeping its input)"
+
+
+@dataclass(frozen=True)
+class _Row:
+    text: str
+    below: Sequence[_Row] = ()
+
+
+def render(root: Description) -> str:
+    """The tree. The steps of the outermost chain stand at the margin."""
+    is_chain = root.kind == "sequence" and not (root.name or root.note or root.label)
+    lines: list[str] = []
+    for row in _steps(root) if is_chain else [_row(root)]:
+        _write(row, "", "", lines)
+    return "\n".join(lines)
+
+
+def _write(row: _Row, lead: str, margin: str, lines: list[str]) -> None:
+    lines.append(lead + printable(row.text))
+    for position, below in enumerate(row.below, 1):
+        fork, bar = ("└─ ", "   ") if position == len(row.below) else ("├─ ", "│  ")
+        _write(below, margin + fork, margin + bar, lines)
+
+
+def _steps(part: Description) -> list[_Row]:
+    return list(map(_row, shown(part))) or [_Row("pass")]
+
+
+def _row(part: Description) -> _Row:
+    match part.kind:
+        case "sequence":
+            row = _sequence(part)
+            return _Row(f"{part.label} → {row.text}", row.below) if part.label else row
+        case "together":
+            rows = [_row(branch) for branch in part.children if branch.children]
+            if len(rows) in (0, len(part.children)):
+                return _Row(line(part), rows or _steps(part))
+            if len(rows) == 1 and not (part.name or part.note or rows[0].text.endswith(_KEEPING)):
+                return _Row(rows[0].text + _KEEPING, rows[0].below)
+            return _Row(line(part) + _KEEPING, rows)
+        case "judge" if len(part.questions) > 1:
+            heading = f"{line(replace(part, questions=()))}  {len(part.questions)} questions"
+            return _Row(heading, [_Row(asking(question)) for question in part.questions])
+        case "tool" | "each" | "repeat_until" | "catch" | "retry" | "timeout":
+            return _Row(line(part), _steps(part))
+        case _:
+            return _Row(line(part), list(map(_row, part.children)))
+
+
+def _sequence(part: Description) -> _Row:
+    steps = shown(part)
+    if not (part.name or part.note):
+        rows = list(map(_row, steps)) or [_Row("pass")]
+        return rows[0] if len(rows) == 1 else _Row(line(part), rows)
+    if steps and only_glue(part):
+        return _Row(line(replace(part, kind="arr")))
+    if len(steps) == 1 and not (steps[0].name or steps[0].note):
+        return _row(replace(steps[0], name=part.name, note=part.note))
+    return _Row(line(part), _steps(part))

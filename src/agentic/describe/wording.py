@@ -1,0 +1,86 @@
+"""What every view says of a part, and which parts it leaves out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentic.describe.description import Description
+    from agentic.questions import Question
+
+
+def is_glue(part: Description) -> bool:
+    """Whether `part` has no name and only reshapes the value."""
+    if part.name or part.note:
+        return False
+    return part.kind in ("arr", "wrap") or (part.kind == "each" and only_glue(part))
+
+
+def only_glue(part: Description) -> bool:
+    """Whether there is nothing but glue directly inside `part`."""
+    return all(map(is_glue, part.children))
+
+
+def shown(part: Description) -> list[Description]:
+    """The children to show. Glue is hidden, unless it is all that a branch or a body does."""
+    work = [child for child in part.children if not is_glue(child)]
+    return work or [child for child in part.children if child.kind != "wrap"]
+
+
+def phrases(part: Description) -> list[str]:
+    """What to say of `part` itself. A tree joins the phrases, and a diagram stacks them."""
+    if part.kind in ("arr", "act", "branch"):
+        said = [part.kind, part.name or part.function]
+    elif part.kind == "tool":
+        said = [f"tool {part.name}", f'"{part.text}"']
+    else:
+        said = [part.name, *_what(part)]
+    said += part.model and f"(model {part.model})", part.using and f"(using {part.using})"
+    return [phrase for phrase in (*said, part.note and f"({part.note})") if phrase]
+
+
+def line(part: Description) -> str:
+    """The phrases of `part` on one line."""
+    return "  ".join(phrases(part))
+
+
+def asking(question: Question) -> str:
+    """A question with its kind."""
+    kind = "yes/no" if question.kind == "yes_no" else f"{question.kind} of {len(question.labels)}"
+    return f'{kind} "{question.text}"'
+
+
+def on_errors(part: Description) -> str:
+    """The errors that `part` handles, unless it handles them all."""
+    return "" if part.errors == ("Exception",) else f" on {' | '.join(part.errors)}"
+
+
+def _what(part: Description) -> list[str]:
+    match part.kind:
+        case "draft" | "wait_for" if part.writes:
+            return [f"{part.kind} {part.writes.name}", f'"{part.text}"']
+        case "judge":
+            return ["judge", *map(asking, part.questions)]
+        case "keep" | "gate":
+            return [f"{part.kind} ≥ {_number(part.threshold)}", *map(asking, part.questions)]
+        case "sequence":
+            return [] if part.name else ["in order"]
+        case "split":
+            return ["both halves"]
+        case "repeat_until":
+            return [f"repeat_until {part.function}".rstrip()]
+        case "catch":
+            return [f"catch {' | '.join(part.errors)}"]
+        case "retry":
+            pause = f", first pause {_number(part.seconds)} s" if part.seconds else ""
+            return [f"retry{on_errors(part)}, at most {part.attempts} in all{pause}"]
+        case "timeout":
+            return [f"timeout {_number(part.seconds)} s"]
+        case "or_else":
+            return [f"or_else{on_errors(part)}"]
+        case _:
+            return [part.kind]
+
+
+def _number(number: float | None) -> str:
+    return str(number).removesuffix(".0")
