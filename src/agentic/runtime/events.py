@@ -9,7 +9,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 from agentic.contracts import Json
 from agentic.runtime.address import Address
-from agentic.runtime.messages import Conversation, Judgement, ToolCall, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
 
 O = TypeVar("O", covariant=True)
 
@@ -25,10 +25,24 @@ class _At:
 
 
 @dataclass(frozen=True, slots=True)
+class RunStarted(_At):
+    """A run has passed its preflight. `at` stands for the whole flow."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded(_At):
+    """Every step has stopped, and the run gives its result or raises `error`."""
+
+    error: BaseException | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class StepStarted(_At):
     """A step, a combinator, a named flow or a tool begins. `at.site.kind` says which."""
 
     input: object
+    model: ModelId | None = None
+    """Who will be asked, if the step is a draft or a judgement."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +123,9 @@ class Done(Generic[O]):
 
 
 Event: TypeAlias = (
-    StepStarted
+    RunStarted
+    | RunEnded
+    | StepStarted
     | StepFinished
     | StepFailed
     | TurnStarted

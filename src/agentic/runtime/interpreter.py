@@ -47,7 +47,7 @@ class _Planner:
         self._observed = observed
 
     def sequence(self, node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Code:
-        sites = (_site(link, (*place, i), names) for i, link in enumerate(chain(node)))
+        sites = (site_of(link, (*place, i), names) for i, link in enumerate(chain(node)))
         return _in_order([self._link(site) for site in sites if not _is_idle(site)])
 
     def _link(self, site: Site) -> _Link:
@@ -181,8 +181,8 @@ class _Pure(NamedTuple):
         return self.function(value)
 
 
-def _site(node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Site:
-    """A name belongs to the step that it is on, and is no step itself."""
+def site_of(node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Site:
+    """The site of `node`. A name belongs to the step that it is on, and is no step itself."""
     if isinstance(node, nodes.Noted):
         return Site(node.body, place, (*names, node.name), is_named=True)
     return Site(node, place, names)

@@ -8,11 +8,19 @@ from agentic.errors import TooManyRounds
 from agentic.flow import nodes
 from agentic.runtime.address import Address, Site
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.events import Judged, StepFailed, StepFinished, StepStarted
+from agentic.runtime.events import (
+    Judged,
+    RunEnded,
+    RunStarted,
+    StepFailed,
+    StepFinished,
+    StepStarted,
+)
 from agentic.runtime.failures import attach, locate
 from agentic.runtime.messages import Judgement
-from agentic.runtime.scope import Code, Scope, is_breath
-from agentic.runtime.seam import Wait
+from agentic.runtime.models import ModelStep
+from agentic.runtime.scope import Code, Run, Scope, is_breath
+from agentic.runtime.seam import Body, Wait
 
 
 def act(site: Site, step: nodes.Act) -> Code:
@@ -111,10 +119,11 @@ def or_else(site: Site, guard: nodes.OrElse, body: Code, fallback: Code) -> Code
 def reported(site: Site, code: Code) -> Code:
     """`code`, telling the run's observers when it starts and how it ends."""
     has_effect = isinstance(site.node, nodes.Act | nodes.Judge | nodes.WaitFor)
+    step = site.node if isinstance(site.node, ModelStep) and not site.is_tool else None
 
     async def reported_code(value: object, scope: Scope) -> object:
         run, at = scope.run, scope.at(site)
-        run.emit(StepStarted(at, value))
+        run.emit(StepStarted(at, value, step and run.models.asked(step)))
         try:
             if has_effect and run.reader:
                 await run.reader()
@@ -128,3 +137,16 @@ def reported(site: Site, code: Code) -> Code:
         return result
 
     return reported_code
+
+
+async def reported_run(site: Site, run: Run, body: Body) -> object:
+    """The whole of a run, telling its observers when it starts and how it ends."""
+    at = Address(site, ())
+    run.emit(RunStarted(at))
+    try:
+        result = await body()
+    except BaseException as error:
+        run.emit(RunEnded(at, error))
+        raise
+    run.emit(RunEnded(at))
+    return result

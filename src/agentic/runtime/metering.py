@@ -11,9 +11,8 @@ from agentic.errors import BudgetSpent, ProviderError
 from agentic.runtime.address import Address
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
-from agentic.runtime.models import Models, ModelStep, need_of
+from agentic.runtime.models import Models, ModelStep
 from agentic.runtime.prices import has_prices, price
-from agentic.runtime.provider import identify
 from agentic.runtime.seam import Layer, Seam
 from agentic.usage import Spend, Usage
 
@@ -91,7 +90,8 @@ class Metered(Layer):
             raise self.overspent(f"${limits.cost}")
 
     def _count(self, at: Address, model: ModelId | None, usage: Usage | None) -> None:
-        model = model or self._asked(at)
+        # Only a model step gets here.
+        model = model or self._models.asked(cast(ModelStep, at.site.node))
         if usage is None:
             spend = Spend(calls=1, replayed=1)
         else:
@@ -101,8 +101,3 @@ class Metered(Layer):
             ledger.total += spend
             for sums, key in (ledger.by_step, at.site.label), (ledger.by_model, str(model)):
                 sums[key] = sums.get(key, _NOTHING) + spend
-
-    def _asked(self, at: Address) -> ModelId:
-        step = cast(ModelStep, at.site.node)  # Only a model step gets here.
-        model = self._models.find(step)
-        return ModelId("recording") if model is None else identify(model, need_of(step))

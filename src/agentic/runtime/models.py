@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from agentic.errors import ConfigError
 from agentic.flow.nodes import Draft, Judge
-from agentic.runtime.provider import Model, Need, Provider, SystemOne, SystemTwo
+from agentic.runtime.messages import ModelId
+from agentic.runtime.provider import Model, Need, Provider, SystemOne, SystemTwo, identify
 
 ModelStep: TypeAlias = Draft | Judge
 
@@ -40,6 +41,11 @@ class Models:
         if step.role is not None and self.roles:
             return self.roles.get(step.role)
         return self.system_two if isinstance(step, Draft) else self.system_one
+
+    def asked(self, step: ModelStep) -> ModelId:
+        """Who is asked at `step`. Only a replay gets there with no model."""
+        model = self.find(step)
+        return ModelId("recording") if model is None else identify(model, need_of(step))
 
     def serving(self, step: ModelStep) -> Model:
         """The model for `step`, or an error that says how to supply one."""

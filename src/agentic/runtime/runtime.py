@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -16,9 +16,10 @@ from agentic.flow.agentic import Erased, operand
 from agentic.questions.checks import is_async
 from agentic.runtime.cancellation import by_deadline, checkpoint
 from agentic.runtime.events import Done, Event, Observer
-from agentic.runtime.interpreter import plan_of
+from agentic.runtime.interpreter import plan_of, site_of
 from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live, WaitHandler
+from agentic.runtime.meanings import reported_run
 from agentic.runtime.metering import Ledger, Metered
 from agentic.runtime.models import Models
 from agentic.runtime.pool import Slot
@@ -200,9 +201,13 @@ async def execute(
     observers = (*runtime.observers, channel.put) if channel else runtime.observers
     code = plan_of(flow, observed=bool(observers)).code
 
-    async def run_on(seam: Seam) -> Any:  # The plan has erased `B`.
+    def run_on(seam: Seam) -> Awaitable[Any]:  # The plan has erased `B`.
         metered = Metered(journal(seam) if journal else seam, live.models, limits, ledger)
-        scope = Scope(Run(metered, limits, observers, channel and channel.caught_up), (), slot)
+        run = Run(metered, live.models, limits, observers, channel and channel.caught_up)
+        body = partial(in_time, metered, Scope(run, (), slot))
+        return reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
+
+    async def in_time(metered: Metered, scope: Scope) -> object:
         try:
             if limits.seconds is None:
                 return await code(value, scope)

@@ -12,6 +12,7 @@ from agentic.runtime.address import Address, IndexKind, Indices, Site
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.events import Event, Observer
 from agentic.runtime.limits import Limits
+from agentic.runtime.models import Models
 from agentic.runtime.pool import Pool, Slot
 from agentic.runtime.seam import Seam
 
@@ -29,11 +30,13 @@ class Run:
     def __init__(
         self,
         seam: Seam,
+        models: Models,
         limits: Limits,
         observers: Sequence[Observer] = (),
         reader: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self.seam: Seam = seam
+        self.models: Models = models
         self.limits: Limits = limits
         self.observers: Sequence[Observer] = observers
         self.reader: Callable[[], Awaitable[None]] | None = reader
