@@ -1,0 +1,117 @@
+"""A System Two that follows a script."""
+
+import inspect
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, cast
+
+from agentic.contracts import type_name
+from agentic.errors import ScriptError
+from agentic.runtime.messages import Conversation, ModelId, Turn
+from agentic.runtime.provider import Need, Provider
+from agentic.testing.replies import Calls, Reply, Response, not_a_reply, turn_of
+
+Replier: TypeAlias = Callable[[Conversation], Reply | Awaitable[Reply]]
+Replies: TypeAlias = Iterable[Reply] | Replier
+
+SCRIPTED = ModelId("scripted")
+
+_ANY_STEP = object()
+_DELTA = 8
+
+
+class Scripted(Provider):
+    """A model for drafts that says what it is told to. Make one with `scripted`."""
+
+    def __init__(self, scripts: Mapping[object, Replies]) -> None:
+        self.requests: list[Conversation] = []
+        """Every request so far, in the order in which they came."""
+        self._scripts = {key: _loaded(replies) for key, replies in scripts.items()}
+        self._for_all = self._scripts.get(_ANY_STEP)
+
+    def identify(self, need: Need) -> ModelId:
+        return SCRIPTED
+
+    async def turn(self, conversation: Conversation, /) -> Turn:
+        self.requests.append(conversation)
+        script = self._script_for(conversation) if self._for_all is None else self._for_all
+        reply: object
+        if not isinstance(script, deque):
+            reply = script(conversation)
+            if not isinstance(reply, Response | Calls) and inspect.isawaitable(reply):
+                reply = await reply
+        elif script:
+            reply = script.popleft()
+        else:
+            raise ScriptError(_ran_out(conversation))
+        turn = turn_of(reply, conversation)
+        if listener := conversation.listener:
+            for start in range(0, len(turn.text), _DELTA):
+                await listener.write(turn.text[start : start + _DELTA])
+        return turn
+
+    def assert_all_used(self) -> None:
+        """Fail if a reply of the script was never asked for."""
+        unused = [
+            f"{len(script)}{'' if key is _ANY_STEP else f' for {_shown(key)}'}, "
+            f"starting with {script[0]!r:.200}"
+            for key, script in self._scripts.items()
+            if isinstance(script, deque) and script
+        ]
+        if unused:
+            raise ScriptError(f"the script has unused replies: {'; '.join(unused)}")
+
+    def _script_for(self, conversation: Conversation) -> deque[Reply] | Replier:
+        names, output = conversation.names, conversation.brief.output
+        # The step's own name is the most specific key, and the name of a flow around it the least.
+        for key in (*names[-1:], output.form, *reversed(names)):
+            for known, script in self._scripts.items():  # A type need not be hashable.
+                if known == key:
+                    return script
+        raise ScriptError(
+            f"the script has no replies under the step's names {list(names)} or its type "
+            f"{output.name}; its keys are {', '.join(map(_shown, self._scripts)) or 'none'}"
+        )
+
+    def __repr__(self) -> str:
+        return "scripted(…)"
+
+
+def scripted(script: Replies | Mapping[Any, Sequence[Reply] | Replier]) -> Scripted:
+    """A model for drafts, whose replies are a list, a function, or a dict of those.
+
+    ```python
+    scripted([call_tool("search", "T. rex"), respond(report)])  # in order
+    scripted({"title": [respond("Dune")], Joke: [respond(joke)]})  # by step name or output type
+    scripted(lambda conversation: respond(str(conversation.input.data).upper()))
+    ```
+    """
+    if isinstance(script, Mapping):
+        return Scripted(cast(Mapping[object, Replies], script))  # No reply is a mapping's key.
+    return Scripted({_ANY_STEP: script})
+
+
+def _loaded(replies: Replies) -> deque[Reply] | Replier:
+    if callable(replies):
+        return replies
+    if not isinstance(cast(object, replies), Iterable):
+        raise ScriptError(f"a script is a list of replies or a function, not {replies!r:.200}")
+    queue = deque(replies)
+    for reply in cast(Iterable[object], queue):  # An unchecked test may have put anything there.
+        if not isinstance(reply, Response | Calls | Exception):
+            raise not_a_reply(reply)
+    return queue
+
+
+def _ran_out(conversation: Conversation) -> str:
+    history, wanted = conversation.history, conversation.brief.output.name
+    message = f"the script has no reply left for this draft of {wanted}"
+    if history:
+        told = [history[-1].rejection, *(r.text for r in history[-1].results if r.failed)]
+        if any(told):
+            return f"{message}. The model had just been told: {' '.join(filter(None, told))}"
+    return message
+
+
+def _shown(key: object) -> str:
+    return repr(key) if isinstance(key, str) else type_name(key)
