@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from pydantic_core import to_json
+
 from agentic.contracts import Contract, Shape
 from agentic.errors import ContractError, DecodeError, ScriptError
 from agentic.runtime.messages import Conversation, ToolCall, Turn
@@ -88,7 +90,7 @@ def _written(value: object, shape: Shape[object] | None) -> str:
     if shape is None:  # A tool that the draft doesn't offer: the core turns it down unread.
         return "{}"
     try:
-        return shape.encode(value)
+        return to_json(shape.encode(value)).decode()
     except (ContractError, DecodeError) as error:
         raise ScriptError(
             f"the step wants {shape.name}, but the script has {value!r:.200}: {error}. "
