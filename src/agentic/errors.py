@@ -104,8 +104,8 @@ class ProviderError(AgenticError):
         request_id: str | None = None,
         usage: Usage | None = None,
     ) -> None:
-        facts = [provider, status and f"HTTP {status}", request_id and f"request {request_id}"]
-        source = ", ".join(fact for fact in facts if fact)
+        facts = {"": provider, "HTTP ": status, "request ": request_id}
+        source = ", ".join(f"{label}{fact}" for label, fact in facts.items() if fact)
         super().__init__(f"{message} ({source})" if source else message)
         self.message: str = message
         self.provider: str = provider

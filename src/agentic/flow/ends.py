@@ -1,7 +1,6 @@
 """The types at a flow's two ends, as far as its steps declare them. `None` means unknown."""
 
 import inspect
-import operator
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import partial, reduce
@@ -128,7 +127,7 @@ def _annotation(function: Any, pick: Callable[[inspect.Signature], object]) -> o
 
 
 _AWAITED = (Awaitable, Coroutine)
-_VAGUE = (Any, object, inspect.Signature.empty)
+_VAGUE: tuple[object, ...] = (Any, object, inspect.Signature.empty)
 
 
 def _declared(form: object) -> object:
@@ -158,4 +157,4 @@ def _apply(generic: Any, *arguments: object) -> object:
 
 def _union(forms: Iterable[Any]) -> object:
     members = list(forms)
-    return reduce(operator.or_, members) if members and None not in members else None
+    return reduce(lambda a, b: a | b, members) if members and None not in members else None

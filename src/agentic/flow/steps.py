@@ -34,7 +34,7 @@ class Tool:
 
 def identity(of: TypeForm[A]) -> Agentic[A, A]:
     """Hand on a value of the type `of`. It starts a flow: `identity(Joke).gate(...)`."""
-    return Agentic(nodes.Pass(type(None) if of is None else of))
+    return Agentic(nodes.Pass(of or type(None)))
 
 
 def draft(
