@@ -6,6 +6,8 @@ from dataclasses import Field, dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
+from pathlib import PurePath
 from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 from uuid import UUID
 
@@ -31,6 +33,13 @@ class ModelLike(Protocol):
     def model_json_schema(cls) -> dict[str, Any]: ...
 
 
+class HasSchema(Protocol):
+    """A class that gives pydantic a schema, as its URLs and secrets do."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any, /) -> object: ...
+
+
 class HasContract(Protocol):
     """A class that writes its own contract."""
 
@@ -49,7 +58,9 @@ class Items(Protocol[O]):
 Contract: TypeAlias = (
     DataclassLike
     | ModelLike
+    | HasSchema
     | HasContract
+    | Exception
     | Enum
     | str
     | int
@@ -58,7 +69,9 @@ Contract: TypeAlias = (
     | time
     | timedelta
     | Decimal
+    | Fraction
     | UUID
+    | PurePath
     | Sequence["Contract"]
     | Items["Contract"]
     | AbstractSet["Contract"]
