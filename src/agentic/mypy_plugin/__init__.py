@@ -1,0 +1,107 @@
+"""A mypy plugin that says what is wrong with a flow in the flow's own terms.
+
+```toml
+[tool.mypy]
+plugins = ["agentic.mypy_plugin"]
+```
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from hashlib import sha256
+from pathlib import Path
+
+from mypy.plugin import Plugin, ReportConfigContext
+from mypy.types import CallableType, Type
+
+from agentic.mypy_plugin import functions, routes, steps, wiring
+from agentic.mypy_plugin.calls import After, Before, Rule, after_call, before_call
+from agentic.mypy_plugin.shapes import AGENTIC, CASE, QUESTIONS
+
+__all__ = ["plugin"]
+
+_COMBINATORS = "agentic.flow.combinators"
+_ROUTES = "agentic.flow.routes"
+_RUNTIME = "agentic.runtime.runtime"
+_STEPS = "agentic.flow.steps"
+
+_RULES: dict[str, Rule] = {
+    f"{AGENTIC}.__rshift__": wiring.follows,
+    f"{AGENTIC}.alongside": wiring.follows,
+    f"{AGENTIC}.first": wiring.takes_a_half,
+    f"{AGENTIC}.second": wiring.takes_a_half,
+    f"{AGENTIC}.left": wiring.takes_a_side,
+    f"{AGENTIC}.right": wiring.takes_a_side,
+    f"{AGENTIC}.gate": wiring.judges_it,
+    f"{AGENTIC}.keep": wiring.judges_its_items,
+    f"{AGENTIC}.map": functions.takes_the_value,
+    f"{AGENTIC}.branch": functions.takes_the_value,
+    f"{AGENTIC}.into": functions.takes_the_items,
+    f"{QUESTIONS}.map": functions.takes_the_value,
+    f"{QUESTIONS}.into": functions.takes_the_items,
+    f"{_COMBINATORS}.together": wiring.share_an_input,
+    f"{_COMBINATORS}.or_else": wiring.share_an_input,
+    f"{_COMBINATORS}.repeat_until": wiring.feeds_itself,
+    f"{_COMBINATORS}.each": wiring.has_no_joint,
+    f"{_COMBINATORS}.split": wiring.has_no_joint,
+    f"{_COMBINATORS}.choose": wiring.has_no_joint,
+    f"{CASE}.__rshift__": wiring.follows,
+    f"{_ROUTES}.route": routes.has_one_case_each,
+    f"{_ROUTES}.when": steps.names_a_type,
+    f"{_STEPS}.identity": steps.names_a_type,
+    f"{_STEPS}.draft": steps.names_a_contract,
+    f"{_STEPS}.wait_for": steps.names_a_contract,
+    f"{_STEPS}.tool": steps.offers_a_flow,
+    f"{_RUNTIME}.run": wiring.takes_the_input,
+    f"{_RUNTIME}.Runtime.run": wiring.takes_the_input,
+    f"{_RUNTIME}.Runtime.run_sync": wiring.takes_the_input,
+    f"{_RUNTIME}.Runtime.stream": wiring.takes_the_input,
+}
+"""What is checked before mypy checks a call."""
+
+_RESULTS: dict[str, Callable[[str, After], Type]] = {
+    f"{_STEPS}.arr": functions.refuse_async,
+    f"{AGENTIC}.map": functions.refuse_async,
+    f"{AGENTIC}.into": functions.refuse_async,
+    f"{QUESTIONS}.map": functions.refuse_async,
+    f"{QUESTIONS}.into": functions.refuse_async,
+    f"{_STEPS}.identity": steps.keep_exact,
+    f"{_ROUTES}.when": steps.keep_exact,
+}
+"""What is checked, or corrected, in the type that mypy finds for a call."""
+
+
+class _AgenticPlugin(Plugin):
+    def get_function_signature_hook(self, fullname: str) -> Callable[[Before], CallableType] | None:
+        rule = _RULES.get(fullname)
+        return rule and partial(before_call, _as_written(fullname), rule)
+
+    def get_function_hook(self, fullname: str) -> Callable[[After], Type] | None:
+        if fullname in _RESULTS:
+            return partial(_RESULTS[fullname], _as_written(fullname))
+        return after_call if fullname in _RULES else None
+
+    get_method_signature_hook = get_function_signature_hook
+    get_method_hook = get_function_hook
+
+    def report_config_data(self, ctx: ReportConfigContext) -> str:
+        return _version()
+
+
+def plugin(version: str) -> type[Plugin]:
+    """The entry point that mypy calls."""
+    return _AgenticPlugin
+
+
+def _as_written(fullname: str) -> str:
+    owner, _, name = fullname.rpartition(".")
+    if name == "__rshift__":
+        return ">>"
+    return f".{name}" if owner in (AGENTIC, QUESTIONS) else name
+
+
+@cache
+def _version() -> str:
+    """Changes with any rule, so that no cached verdict outlives it. mypy hashes only this file."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

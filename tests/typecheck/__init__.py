@@ -1,0 +1,6 @@
+"""Flows for type checkers to read. Nothing here is run.
+
+`wired_*.py` holds correct flows, pinned with `assert_type`. `miswired_*.py` holds one mistake on
+each named line, marked with the error that each checker must give. Both checkers report a mark that
+no error matches, so a miswiring that stops being an error fails the run.
+"""
