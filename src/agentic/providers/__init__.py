@@ -1,0 +1,24 @@
+"""The models that a runtime can use. Each is imported when it is first named."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Anthropic", "Fallback", "Jev", "Local", "OpenAI", "OpenAICompatible"]
+
+if TYPE_CHECKING:
+    from agentic.providers.anthropic import Anthropic
+    from agentic.providers.compatible import OpenAICompatible
+    from agentic.providers.fallback import Fallback
+    from agentic.providers.jev import Jev
+    from agentic.providers.local import Local
+    from agentic.providers.openai import OpenAI
+else:
+
+    def __getattr__(name: str) -> type:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = "compatible" if name == "OpenAICompatible" else name.lower()
+        return getattr(import_module(f"{__name__}.{module}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,190 @@
+"""Several providers as one, each standing in for those before it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Generic, Protocol, TypeVar, overload
+
+from agentic.contracts import Json, Media, Shown
+from agentic.errors import ConfigError, ProviderError, Refused, Truncated
+from agentic.flow.nodes import Brief
+from agentic.providers.attachments import renamed
+from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify
+from agentic.usage import Usage
+
+M = TypeVar("M", covariant=True)
+Reply = TypeVar("Reply", Turn, Verdict)
+
+log = logging.getLogger("agentic.providers")
+
+_HANDOVER = (
+    "The steps already taken on this task, in order. These tool calls have been made and have had "
+    "their effects, so use their results and do not repeat them."
+)
+
+
+class BothSystems(SystemOne, SystemTwo, Protocol):
+    """Answers judgements and drafts."""
+
+
+class Fallback(Provider, Generic[M]):
+    """Asks the first provider, and the next if that one fails. It can do what all of them can.
+
+    ```python
+    Runtime(system_two=Fallback(Anthropic(retries=1), OpenAI()))
+    ```
+
+    A refusal and a reply cut off by the output limit are answers, and are not passed on.
+    """
+
+    @overload
+    def __init__(
+        self: Fallback[BothSystems], first: BothSystems, second: BothSystems, /, *more: BothSystems
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Fallback[SystemTwo], first: SystemTwo, second: SystemTwo, /, *more: SystemTwo
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Fallback[SystemOne], first: SystemOne, second: SystemOne, /, *more: SystemOne
+    ) -> None: ...
+    def __init__(self, first: object, second: object, /, *more: object) -> None:
+        # The overloads have checked what the members can do, and `faults` does at run time.
+        self._members: tuple[Any, ...] = (first, second, *more)
+        for member in self._members:
+            if isinstance(member, type) or not any(hasattr(member, m) for m in ("turn", "answer")):
+                came = "a class" if isinstance(member, type) else type(member).__name__
+                raise ConfigError(f"Fallback takes providers, such as `OpenAI()`, but got {came}")
+
+    def __repr__(self) -> str:
+        return f"Fallback({', '.join(map(repr, self._members))})"
+
+    async def answer(self: Fallback[SystemOne], request: Judgement, /) -> Verdict:
+        """Have the first provider that can answer every question."""
+
+        def ask(index: int) -> Awaitable[Verdict]:
+            return self._members[index].answer(request)
+
+        return await self._first(ask, 0, request.questions)
+
+    async def turn(self: Fallback[SystemTwo], conversation: Conversation, /) -> Turn:
+        """Have the provider that took the last turn take this one, or else another."""
+        start = _author(conversation.history[-1]) if conversation.history else 0
+
+        async def ask(index: int) -> Turn:
+            if index != start and conversation.listener:
+                conversation.listener.void()
+            turn: Turn = await self._members[index].turn(_as_seen_by(index, conversation))
+            # Two members may be one model on two accounts, so `by` can't tell whose turn it was.
+            return replace(turn, raw=[index, turn.raw])
+
+        return await self._first(ask, start, conversation.brief)
+
+    def identify(self, need: Need) -> ModelId:
+        """All the members, in their order."""
+        ids = [identify(member, need) for member in self._members]
+        settings = ", ".join(each.settings or "{}" for each in ids)
+        return ModelId("fallback", ",".join(map(str, ids)), f"[{settings}]")
+
+    def candidates(self, need: Need) -> Sequence[ModelId]:
+        """Everyone who might answer `need`."""
+        return [
+            candidate
+            for member in self._members
+            for candidate in (
+                member.candidates(need)
+                if isinstance(member, Provider)
+                else [identify(member, need)]
+            )
+        ]
+
+    def faults(self, need: Need) -> Sequence[str]:
+        """Every member's faults, as a stand-in that can't serve is found too late otherwise."""
+        method, work = ("turn", "draft") if isinstance(need, Brief) else ("answer", "judge")
+        found: list[str] = []
+        for member in self._members:
+            if not hasattr(member, method):
+                found.append(f"{member!r} can't {work}: take it out of this Fallback")
+            elif isinstance(member, Provider):
+                found += member.faults(need)
+        return found
+
+    async def aclose(self) -> None:
+        """Close every member."""
+        for member in self._members:
+            if isinstance(member, Provider):
+                await member.aclose()
+
+    async def _first(self, ask: Callable[[int], Awaitable[Reply]], start: int, need: Need) -> Reply:
+        order = [start, *(index for index in range(len(self._members)) if index != start)]
+        failed: list[ProviderError] = []
+        billed = Usage()
+        for index in order:
+            member = self._members[index]
+            try:
+                reply = await ask(index)
+            except ProviderError as error:
+                failed.append(error)
+                billed += error.usage or Usage()
+                if isinstance(error, Refused | Truncated) or index == order[-1]:
+                    break
+                log.warning("falling back from %r: %s", member, error)
+            else:
+                by = reply.by or identify(member, need)
+                return replace(reply, by=by, usage=reply.usage + billed)
+        *earlier, last = failed
+        for other in earlier:
+            last.add_note(f"Before that, {type(other).__name__}: {other}")
+        last.usage = billed if billed.tokens else None
+        raise last
+
+
+def _signed(exchange: Exchange) -> tuple[int, Json]:
+    match exchange.turn.raw:
+        case [int(index), raw]:
+            return index, raw
+        case _:
+            raise ConfigError("Fallback can only go on with a conversation that it began")
+
+
+def _author(exchange: Exchange) -> int:
+    return _signed(exchange)[0]
+
+
+def _as_seen_by(index: int, conversation: Conversation) -> Conversation:
+    """The member's own latest turns as they were, and all before them as part of the input."""
+    history = conversation.history
+    own = list(takewhile(lambda past: _author(past) == index, reversed(history)))[::-1]
+    others = history[: len(history) - len(own)]
+    return replace(
+        conversation,
+        input=_with_handover(conversation.input, others) if others else conversation.input,
+        history=tuple(replace(past, turn=replace(past.turn, raw=_signed(past)[1])) for past in own),
+    )
+
+
+def _with_handover(given: Shown, exchanges: Sequence[Exchange]) -> Shown:
+    glossary = {"steps_so_far": _HANDOVER}
+    media: dict[Media, int] = {}
+
+    def taken_in(shown: Shown) -> Json:
+        glossary.update(shown.glossary)
+        return renamed(shown, lambda medium: media.setdefault(medium, len(media) + 1))
+
+    steps: list[Json] = []
+    data: Json = {"input": taken_in(given), "steps_so_far": steps}
+    for past in exchanges:
+        if not past.results:
+            steps.append({"answer": past.turn.text, "reply": past.rejection})
+        for result in past.results:
+            call: dict[str, Json] = {"tool": result.call.name, "arguments": result.call.arguments}
+            if isinstance(result.content, str):
+                steps.append({**call, "not_run": result.content})
+            else:
+                steps.append({**call, "result": taken_in(result.content)})
+    return Shown(data, glossary, tuple(media))

@@ -1,0 +1,1 @@
+"""The one HTTP path: providers build bodies and read replies, and this sends and retries."""

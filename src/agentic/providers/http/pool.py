@@ -1,0 +1,135 @@
+"""The default connections: httpx on aiohttp, with one pool for each event loop and address."""
+
+import asyncio
+import os
+import socket
+import ssl
+import threading
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import asynccontextmanager
+from functools import cache
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from agentic.errors import ConfigError
+from agentic.providers.http.failures import dropped
+from agentic.providers.http.replies import CONNECT_TIMEOUT
+
+_TIMEOUTS = {"timeout": {"connect": CONNECT_TIMEOUT}}
+_IDLE_SECONDS = 60
+
+
+class Pooled:
+    """Sends to one URL. It calls the transport itself: a client adds only cookies and redirects."""
+
+    def __init__(self, url: str) -> None:
+        self._address = url
+        self._url = httpx.URL(url)
+        self._proxy = _proxy_for(self._url)
+        self._tls = _tls(self._url, self._proxy)
+
+    @asynccontextmanager
+    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[httpx.Response]:
+        request = httpx.Request(
+            "POST", self._url, headers=headers, content=body, extensions=_TIMEOUTS
+        )
+        place = self._place()
+        pool = _pools.get(place) or await _Pool(place, self._proxy, self._tls).open()
+        pool.calls += 1
+        try:
+            response = await pool.transport.handle_async_request(request)
+            try:
+                yield response
+            finally:
+                await response.aclose()
+        except (httpx.RequestError, aiohttp.ClientError) as error:
+            raise dropped(error) from None
+        finally:
+            pool.calls -= 1
+            if not pool.calls and _pools.get(place) is not pool:
+                await pool.close()
+
+    async def aclose(self) -> None:
+        """Retire this loop's pool. If it has calls in flight, the last of them closes it."""
+        pool = _pools.pop(self._place(), None)
+        if pool and not pool.calls:
+            await pool.close()
+
+    def _place(self) -> object:
+        return asyncio.get_running_loop(), self._address, self._tls, self._proxy and self._proxy.url
+
+
+class _Pool:
+    def __init__(self, place: object, proxy: httpx.Proxy | None, tls: ssl.SSLContext) -> None:
+        connector = aiohttp.TCPConnector(
+            limit=0, ssl=tls, keepalive_timeout=_IDLE_SECONDS, socket_factory=_probing_socket
+        )
+        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        self.transport = AiohttpTransport(verify=tls, proxy=proxy, client=session)
+        self.calls = 0
+        self._life = self._live(place)
+
+    async def open(self) -> "_Pool":
+        await anext(self._life)
+        return self
+
+    async def close(self) -> None:
+        await self._life.aclose()
+
+    async def _live(self, place: object) -> AsyncGenerator[None]:
+        # A loop closes its generators as it ends, so a pool that nobody closed doesn't leak.
+        _pools[place] = self
+        try:
+            yield
+        finally:
+            if _pools.get(place) is self:
+                del _pools[place]
+            await self.transport.aclose()
+
+
+_pools: dict[object, _Pool] = {}
+_loading = threading.Lock()
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A socket with keep-alive probes, as a NAT drops one that is silent for a long generation."""
+    sock = socket.socket(*address[:3])
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in "TCP_KEEPIDLE", "TCP_KEEPALIVE":  # The second is macOS's name for the first.
+        if option := getattr(socket, name, None):
+            sock.setsockopt(socket.IPPROTO_TCP, option, _IDLE_SECONDS)
+    return sock
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    proxies = getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+        return None
+    address = address if "://" in address else f"http://{address}"
+    if not address.startswith(("http://", "https://")):
+        raise ConfigError(
+            f"the environment names a {address.partition(':')[0]} proxy, and the default transport "
+            "takes HTTP proxies only: pass `client=httpx.AsyncClient()`, with `httpx[socks]`"
+        )
+    return httpx.Proxy(address)
+
+
+def _tls(url: httpx.URL, proxy: httpx.Proxy | None) -> ssl.SSLContext:
+    needed = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
+    with _loading:
+        return _context(needed, os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
+
+
+@cache
+def _context(needed: bool, *settings: str | None) -> ssl.SSLContext:
+    """Loading the authorities is slow, so it is done once for each setting that httpx reads."""
+    try:
+        return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    except OSError as error:
+        raise ConfigError(
+            f"SSL_CERT_FILE or SSL_CERT_DIR {settings} can't be read: {error}"
+        ) from None

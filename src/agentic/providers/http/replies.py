@@ -1,0 +1,146 @@
+"""Reading a reply, whole or as a stream of events."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing
+from typing import TYPE_CHECKING, Protocol
+
+from agentic.errors import BadReply
+from agentic.providers.http.failures import Failure, excerpt, rejection, reported
+from agentic.providers.http.wire import MISREAD, Wire, parse
+
+if TYPE_CHECKING:
+    from agentic.runtime.messages import Listener
+
+CONNECT_TIMEOUT = 10
+MAX_REPLY_BYTES = 64 * 2**20
+
+
+class Response(Protocol):
+    """What the responses of httpx and of the SDKs have in common."""
+
+    status_code: int
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    def aiter_bytes(self) -> AsyncIterator[bytes]: ...
+
+
+class Sender(Protocol):
+    """A way to one URL. It raises `Failure` if the connection breaks."""
+
+    def post(
+        self, body: bytes, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Response]: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Assembly(Protocol):
+    """Puts a stream's events together into the reply that would have come unstreamed."""
+
+    def take(self, event: Wire) -> str | None:
+        """Return more of the output, or `None` if the text so far turns out not to be output."""
+
+    def reply(self) -> Wire:
+        """The whole reply, once the stream has ended."""
+        ...
+
+
+class Relay:
+    """Keeps a listener's view of one turn true."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._written: list[str] = []
+
+    async def write(self, delta: str) -> None:
+        self._written.append(delta)
+        await self._listener.write(delta)
+
+    def void(self) -> None:
+        if self._written:
+            self._written.clear()
+            self._listener.void()
+
+    async def settle(self, output: str) -> None:
+        """Leave the listener with exactly `output`, however the server streamed it."""
+        if "".join(self._written) != output:
+            self.void()
+            if output:
+                await self.write(output)
+
+
+async def whole(response: Response) -> Wire:
+    """The JSON object in a reply."""
+    content = b"".join([chunk async for chunk in _capped(response)])
+    if not 200 <= response.status_code < 300:
+        raise rejection(response.status_code, response.headers, content)
+    return _checked(content)
+
+
+def is_stream(response: Response) -> bool:
+    """Whether the reply is events. An error isn't, and some servers never stream."""
+    kind = response.headers.get("content-type", "")
+    return response.status_code == 200 and kind.startswith("text/event-stream")
+
+
+async def streamed(
+    response: Response, assembly: Assembly, relay: Relay, deadline: asyncio.Timeout, silence: float
+) -> Wire:
+    """The reply that a stream adds up to. Each event moves the deadline on by `silence`."""
+    import httpx
+    from httpx_sse import EventSource
+
+    clock = asyncio.get_running_loop().time
+    capped = httpx.Response(
+        200, headers={"content-type": "text/event-stream"}, content=_capped(response)
+    )
+    async with aclosing(EventSource(capped).aiter_sse()) as events:
+        async for event in events:
+            if event.data in ("", "[DONE]"):
+                continue
+            try:
+                delta = assembly.take(_checked(event.data.encode()))
+            except MISREAD as error:
+                raise misread(error) from None
+            if delta is None:
+                relay.void()
+            elif delta:
+                deadline.reschedule(None)  # A slow reader is not a silent server.
+                await relay.write(delta)
+            deadline.reschedule(clock() + silence)
+    try:
+        return assembly.reply()
+    except MISREAD as error:
+        raise misread(error) from None
+
+
+def misread(error: Exception) -> Failure:
+    """The failure of a reply that is JSON, but not what the protocol says."""
+    problem = f"it has no {error}" if isinstance(error, KeyError) else error
+    return Failure(
+        BadReply, f"the reply doesn't follow the protocol, so check `base_url`: {problem}"
+    )
+
+
+def _checked(content: bytes) -> Wire:
+    body = parse(content)
+    if body is None:
+        problem = f"expected a JSON object, so check `base_url`, but got: {excerpt(content)}"
+        raise Failure(BadReply, problem, transient=True)
+    # A failed response of OpenAI's has an error too, and is left to its reader, for its usage.
+    if (body.get("error") and "output" not in body) or body.get("type") == "error":
+        raise reported(body)
+    return body
+
+
+async def _capped(response: Response) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.aiter_bytes():
+        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+            raise Failure(BadReply, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+        yield chunk

@@ -1,0 +1,174 @@
+"""Jev, or any decision model behind `/v1/systemone`."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from hashlib import sha256
+from typing import ClassVar
+from urllib.parse import urlsplit
+
+from pydantic_core import to_json
+
+from agentic.contracts import Media, Shown
+from agentic.errors import BadRequest
+from agentic.flow.nodes import Brief
+from agentic.providers.attachments import encoded, renamed
+from agentic.providers.http.failures import refusal
+from agentic.providers.http.provider import HttpProvider
+from agentic.providers.http.settings import Service
+from agentic.providers.http.wire import Wire, count, merged, record
+from agentic.questions import Question, Reading
+from agentic.runtime.messages import Judgement, Verdict
+from agentic.runtime.provider import Need
+from agentic.usage import Usage
+
+_MOST_OPTIONS = {"yes_no": 2, "choice": 255, "score": 10}
+_IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
+_ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
+_ROUNDING = 0.005  # Probabilities come with two decimals.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Jev(HttpProvider):
+    """TypeSafe's decision model, as System One. It reads `TYPESAFE_API_KEY` or `JEV_TOKEN`.
+
+    ```python
+    Runtime(system_one=Jev("jev-1.14.0"))
+    ```
+
+    With the `base_url` of another service, it sends no key but `api_key`.
+    """
+
+    service: ClassVar[Service] = Service(
+        name="typesafe",
+        path="/v1/systemone",
+        base_url="https://api.typesafe.ai",
+        base_url_variable="TYPESAFE_BASE_URL",
+        key_variables=("TYPESAFE_API_KEY", "JEV_TOKEN"),
+    )
+
+    model: str = "jev-latest"
+    _: KW_ONLY
+    timeout: float = 60
+    """Seconds to wait for a reply."""
+
+    async def answer(self, request: Judgement, /) -> Verdict:
+        """Answer every question of the request, in one call."""
+        questions, shown = request.questions, request.input
+        body: Wire = {
+            "model": self.model,
+            "state": _state(shown),
+            "questions": {f"q{n}": _asked(question) for n, question in enumerate(questions)},
+        }
+        if shown.media:
+            body["assets"] = self._assets(shown)
+        return await self._call(
+            to_json(merged(body, self.extra_body)),
+            lambda reply: _verdict(questions, reply),
+            headers=_ALLOW_IMAGES if shown.media else {},
+        )
+
+    @property
+    def _other_host(self) -> str | None:
+        """The host in `base_url`, if that is not TypeSafe's."""
+        host = self.base_url and urlsplit(self.base_url).hostname
+        return None if host == "api.typesafe.ai" else host
+
+    @property
+    def _key_variables(self) -> tuple[str, ...]:
+        return () if self._other_host else self.service.key_variables
+
+    def _shaping(self) -> dict[str, object]:
+        return {"host": self._other_host}
+
+    def _limits(self, need: Need) -> Iterator[str]:
+        if isinstance(need, Brief):
+            yield "only answers questions, and a draft needs an LLM, such as `Anthropic()`"
+            return
+        for question in need:
+            if len(question.labels) > (most := _MOST_OPTIONS[question.kind]):
+                yield (
+                    f"takes {most} options in a {question.kind}, but {question.text!r} has "
+                    f"{len(question.labels)}: have fewer, or ask in two stages"
+                )
+
+    def _assets(self, shown: Shown) -> Wire:
+        assets: Wire = {}
+        for medium in shown.media:
+            kind = _IMAGE_FORMATS.get(medium.media_type)
+            if not (kind and medium.data):
+                raise BadRequest(
+                    "a decision model takes only the bytes of PNG and JPEG images, but got "
+                    f"{'a URL' if medium.url else medium.media_type}: convert it, or ask an LLM",
+                    provider=str(self._identity),
+                )
+            asset = {"type": "image", "format": kind, "data_base64": encoded(medium)}
+            assets[_placeholder(medium)] = asset
+        return assets
+
+
+def _placeholder(image: Media) -> str:
+    """Jev puts the image wherever this appears, so it must be nothing that the input says."""
+    return f"image-{sha256(image.data or b'').hexdigest()[:32]}"
+
+
+def _state(shown: Shown) -> object:
+    data = renamed(shown, _placeholder)
+    if shown.glossary:
+        return {"input": data, "glossary": dict(shown.glossary)}
+    # A bare number, boolean or null is rejected.
+    return data if isinstance(data, str | dict | list) else to_json(data).decode()
+
+
+def _asked(question: Question) -> Wire:
+    described = list(zip(question.labels, question.descriptions, strict=True))
+    instructions = f"{question.text}\n\n{question.about}" if question.about else question.text
+    criteria: object
+    match question.kind:
+        case "yes_no":
+            yes, no = question.descriptions
+            criteria = {answer: means for answer, means in (("true", yes), ("false", no)) if means}
+        case "choice":
+            criteria = {label: means or None for label, means in described}
+        case "score":
+            criteria = [f"{label}: {means}" if means else label for label, means in described]
+    kind = "noul" if question.kind == "yes_no" else question.kind
+    asked: Wire = {"type": kind, "instructions": instructions}
+    return {**asked, "criteria": criteria} if criteria else asked
+
+
+def _verdict(questions: tuple[Question, ...], reply: Wire) -> Verdict:
+    tokens = record(reply.get("usage"))
+    usage = Usage(count(tokens.get("input_tokens")), count(tokens.get("output_tokens")))
+    readings: list[Reading] = []
+    for number, question in enumerate(questions):
+        answer = reply["answers"][f"q{number}"]
+        if answer.get("type") == "refusal":
+            raise refusal(f"it gave no answer to {question.text!r}", usage)
+        readings.append(_reading(question, answer))
+    return Verdict(tuple(readings), usage)
+
+
+def _reading(question: Question, answer: Wire) -> Reading:
+    if question.kind == "yes_no":
+        yes = _number(answer["noul"])
+        return Reading((yes, 1 - yes))
+    labels = question.labels
+    keys = labels if question.kind == "choice" else map(str, range(len(labels)))
+    odds = tuple(_number(answer["probabilities"][key]) for key in keys)
+    if abs(sum(odds) - 1) > _ROUNDING * len(odds) + 1e-9:
+        raise ValueError(f"the probabilities for {question.text!r} add up to {sum(odds):g}")
+    confidence = None if answer.get("confidence") is None else _number(answer["confidence"])
+    if question.kind == "choice":
+        return Reading(odds, confidence, chosen=labels.index(answer["choice"]))
+    return Reading(odds, confidence, position=_number(answer["score"], len(labels) - 1))
+
+
+def _number(value: object, most: int = 1) -> float:
+    slack = _ROUNDING * most
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 <= value <= most + slack
+    ):
+        raise ValueError(f"expected a number from 0 to {most}, but got {value!r}")
+    return float(min(value, most))
