@@ -37,6 +37,8 @@ _MERMAID_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
+# Mermaid 11 acts on `\n`, `$$` and `fa:fa-` even when escaped, unless a word joiner parts them.
+_READ_AFTER_DECODING = re.compile(r"(?<=#92;)(?=n)|(?<=#36;)(?=#36;)|(?<=#58;)(?=fa-)")
 _COLLAPSED_SPACE = re.compile(r"^ |(?<= ) ")
 
 _DOT_WIDTH = 48
@@ -58,9 +60,9 @@ def dot(graph: Graph) -> str:
     """`graph` in the DOT language."""
     lines = [
         "digraph flow {",
-        '  graph [fontname="Helvetica", style=rounded, color=gray60, labeljust=l];',
+        '  graph [fontname="Helvetica", style=rounded, color=gray60, labeljust=l, nodesep=0.5];',
         '  node [fontname="Helvetica", shape=box, style=filled, fillcolor=gray96, margin=0.15];',
-        '  edge [fontname="Helvetica", fontsize=12];',
+        '  edge [fontname="Helvetica", fontsize=11];',
         *_dot_items(graph.items, "  "),
     ]
     for edge in graph.edges:
@@ -98,7 +100,7 @@ def _mermaid_text(phrases: Sequence[str]) -> str:
 
     escaped = (_MERMAID_SYNTAX.sub(entity, line) for line in _lines(phrases))
     text = "<br/>".join(_COLLAPSED_SPACE.sub("#160;", line) for line in escaped)
-    return f'"{text or " "}"'
+    return f'"{_READ_AFTER_DECODING.sub("#8288;", text) or " "}"'
 
 
 def _dot_text(phrases: Sequence[str]) -> str:

@@ -73,7 +73,7 @@ class _Pen:
         node = Node(name or next(self._ids), shape, lines)
         self._inside.append(node)
         self._connect(fed, node.id)
-        return Bundle((Wire(node.id),), is_decision=shape == "decision")
+        return Bundle((Wire(node.id),))
 
     def part(self, part: Description, value: Value) -> Value:
         match part.kind:
@@ -82,7 +82,7 @@ class _Pen:
             case "arr" | "act" | "judge" | "keep" | "wait_for":
                 return self.node("step", phrases(part), value)
             case "gate" | "branch":
-                return self.node("decision", phrases(part), value)
+                return replace(self.node("decision", phrases(part), value), sides=("no", "yes"))
             case "draft":
                 drafted = self.node("step", phrases(part), value)
                 for tool in part.children:
@@ -101,7 +101,8 @@ class _Pen:
             case "catch":
                 with self._box(replace(part, kind="sequence", name=part.name or "try")):
                     result = self._chain(part, value)
-                return self.node("decision", phrases(replace(part, name="", note="")), result)
+                caught = self.node("decision", phrases(replace(part, name="", note="")), result)
+                return replace(caught, sides=("error", "result"))
             case "sequence" | "each" | "retry" | "timeout" if part.name and not part.children:
                 return self.node("step", phrases(part), value)
             case "each" | "retry" | "timeout":
@@ -139,9 +140,10 @@ class _Pen:
     def _cases(self, part: Description, value: Value) -> Iterable[Value]:
         if part.kind == "choose" and isinstance(value, Parts) and value.kind == "sides":
             return value.parts
-        if not (part.kind == "choose" and isinstance(value, Bundle) and value.is_decision):
-            value = self.node("decision", [part.kind], value)
-        return [wires.labelled(value, branch.label) for branch in part.children]
+        if part.kind == "choose" and isinstance(value, Bundle) and value.sides:
+            return [wires.labelled(value, side) for side in value.sides]
+        decided = self.node("decision", [part.kind], value)
+        return [wires.labelled(decided, branch.label) for branch in part.children]
 
     def _tidy(self, value: Value) -> Value:
         if len(value.wires) <= _MOST_WIRES:

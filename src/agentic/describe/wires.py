@@ -22,8 +22,8 @@ class Bundle:
     """A value made from these wires, in a way that can't be seen."""
 
     wires: tuple[Wire, ...] = ()
-    is_decision: bool = False
-    """Whether it comes straight from a node whose edges can be labelled left and right."""
+    sides: tuple[str, ...] = ()
+    """What left and right mean, for an Either that comes straight from the node that decided."""
 
 
 @dataclass(frozen=True)

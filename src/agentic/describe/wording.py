@@ -72,8 +72,8 @@ def _what(part: Description) -> list[str]:
         case "catch":
             return [f"catch {' | '.join(part.errors)}"]
         case "retry":
-            pause = f", first pause {_number(part.seconds)} s" if part.seconds else ""
-            return [f"retry{on_errors(part)}, at most {part.attempts} in all{pause}"]
+            pause = f", delay {_number(part.seconds)} s" if part.seconds else ""
+            return [f"retry {part.attempts}{on_errors(part)}{pause}"]
         case "timeout":
             return [f"timeout {_number(part.seconds)} s"]
         case "or_else":

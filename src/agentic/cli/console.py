@@ -1,0 +1,76 @@
+"""What a command writes: its result on stdout, and everything else on stderr."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+_STDOUT = "agentic.stdout"
+
+
+class ReportingGroup(click.Group):
+    """A group whose commands fail with one message, and whose stdout holds results alone."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        ctx.meta[_STDOUT] = sys.stdout
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.params["traceback"]:
+                raise
+            raise click.ClickException(explain(error)) from error
+
+
+def divert_prints() -> None:
+    """Send whatever the user's code prints to stderr, until the command ends."""
+    click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+
+
+def emit(text: str) -> None:
+    """Write a line of the result, in UTF-8 whatever the locale."""
+    click.echo(text.encode(), click.get_current_context().meta[_STDOUT])
+
+
+def emit_json(value: object, *, indent: int | None = None) -> None:
+    """Write `value` as JSON that is safe on a terminal."""
+    emit(json_text(value, indent=indent))
+
+
+def json_text(value: object, *, indent: int | None = None) -> str:
+    """`value` as JSON, with whatever could steer a terminal escaped."""
+    import json
+
+    return safe_lines(json.dumps(value, indent=indent, ensure_ascii=False))
+
+
+def safe_lines(text: str) -> str:
+    """`text` with its line breaks, but with no other control character."""
+    from agentic.describe import printable
+
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def explain(error: BaseException) -> str:
+    """What went wrong, in which step, and at which line of the user's own code."""
+    from agentic.errors import AgenticError
+
+    said = str(error)
+    if not isinstance(error, AgenticError):
+        said = f"{type(error).__name__}: {said}".removesuffix(": ")
+    notes = [*getattr(error, "__notes__", ()), *_last_line_of_users(error)]
+    return safe_lines("\n  ".join([said, *notes]))
+
+
+def _last_line_of_users(error: BaseException) -> list[str]:
+    import sysconfig
+    from traceback import extract_tb
+
+    libraries = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib"))]
+    for frame in reversed(extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and not any(map(file.is_relative_to, libraries)):
+            return [f"at {file}:{frame.lineno}"]
+    return []

@@ -1,0 +1,108 @@
+"""From the command line's options to a runtime."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from functools import cache
+from typing import Any, cast
+
+import click
+
+import agentic.providers as providers
+from agentic.cli.options import PROVIDERS, RuntimeOptions
+from agentic.cli.targets import kind_of, load
+from agentic.integrations.progress import Progress
+from agentic.runtime.runtime import Runtime
+from agentic.runtime.store import Store
+
+
+@asynccontextmanager
+async def opened(options: RuntimeOptions) -> AsyncGenerator[Runtime]:
+    """The runtime that `options` ask for, closed when the block ends."""
+    _refuse_conflicts(options)
+    async with AsyncExitStack() as stack:
+        own = options.runtime
+        runtime = await _users_own(own, stack) if own else _on_models(options)
+        stack.push_async_callback(runtime.aclose)
+        if options.store:
+            mode = cast(Any, options.store_mode or "replay_or_record")  # Click has checked it.
+            runtime = runtime.replace(store=Store(options.store, mode))
+        others = [watcher for watcher in runtime.observers if not isinstance(watcher, Progress)]
+        if options.progress or (options.progress is None and sys.stderr.isatty()):
+            runtime = runtime.replace(observers=[*others, Progress()])
+        elif options.progress is False:
+            runtime = runtime.replace(observers=others)
+        yield runtime
+
+
+def _refuse_conflicts(options: RuntimeOptions) -> None:
+    models = [spec for spec in (options.model, options.system_one, options.system_two) if spec]
+    if options.runtime and models:
+        raise click.UsageError("--runtime has models of its own, so it goes with no other model")
+    if options.store_mode and not options.store:
+        raise click.UsageError("--store-mode needs a file: add --store FILE")
+    if bool(options.base_url) != any(spec.startswith("compatible") for spec in models):
+        raise click.UsageError("--base-url and the provider `compatible:MODEL` go together")
+
+
+async def _users_own(target: str, stack: AsyncExitStack) -> Runtime:
+    found: Any = load(target, Runtime)  # Only the last check tells what the user's code gave.
+    made = found() if callable(found) else found
+    if inspect.isawaitable(made):
+        made = await made
+    if isinstance(made, AbstractAsyncContextManager) and not isinstance(made, Runtime):
+        made = await stack.enter_async_context(cast(AbstractAsyncContextManager[object], made))
+    elif isinstance(made, AbstractContextManager):
+        made = stack.enter_context(cast(AbstractContextManager[object], made))
+    if not isinstance(made, Runtime):
+        raise click.ClickException(
+            f"--runtime takes a Runtime or a function that makes one, but got {kind_of(made)}"
+        )
+    return made
+
+
+def _on_models(options: RuntimeOptions) -> Runtime:
+    one, two = options.system_one or options.model, options.system_two or options.model
+    # A replay with no model named takes the recorded one, whichever keys happen to be set.
+    needs_keys = not (one and two) and options.store_mode != "replay"
+    default = Runtime.from_env() if needs_keys else Runtime()
+
+    @cache
+    def provider(spec: str) -> Any:  # `Runtime` refuses a model that can't fill its role.
+        return _provider(spec, options.base_url)
+
+    drafts = provider(two) if two else default.system_two
+    judges = provider(one) if one else default.system_one
+    if options.system_one and options.system_one.startswith("local:"):
+        judges = providers.Local(judge=options.system_one.removeprefix("local:"))
+    return Runtime(system_one=judges, system_two=drafts)
+
+
+def _provider(spec: str, base_url: str | None) -> object:
+    name, _, model = spec.partition(":")
+    named: dict[str, Any] = {"model": model} if model else {}
+    match name:
+        case "anthropic":
+            return providers.Anthropic(**named)
+        case "openai":
+            return providers.OpenAI(**named)
+        case "jev":
+            return providers.Jev(**named)
+        case "local":
+            return providers.Local(**named)
+        case "compatible" if model and base_url:
+            return providers.OpenAICompatible(model=model, base_url=base_url)
+        case "compatible":
+            raise click.UsageError("name the server's model, as in `compatible:llama3.2`")
+        case "stand-in":
+            from agentic.testing import stand_in
+
+            return stand_in()
+        case _:
+            raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")

@@ -1,0 +1,132 @@
+"""From JSON to a flow's input, and from its result back to JSON."""
+
+import inspect
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, BinaryIO, get_args, get_origin
+
+import click
+
+from agentic.cli.targets import load, module_of
+from agentic.contracts import Plain, plain_of, show
+from agentic.errors import ContractError, DecodeError
+from agentic.flow import Agentic, ends, nodes
+from agentic.flow.agentic import Erased
+
+
+@dataclass(frozen=True)
+class Ends:
+    """The types of a flow's input and result. `None` means unknown."""
+
+    flow: Erased
+    takes: Any
+    gives: Any
+
+    @staticmethod
+    def of(flow: Erased, target: str, takes: str | None) -> "Ends":
+        """Read the types from `--takes`, the target's annotation or the steps, in that order."""
+        module, name = module_of(target)
+        if takes is not None:
+            given = load(takes) if ":" in takes and "[" not in takes else _named(takes, module)
+        else:
+            given = _annotated_input(name, module) or ends.input_type(flow.node)
+        return Ends(flow, given, ends.output_type(flow.node, given))
+
+    def reader(self) -> Plain[object]:
+        """The contract that input is validated against."""
+        if self.takes is not None:
+            return plain_of(self.takes)
+        if _goes_straight_to_models(self.flow.node):
+            return plain_of(object)
+        raise click.UsageError(
+            "the flow doesn't declare its input type: name it with --takes TYPE, "
+            "or pass JSON data as it is with --takes object"
+        )
+
+    def read(self, source: BinaryIO | None) -> object:
+        """The one value that `source` holds, or with no source, `None`."""
+        if source is None:
+            try:
+                return None if self.takes is None else self.reader().accept(None)
+            except DecodeError:
+                raise click.UsageError(
+                    f"the flow takes {self.reader().name}: add --input FILE, or --input - for stdin"
+                ) from None
+        reader = self.reader()
+        try:
+            return reader.load(text_of(source.read()))
+        except DecodeError as error:
+            if "trailing characters" in str(error):
+                error.add_note("For JSON Lines, add --lines.")
+            error.step = f"{name_of(source)} holds no {'value' if not self.takes else reader.name}"
+            raise
+
+    def dump(self, result: object) -> object:
+        """`result` as JSON data."""
+        return dump(result, self.gives)
+
+
+def dump(value: object, form: Any = None) -> object:
+    """`value` as JSON data: by `form` if it fits, and otherwise with each record's class named."""
+    if form is not None:
+        with suppress(ContractError, DecodeError):
+            return json.loads(plain_of(form).dump(value))
+    return show(value).data
+
+
+def text_of(data: bytes) -> str:
+    """`data` as text, without any byte order mark."""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DecodeError(f"byte {error.start} is not UTF-8: save the file as UTF-8") from None
+
+
+def parse_answer(form: Any, typed: str) -> object:
+    """What a person typed, as a `form`. Text needs no quotes, and `y` or `n` makes a bool."""
+    reader = plain_of(form)
+    if form is bool:
+        answer = {"y": True, "yes": True, "n": False, "no": False}.get(typed.lower())
+        return reader.load(typed) if answer is None else answer
+    try:
+        return reader.load(typed)
+    except DecodeError:
+        if typed.startswith(("{", "[")) and form is not str:
+            raise
+        return reader.accept(typed)
+
+
+def name_of(source: BinaryIO) -> str:
+    """What to call `source` in a message."""
+    return str(getattr(source, "name", "<stdin>"))
+
+
+def _named(expression: str, module: ModuleType) -> object:
+    try:
+        form: object = eval(expression, dict(vars(module)))  # As trusted as the target itself.
+    except (NameError, SyntaxError, AttributeError, TypeError) as error:
+        raise click.UsageError(f"--takes {expression!r} is not a type: {error}") from None
+    return type(None) if form is None else form
+
+
+def _annotated_input(name: str, module: ModuleType) -> object:
+    """The `I` of `name: Agentic[I, O]`, unless it is too wide to have a contract."""
+    with suppress(KeyError, NameError, ContractError):
+        declared = inspect.get_annotations(module)[name]
+        declared = eval(declared, dict(vars(module))) if isinstance(declared, str) else declared
+        if get_origin(declared) is Agentic and get_args(declared)[0] not in (Any, object):
+            return plain_of(get_args(declared)[0]).form
+    return None
+
+
+def _goes_straight_to_models(node: nodes.Node) -> bool:
+    match node:
+        case nodes.Draft() | nodes.Judge() | nodes.WaitFor():
+            return True
+        case nodes.Seq():
+            return _goes_straight_to_models(next(nodes.chain(node)))
+        case _:
+            inner = nodes.children(node)
+            return bool(inner) and all(map(_goes_straight_to_models, inner))
