@@ -1,0 +1,172 @@
+"""What a record's class says about its fields: their words, and which of them may be seen."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import BaseModel, PlainSerializer, WrapSerializer
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import SchemaSerializer
+from typing_extensions import is_typeddict
+
+from agentic.contracts.annotations import core_of, hints_of
+from agentic.contracts.docstrings import attribute_docs, class_doc
+from agentic.contracts.forms import CACHED_TYPES
+
+_SkipJsonSchema: Any = SkipJsonSchema  # an alias of `Annotated` to a type checker
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One field of a record."""
+
+    name: str
+    key: str
+    """The name under which the class's own dumps list it."""
+    about: str
+    excluded: bool = False
+    exclude_if: Callable[[Any], bool] | None = None
+    unlisted: bool = False
+    """Its author keeps it out of schemas."""
+    parts: tuple[object, ...] = ()
+    """Every type and annotation that its hint mentions."""
+
+    def hides(self, value: object) -> bool:
+        return self.excluded or bool(self.exclude_if and self.exclude_if(value))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A pydantic model, dataclass, NamedTuple or TypedDict, as far as its class tells."""
+
+    cls: type[Any]
+    about: str
+    slots: Mapping[str, Slot]
+
+    @cached_property
+    def rewritten(self) -> bool:
+        """Whether a `model_serializer` decides what the whole record looks like."""
+        decorators = getattr(self.cls, "__pydantic_decorators__", None)
+        return bool(decorators and decorators.model_serializers)
+
+    @cached_property
+    def serialized(self) -> set[str]:
+        """The fields with a serializer of their own, which may be there to redact them."""
+        decorators = getattr(self.cls, "__pydantic_decorators__", None)
+        serializers = decorators.field_serializers.values() if decorators else ()
+        named = {name for serializer in serializers for name in serializer.info.fields}
+        return {
+            name
+            for name, slot in self.slots.items()
+            if {name, "*"} & named or _alters_output(slot, (self.cls,))
+        }
+
+    def serialize(self, record: object) -> Any:
+        """What the class's own serializers give: for a `rewritten` record, or else by field."""
+        if self.rewritten:
+            return self._serializer.to_python(record, by_alias=True, warnings=False)
+        fields = self._serializer.to_python(
+            record, include=self.serialized, by_alias=False, warnings=False
+        )
+        if isinstance(record, tuple):
+            return dict(zip((n for n in self.slots if n in self.serialized), fields, strict=True))
+        return fields
+
+    @cached_property
+    def _serializer(self) -> SchemaSerializer:
+        own = vars(self.cls).get("__pydantic_serializer__")
+        core: Any = None if isinstance(own, SchemaSerializer) else core_of(self.cls)
+        return own if isinstance(own, SchemaSerializer) else SchemaSerializer(core)
+
+
+def is_record(cls: type) -> bool:
+    """Whether instances of `cls` have named fields."""
+    named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
+    return named_tuple or issubclass(cls, BaseModel) or dataclasses.is_dataclass(cls)
+
+
+@lru_cache(CACHED_TYPES)
+def layout_of(cls: type[Any]) -> Layout:
+    """Read the fields of a record's class, computed ones last."""
+    docs = attribute_docs(cls)
+    slots = {name: _slot(name, hint, docs.get(name, "")) for name, hint in _hints(cls).items()}
+    decorators = getattr(cls, "__pydantic_decorators__", None)
+    for name, computed in decorators.computed_fields.items() if decorators else ():
+        info = computed.info
+        slots[name] = Slot(name, info.alias or name, info.description or "", False, info.exclude_if)
+    return Layout(cls, class_doc(cls), slots)
+
+
+def _hints(cls: type[Any]) -> dict[str, Any]:
+    """Each field's annotation, with its `Field(...)` inside it wherever that was written."""
+    annotated: Any = Annotated
+    if (infos := vars(cls).get("__pydantic_fields__")) is not None:
+        return {
+            name: annotated[info.annotation, info]
+            for name, info in infos.items()
+            if not info.init_var
+        }
+    hints = hints_of(cls)
+    if dataclasses.is_dataclass(cls):
+        defaults = {field.name: field.default for field in dataclasses.fields(cls)}
+        for field in dataclasses.fields(cls):
+            if about := field.metadata.get("description"):
+                hints[field.name] = annotated[hints[field.name], FieldInfo(description=about)]
+    else:
+        given = getattr(cls, "_field_defaults", {})
+        defaults = {name: given.get(name) for name in getattr(cls, "_fields", hints)}
+    return {
+        name: annotated[hints[name], default] if isinstance(default, FieldInfo) else hints.get(name)
+        for name, default in defaults.items()
+    }
+
+
+def _slot(name: str, hint: object, doc: str) -> Slot:
+    notes = list(_notes(hint))
+    infos = [note for note in reversed(notes) if isinstance(note, FieldInfo)]
+    return Slot(
+        name,
+        next((info.serialization_alias for info in infos if info.serialization_alias), name),
+        next((info.description for info in infos if info.description), doc),
+        any(info.exclude for info in infos),
+        next((info.exclude_if for info in infos if info.exclude_if), None),
+        any(isinstance(note, _SkipJsonSchema) for note in notes),
+        tuple(_parts(hint, ())),
+    )
+
+
+def _notes(hint: object) -> Iterator[object]:
+    """The annotations on a field itself, as opposed to those on its items."""
+    origin = get_origin(hint)
+    if origin is Annotated or getattr(origin, "_name", "").endswith(("Required", "Only", "Final")):
+        inner, *notes = get_args(hint)
+        yield from _notes(inner)
+        for note in notes:
+            yield from (note, *note.metadata) if isinstance(note, FieldInfo) else (note,)
+
+
+def _parts(hint: object, aliases: tuple[object, ...]) -> Iterator[object]:
+    if hint not in aliases:
+        yield hint
+        inner = hint.metadata if isinstance(hint, FieldInfo) else get_args(hint)
+        for part in inner:
+            yield from _parts(part, aliases)
+        if type(hint).__name__ == "TypeAliasType":
+            yield from _parts(getattr(hint, "__value__", None), (*aliases, hint))
+
+
+def typed_dicts_in(slot: Slot) -> list[Any]:
+    """The TypedDicts that a field may hold, whose values don't know their class."""
+    return [cls for part in slot.parts if is_typeddict(cls := get_origin(part) or part)]
+
+
+def _alters_output(slot: Slot, seen: tuple[type, ...]) -> bool:
+    return any(isinstance(part, PlainSerializer | WrapSerializer) for part in slot.parts) or any(
+        inner.excluded or inner.exclude_if or _alters_output(inner, (*seen, cls))
+        for cls in typed_dicts_in(slot)
+        if cls not in seen
+        for inner in layout_of(cls).slots.values()
+    )

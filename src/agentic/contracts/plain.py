@@ -1,0 +1,70 @@
+"""A type as people and files write it: dicts are objects, and tuples are arrays."""
+
+from codecs import BOM_UTF8
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic_core import PydanticSerializationError, to_json
+from typing_extensions import TypeForm
+
+from agentic.contracts.compiling import compile_type
+from agentic.contracts.forms import per_type, type_name
+from agentic.contracts.reading import parse, validate
+from agentic.contracts.schemas import schema_of
+from agentic.contracts.writing import Writer
+from agentic.errors import DecodeError
+
+T = TypeVar("T", covariant=True)
+V = TypeVar("V")
+
+
+class Plain(Generic[T]):
+    """A type's natural JSON form. Get one from `plain_of`."""
+
+    def __init__(self, form: object) -> None:
+        self._compiled = compile_type(form, wire=False)
+        self.form: object = form
+        self.name: str = type_name(form)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """Ordinary JSON Schema for what `load` reads. It is shared, so copy it to change it."""
+        return schema_of(self._compiled.node, wire=False)
+
+    def load(self, text: str | bytes) -> T:
+        """Read JSON text, or raise `DecodeError`."""
+        text = text.removeprefix("\ufeff") if isinstance(text, str) else text.removeprefix(BOM_UTF8)
+        return self.accept(parse(self._compiled, text))
+
+    def accept(self, value: object) -> T:
+        """Take an instance or JSON-like data, or raise `DecodeError`."""
+        accepted: T = validate(self._compiled, value)
+        return accepted
+
+    def dump(self, value: object, *, reveal: bool = False) -> bytes:
+        """Write `value` as JSON, or raise `DecodeError`.
+
+        Secrets are masked, excluded fields dropped and a record's serializers applied, unless
+        `reveal` asks for the value as it is, to be stored and loaded again.
+        """
+        data = Writer(wire=False, reveal=reveal).data(self._compiled.node, value, self.name)
+        try:
+            return to_json(data)
+        except PydanticSerializationError:
+            raise DecodeError(
+                f"{self.name}: the value nests too deeply, or holds text that is not valid Unicode"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"plain_of({self.name})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return plain_of, (self.form,)
+
+
+_cached = per_type(Plain[Any])
+
+
+def plain_of(form: TypeForm[V]) -> Plain[V]:
+    """Compile a type, once. `Any`, `object` and bare containers stand for JSON data."""
+    return _cached(form)

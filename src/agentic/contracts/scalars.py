@@ -1,0 +1,93 @@
+"""Pydantic's scalar types and bounds, in JSON Schema's terms."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from types import NoneType
+from typing import Any
+from uuid import UUID
+
+from pydantic import PydanticUserError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import MultiHostUrl, PydanticOmit, SchemaSerializer, Url, to_jsonable_python
+
+from agentic.contracts.annotations import Core
+
+SCALARS: Mapping[str, tuple[type, str, Mapping[str, str]]] = {
+    "none": (NoneType, "null", {}),
+    "bool": (bool, "boolean", {}),
+    "int": (int, "integer", {}),
+    "float": (float, "number", {}),
+    "str": (str, "string", {}),
+    "bytes": (bytes, "string", {}),
+    # As text, a decimal is exact in every JSON reader on its way here.
+    "decimal": (Decimal, "string", {"pattern": r"^-?[0-9]+(\.[0-9]+)?$"}),
+    "fraction": (Fraction, "string", {"examples": "3/4"}),
+    "complex": (complex, "string", {"examples": "1+2j"}),
+    "date": (date, "string", {"format": "date"}),
+    "time": (time, "string", {"format": "time"}),
+    "datetime": (datetime, "string", {"format": "date-time"}),
+    "timedelta": (timedelta, "string", {"format": "duration"}),
+    "uuid": (UUID, "string", {"format": "uuid"}),
+    "url": (Url, "string", {"format": "uri"}),
+    "multi-host-url": (MultiHostUrl, "string", {}),
+}
+"""For each type of core schema: its class, its JSON type and its keywords."""
+
+_KEYWORDS = {
+    "ge": "minimum",
+    "gt": "exclusiveMinimum",
+    "le": "maximum",
+    "lt": "exclusiveMaximum",
+    "multiple_of": "multipleOf",
+    "min_length": "minLength",
+    "max_length": "maxLength",
+    "minItems": "minLength",
+    "maxItems": "maxLength",
+}
+_KEPT = {
+    *_KEYWORDS.values(),
+    *("pattern", "format", "description", "examples"),
+    *("max_digits", "decimal_places", "tz_constraint", "now_op"),
+}
+
+
+def keywords_of(core: Mapping[str, Any]) -> dict[str, Any]:
+    """The bounds and words on one core schema. Lengths are `minLength`, whatever is counted."""
+    stated = {**core, **core.get("metadata", {}).get("pydantic_js_updates", {})}
+    keywords = {_KEYWORDS.get(key, key): value for key, value in stated.items()}
+    if "now_op" in keywords:
+        keywords["now_op"] = str(keywords["now_op"])
+    return {
+        key: to_jsonable_python(getattr(value, "pattern", value), fallback=str)
+        for key, value in keywords.items()
+        if key in _KEPT and value is not None
+    }
+
+
+def declared_schema(core: Any) -> dict[str, Any]:
+    """The JSON Schema that a custom scalar gives itself, or an empty one."""
+    try:
+        return GenerateJsonSchema().generate(core)
+    except (PydanticUserError, PydanticOmit, LookupError):
+        return {}
+
+
+def spelling(core: Core) -> Callable[[Any], object]:
+    """Turns a custom scalar, such as a URL or a path, back into what its validator reads."""
+    erased: Any = core
+    serializer = SchemaSerializer(erased)
+
+    def spell(value: object) -> object:
+        return serializer.to_python(value, mode="json", round_trip=True, warnings=False)
+
+    return spell
+
+
+def scalar_base(cls: type) -> type:
+    """The scalar that `cls` merely extends, as a `Markup` does `str`; else `cls` itself."""
+    if hasattr(cls, "__get_pydantic_core_schema__"):
+        return cls
+    known = {base for base, _, _ in SCALARS.values()}
+    return next((base for base in cls.__mro__ if base in known), cls)

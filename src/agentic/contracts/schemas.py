@@ -1,0 +1,207 @@
+"""A type's graph as JSON Schema: strict and portable for a model, or ordinary for people."""
+
+import re
+from collections import Counter
+from collections.abc import Set as AbstractSet
+from enum import Enum
+from typing import Any, TypeAlias
+
+from pydantic_core import to_json
+
+from agentic.contracts.bounds import annotate, describe
+from agentic.contracts.layouts import layout_of
+from agentic.contracts.nodes import (
+    JSON_TYPES,
+    Anything,
+    Constants,
+    Entries,
+    Field,
+    Fixed,
+    Many,
+    Member,
+    Named,
+    Node,
+    Noted,
+    OneOf,
+    Record,
+    Scalar,
+    Via,
+    bare,
+    free_name,
+    kinds,
+)
+from agentic.contracts.options import label_of
+from agentic.contracts.writing import keyed_by_text
+
+Schema: TypeAlias = dict[str, Any]
+_Tag: TypeAlias = tuple[str, str | None] | None
+"""The property that leads a record, and its value unless that is the user's own."""
+
+_DEFS = "#/$defs/"
+_WORTH_A_REFERENCE = 400  # bytes
+
+
+def is_object(node: Node) -> bool:
+    """Whether a model writes `node` as an object, so that it needs no wrapper at the root."""
+    node = bare(node)
+    return is_object(node.inner) if isinstance(node, Via) else isinstance(node, Record | Fixed)
+
+
+def schema_of(node: Node, *, wire: bool) -> Schema:
+    writer = _Writer(wire)
+    root = writer.schema(node)
+    return writer.finish(_closed({"value": root}) if wire and not is_object(node) else root)
+
+
+class _Writer:
+    def __init__(self, wire: bool) -> None:
+        self.wire = wire
+        self.names: dict[tuple[Named, _Tag], str] = {}
+        self.definitions: dict[str, Schema] = {}
+        self.uses: Counter[str] = Counter()
+        self.recursive: set[str] = set()
+
+    def schema(self, node: Node, tag: _Tag = None) -> Schema:
+        match node:
+            case Scalar():
+                return {"type": node.type}
+            case Constants():
+                return _constants(node, node.wire if self.wire else node.plain)
+            case Many():
+                unique = "No item twice." if issubclass(node.cls, AbstractSet) else ""
+                return describe({"type": "array", "items": self.schema(node.item)}, last=unique)
+            case Fixed():
+                items = [self.schema(item) for item in node.items]
+                if self.wire:
+                    return _closed(dict(zip(node.keys, items, strict=True)))
+                size = {"type": "array", "minItems": len(items), "maxItems": len(items)}
+                return size | {"prefixItems": items} if items else size
+            case Entries():
+                return self.entries(node)
+            case Record():
+                return self.record(node, tag)
+            case OneOf():
+                arms = [self.member(node, member) for member in node.members]
+                return _any_of(arms + [{"type": "null"}] * node.nullable)
+            case Via():
+                return self.schema(node.inner)
+            case Noted():
+                keywords = dict(node.keywords)
+                while isinstance(node := node.inner, Noted):
+                    keywords = {**node.keywords, **keywords}
+                return annotate(self.schema(node, tag), keywords)
+            case Named():
+                return self.reference(node, tag)
+            case Anything():
+                return {}
+
+    def entries(self, node: Entries) -> Schema:
+        value = self.schema(node.value)
+        if self.wire or not keyed_by_text(node):
+            entry = _closed({"key": self.schema(node.key), "value": value})
+            return {"type": "array", "items": entry, "description": "Each key at most once."}
+        listed = isinstance(bare(node.key), Constants) and kinds(node.key) == {"string"}
+        names = {"propertyNames": self.schema(node.key)} if listed else {}
+        return {"type": "object", "additionalProperties": value, **names}
+
+    def record(self, node: Record, tag: _Tag) -> Schema:
+        layout = layout_of(node.cls)
+        key, label = tag or (None, None)
+        properties: Schema = {key: {"type": "string", "enum": [label]}} if key else {}
+        for field in node.fields.values():
+            properties[field.key] = self.field(field, is_tag=field.key == key)
+        if self.wire:
+            return describe(_closed(properties), layout.about)
+        required = [field.key for field in node.fields.values() if not field.optional]
+        schema = {"type": "object", "properties": properties, "required": required}
+        return describe(schema, layout.about)
+
+    def field(self, field: Field, *, is_tag: bool) -> Schema:
+        schema = self.schema(field.node)
+        if not self.wire or not field.optional or is_tag or "null" in kinds(field.node):
+            return describe(schema, field.about)
+        default = label_of(field.default) if isinstance(field.default, Enum) else field.default
+        stated = (
+            f", {to_json(default).decode()}" if type(default) in (str, int, float, bool) else ""
+        )
+        nullable = _any_of([schema, {"type": "null"}])
+        return describe(nullable, field.about, f"Null takes the default{stated}.")
+
+    def member(self, union: OneOf, member: Member) -> Schema:
+        if not member.boxed:
+            tag = (union.key, None if union.own_key else member.tag) if member.tag else None
+            return self.schema(member.node, tag)
+        label = {"type": "string", "enum": [member.tag]}
+        return _closed({union.key: label, "value": self.schema(member.node)})
+
+    def reference(self, node: Named, tag: _Tag) -> Schema:
+        name = self.names.get((node, tag))
+        if name is None:
+            plain = re.sub(r"\W+", "_", node.name, flags=re.ASCII).strip("_") or "Type"
+            name = self.names[node, tag] = free_name(plain, self.uses)
+            self.uses[name] = 0
+            self.definitions[name] = self.schema(node.inner, tag)
+        elif name not in self.definitions:
+            self.recursive.add(name)
+        self.uses[name] += 1
+        return {"$ref": _DEFS + name}
+
+    def finish(self, root: Schema) -> Schema:
+        """Write each definition in place, unless it is recursive, or large and used again."""
+        inline: dict[str, Schema] = {}
+        kept: dict[str, Schema] = {}
+
+        def merged(reference: Schema, target: Schema) -> Schema:
+            rest = {k: v for k, v in reference.items() if k not in ("$ref", "description")}
+            return describe(target | rest, reference.get("description", ""))
+
+        def resolve(schema: Schema) -> Schema:
+            if "$ref" in schema:
+                if (target := inline.get(schema["$ref"].removeprefix(_DEFS))) is not None:
+                    return merged(schema, target)
+                alone = {"$ref": schema["$ref"]}
+                return merged(schema, {"anyOf": [alone]}) if len(schema) > 1 else alone
+            schema = dict(schema)
+            for key, part in schema.items():
+                if key == "properties":
+                    schema[key] = {name: resolve(each) for name, each in part.items()}
+                elif key in ("anyOf", "prefixItems"):
+                    schema[key] = list(map(resolve, part))
+                elif key in ("items", "additionalProperties", "propertyNames") and part:
+                    schema[key] = resolve(part)
+            return schema
+
+        for name, definition in self.definitions.items():  # innermost first
+            done = resolve(definition)
+            shared = self.uses[name] > 1 and len(to_json(done)) > _WORTH_A_REFERENCE
+            (kept if shared or name in self.recursive else inline)[name] = done
+        while "$ref" in root:
+            root = merged(root, self.definitions[root["$ref"].removeprefix(_DEFS)])
+        return resolve(root) | ({"$defs": kept} if kept else {})
+
+
+def _closed(properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _any_of(arms: list[Schema]) -> Schema:
+    flat = [each for arm in arms for each in (arm["anyOf"] if set(arm) == {"anyOf"} else [arm])]
+    return flat[0] if len(flat) == 1 else {"anyOf": flat}
+
+
+def _constants(node: Constants, spellings: tuple[Any, ...]) -> Schema:
+    by_type: dict[str, list[object]] = {}
+    for spelling in spellings:
+        by_type.setdefault(JSON_TYPES[type(spelling)], []).append(spelling)
+    arms: list[Schema] = [
+        {"type": kind} if kind == "null" else {"type": kind, "enum": values}
+        for kind, values in by_type.items()
+    ]
+    described = zip(spellings, node.listed.descriptions, strict=True)
+    lines = "\n".join(f"{spelling}: {text}" for spelling, text in described if text)
+    return describe(_any_of(arms), node.listed.about, lines)

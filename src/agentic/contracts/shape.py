@@ -1,0 +1,76 @@
+"""A type as a model writes it: one strict schema, and values in both directions."""
+
+from typing import Any, Generic, TypeVar
+
+from pydantic_core import from_json
+from typing_extensions import TypeForm
+
+from agentic.contracts.compiling import compile_type
+from agentic.contracts.forms import per_type, type_name
+from agentic.contracts.reading import parse, reader_of, validate
+from agentic.contracts.schemas import is_object, schema_of
+from agentic.contracts.types import Json
+from agentic.contracts.writing import Writer
+from agentic.errors import DecodeError
+
+T = TypeVar("T", covariant=True)
+V = TypeVar("V")
+
+_WRITER = Writer(wire=True, reveal=True)
+
+
+class Shape(Generic[T]):
+    """The contract of a draft's output or a tool's input. Get one from `shape_of`."""
+
+    def __init__(self, form: object) -> None:
+        self._compiled = compiled = compile_type(form, wire=True)
+        self._read = reader_of(compiled.node, {})
+        self.form: object = form
+        self.name: str = type_name(form)
+        self.schema: dict[str, Any] = schema_of(compiled.node, wire=True)
+        """Strict JSON Schema with an object at its root. It is shared, so copy it to change it."""
+        self.wrapped: bool = not is_object(compiled.node)
+        """Whether the value travels as `{"value": ...}`."""
+        self.recursive_field: str | None = compiled.recursive_field
+        """A field through which the type refers to itself."""
+
+    def decode(self, text: str | bytes) -> T:
+        """Read JSON text written to `schema`. A `DecodeError` is fit to send back to the model."""
+        data = parse(self._compiled, text)
+        if self.wrapped:
+            match data:
+                case {"value": inner} if len(data) == 1:
+                    data = inner
+                case _:
+                    raise DecodeError('Input should be an object with just the key "value"')
+        value: T = validate(self._compiled, data, self._read, "value" if self.wrapped else "")
+        return value
+
+    def encode(self, value: object) -> Json:
+        """What a model would write for `value`. Bounds and validators are left to `decode`."""
+        data = _WRITER.data(self._compiled.node, value, self.name)
+        return {"value": data} if self.wrapped else data
+
+    def partial(self, text: str) -> Json:
+        """The unchecked data so far in an unfinished reply, or None if there is none yet."""
+        try:
+            data: Json = from_json(text, allow_inf_nan=False, allow_partial="trailing-strings")
+        except (ValueError, TypeError):
+            return None
+        if not isinstance(data, dict):
+            return None
+        return data.get("value") if self.wrapped else data or None
+
+    def __repr__(self) -> str:
+        return f"shape_of({self.name})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return shape_of, (self.form,)
+
+
+_cached = per_type(Shape[Any])
+
+
+def shape_of(form: TypeForm[V]) -> Shape[V]:
+    """Compile a type, once. A `ContractError` names any field that has no contract."""
+    return _cached(form)

@@ -1,0 +1,138 @@
+"""The few checks that we add to pydantic's, so that JSON data is read without loss."""
+
+from base64 import b64decode
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import from_json
+
+from agentic.contracts.annotations import Core
+from agentic.contracts.faults import SECRETS, UNSEEN, Misfit
+from agentic.contracts.nodes import JSON_TYPES, Constants, Entries, kinds
+from agentic.contracts.types import Codec
+
+
+class WrittenFloat(float):
+    """A JSON number that remembers its digits, in case a `Decimal` is wanted."""
+
+    def __init__(self, digits: str) -> None:
+        self.digits = digits
+
+
+class _Key(dict[Any, Any]):
+    """A record's data in the place of a key, until it has been validated."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self)
+
+
+def before(function: Callable[[Any], object], core: Core) -> Core:
+    return _function("before", function, core)
+
+
+def constants(node: Constants, core: Core) -> Core:
+    """Take any spelling of a constant."""
+
+    def find(value: object) -> object:
+        index = node.index(value)
+        return value if index is None else node.listed.values[index]
+
+    return before(find, core)
+
+
+def decimals(core: Core) -> Core:
+    return before(lambda v: Decimal(v.digits) if type(v) is WrittenFloat else v, core)
+
+
+def binary(core: Core) -> Core:
+    """Take `{"base64": ...}`, which is how bytes that aren't text are written."""
+
+    def read(value: Any) -> object:
+        match value:
+            case {"base64": str(text)}:
+                return b64decode(text, validate=True)
+            case _:
+                return value
+
+    return before(read, core)
+
+
+def coded(cls: type, codec: Codec[Any], wire: Core) -> Core:
+    """Take an instance as it is, and anything else through the wire type."""
+    decoded = _function("after", codec.decode, wire)
+    return _either(lambda value: isinstance(value, cls), {"type": "any"}, decoded)
+
+
+def data_or_instance(data: Core, instance: Core) -> Core:
+    return _either(lambda v: type(v) in JSON_TYPES or type(v) is WrittenFloat, data, instance)
+
+
+def unveiled(core: Core) -> Core:
+    return before(lambda v: v.get_secret_value() if isinstance(v, SECRETS) else v, core)  # type: ignore[attr-defined]
+
+
+def entries(node: Entries, core: Core) -> Core:
+    """Take keys that JSON can't hold as they are, and lose none to an equal one."""
+
+    def read(value: Any, validate: Callable[[Any], Any]) -> object:
+        given: Any = value
+        if type(value) is list:
+            given = mapping_of(value, None, None)
+        elif type(value) is dict and "string" not in kinds(node.key):
+            given = {_unquoted(key): item for key, item in given.items()}
+        result = validate(given)
+        if len(result) < len(value):
+            raise Misfit("two keys are equal; write each key once")
+        return result
+
+    return _function("wrap", read, core)
+
+
+def mapping_of(
+    data: Any, read_key: Callable[[Any], Any] | None, read_value: Callable[[Any], Any] | None
+) -> dict[Any, Any]:
+    """The dict that an array of `{"key": ..., "value": ...}` stands for."""
+    mapping: dict[Any, Any] = {}
+    for index, entry in enumerate(data):
+        try:
+            match entry:
+                case {"key": key, "value": value} if len(entry) == 2:
+                    key = _hashable(read_key(key) if read_key else key)
+                case _:
+                    raise Misfit('Input should be an object with "key" and "value"')
+            if key in mapping:
+                raise Misfit("repeats an earlier key; write each key once")
+            mapping[key] = read_value(value) if read_value else value
+        except Misfit as misfit:
+            raise misfit.under(index) from None
+    return mapping
+
+
+def _hashable(key: Any) -> object:
+    data: Any = key
+    if type(key) is list:
+        return tuple(map(_hashable, data))
+    return _Key(data) if type(key) is dict else data
+
+
+def _unquoted(key: object) -> object:
+    try:
+        return _hashable(from_json(key, allow_inf_nan=False)) if isinstance(key, str) else key
+    except ValueError:
+        return key
+
+
+def _function(mode: str, function: Callable[..., object], core: Core) -> Core:
+    call = {"type": "no-info", "function": function}
+    return {"type": f"function-{mode}", "function": call, "schema": core}
+
+
+def _either(test: Callable[[Any], bool], yes: Core, no: Core) -> Core:
+    names = f"{UNSEEN}no", f"{UNSEEN}yes"
+
+    def route(value: object) -> str:
+        return names[test(value)]
+
+    choices = dict(zip(names, (no, yes), strict=True))
+    return {"type": "tagged-union", "discriminator": route, "choices": choices}
