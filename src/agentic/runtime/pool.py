@@ -62,6 +62,7 @@ class Pool(Slot, Generic[A]):
         self._returning: deque[asyncio.Future[None]] = deque()
         # A dict keeps its order, so the workers are always cancelled in the same one.
         self._workers: dict[asyncio.Task[None], None] = {}
+        self._regaining = asyncio.Lock()
         self._ended = asyncio.Event()
         self._group = asyncio.TaskGroup()
 
@@ -136,8 +137,10 @@ class Pool(Slot, Generic[A]):
 
     async def reclaim(self) -> None:
         if self._busy < self._width:
-            if self._occupy():
-                await self._outer.reclaim()
+            first_back = self._occupy()
+            async with self._regaining:  # Later jobs wait here until the pool has its own slot.
+                if first_back:
+                    await self._outer.reclaim()
             return
         turn = asyncio.get_running_loop().create_future()
         self._returning.append(turn)
