@@ -42,9 +42,8 @@ class Live:
     async def answer(self, request: Judgement, at: Address, /) -> Verdict:
         model = cast(SystemOne, self.models.serving(cast(ModelStep, at.site.node)))
         verdict = _signed(await model.answer(request), model, request.questions, at)
-        odds = [reading.probabilities for reading in verdict.readings]
-        fits = list(map(len, odds)) == [len(question.labels) for question in request.questions]
-        if not fits or not all(0 <= p <= 1 for probabilities in odds for p in probabilities):
+        if not verdict.fits(request):
+            odds = [reading.probabilities for reading in verdict.readings]
             raise BadReply(
                 f"expected a probability for each option of each question, but got {odds}",
                 provider=str(verdict.by),

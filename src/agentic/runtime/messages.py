@@ -128,3 +128,9 @@ class Verdict:
     by: ModelId | None = None
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
+
+    def fits(self, request: Judgement) -> bool:
+        """Whether there is a probability for each option of each of the request's questions."""
+        odds = [reading.probabilities for reading in self.readings]
+        counts = [len(question.labels) for question in request.questions]
+        return list(map(len, odds)) == counts and all(0 <= p <= 1 for ps in odds for p in ps)
