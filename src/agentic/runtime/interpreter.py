@@ -3,7 +3,7 @@
 A flow is walked once, into closures that all of its runs share.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, assert_never
 
 from agentic.flow import Agentic, nodes
@@ -24,6 +24,8 @@ class Plan(NamedTuple):
     """Every act, draft, judgement and wait, those in tools and in untaken branches too."""
     needs: Sequence[Site] = ()
     """The effects that need a dependency or a person, which each run checks anew."""
+    eaches: Mapping[tuple[int, ...], "Plan"] = {}
+    """The body of every `each`, by its place."""
 
 
 def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
@@ -33,7 +35,7 @@ def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
         planner = _Planner(observed)
         code = planner.sequence(flow.node, (), ())
         needs = [site for site in planner.effects if _has_needs(site.node)]
-        plan = flow.derived[Plan, observed] = Plan(code, planner.effects, needs)
+        plan = flow.derived[Plan, observed] = Plan(code, planner.effects, needs, planner.eaches)
     return plan
 
 
@@ -44,6 +46,7 @@ _Link: TypeAlias = tuple[Site, Callable[[Any], object] | None, Code]
 class _Planner:
     def __init__(self, observed: bool) -> None:
         self.effects: list[Site] = []
+        self.eaches: dict[tuple[int, ...], Plan] = {}
         self._observed = observed
 
     def sequence(self, node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Code:
@@ -92,9 +95,10 @@ class _Planner:
                 pick = node.pick
                 return self._one_of(site, node.bodies, lambda value: (pick(value), value))
             case nodes.Each():
-                return _each(self._inner(site, node.body))
+                self.eaches[site.place] = self._inner(site, node.body)
+                return _each(site, self.eaches[site.place])
             case nodes.Repeat():
-                body, effects, _ = self._inner(site, node.body)
+                body, effects, *_ = self._inner(site, node.body)
                 spends = any(isinstance(s.node, nodes.Draft | nodes.Judge) for s in effects)
                 return meanings.repeat(node, body, limited=spends)
             case nodes.Catch():
@@ -147,11 +151,13 @@ class _Planner:
         return one_of_code
 
 
-def _each(plan: Plan) -> Code:
+def _each(site: Site, plan: Plan) -> Code:
     body, effects = plan.code, plan.effects
 
     def each_code(value: object, scope: Scope) -> Awaitable[object]:
-        items = expect_items(value)
+        items, elsewhere = expect_items(value), scope.run.elsewhere
+        if elsewhere and effects and (taken := elsewhere(site, items, scope)):
+            return taken
         return scope.side_by_side(
             "item", len(items), lambda i, here: body(items[i], here), len(items) if effects else 0
         )

@@ -19,14 +19,16 @@ from agentic.runtime.events import (
 from agentic.runtime.failures import attach, locate
 from agentic.runtime.messages import Judgement
 from agentic.runtime.models import ModelStep
-from agentic.runtime.scope import Code, Run, Scope, is_breath
+from agentic.runtime.scope import Code, Run, Scope, acting, is_breath
 from agentic.runtime.seam import Body, Wait
 
 
 def act(site: Site, step: nodes.Act) -> Code:
     def act_code(value: object, scope: Scope) -> Awaitable[object]:
         checkpoint()
-        return scope.run.seam.act(step, value, Address(site, scope.indices))
+        run, at = scope.run, Address(site, scope.indices)
+        acting.set((run, at, value))
+        return run.seam.act(step, value, at)
 
     return act_code
 

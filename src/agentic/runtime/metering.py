@@ -41,7 +41,7 @@ class Ledger:
 
 
 class Metered(Layer):
-    """The outermost seam of one run."""
+    """The seam of one run. Only a journal goes around it, so a replayed call is never refused."""
 
     def __init__(self, inner: Seam, models: Models, limits: Limits, ledger: Ledger | None) -> None:
         super().__init__(inner)
@@ -59,9 +59,19 @@ class Metered(Layer):
     def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         return self._call(self.inner.answer, request, at)
 
+    @property
+    def spent(self) -> Spend:
+        """What counts against the budgets, the calls in flight included."""
+        return replace(self._spent, calls=self._calls)
+
+    def carry(self, spend: Spend) -> None:
+        """Count what the run has spent before a resume, or on another machine."""
+        self._calls += spend.calls
+        self._spent += spend
+
     def overspent(self, budget: str) -> BudgetSpent:
-        """The error for `budget`, which counts the calls in flight too."""
-        return BudgetSpent(budget, replace(self._spent, calls=self._calls))
+        """The error for `budget`."""
+        return BudgetSpent(budget, self.spent)
 
     async def _call(
         self, ask: Callable[[Request, Address], Awaitable[Reply]], request: Request, at: Address

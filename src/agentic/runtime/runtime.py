@@ -25,7 +25,7 @@ from agentic.runtime.models import Models
 from agentic.runtime.pool import Slot
 from agentic.runtime.preflight import model_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
-from agentic.runtime.scope import Run, Scope
+from agentic.runtime.scope import Run, Scope, acting
 from agentic.runtime.seam import Seam
 from agentic.runtime.store import Store
 from agentic.runtime.streaming import Channel, streamed
@@ -192,7 +192,7 @@ async def execute(
     ledger: Ledger | None = None,
     *,
     channel: Channel | None = None,
-    journal: Callable[[Seam], Seam] | None = None,
+    journal: Callable[[Metered], Seam] | None = None,
     slot: Slot = _UNCONTENDED,
 ) -> B:
     """Every way of running a flow ends here. A `journal` wraps the seam, and answers waits."""
@@ -202,18 +202,21 @@ async def execute(
     code = plan_of(flow, observed=bool(observers)).code
 
     def run_on(seam: Seam) -> Awaitable[Any]:  # The plan has erased `B`.
-        metered = Metered(journal(seam) if journal else seam, live.models, limits, ledger)
-        run = Run(metered, live.models, limits, observers, channel and channel.caught_up)
+        metered = Metered(seam, live.models, limits, ledger)
+        seam = journal(metered) if journal else metered
+        run = Run(seam, live.models, limits, observers, channel and channel.caught_up)
         body = partial(in_time, metered, Scope(run, (), slot))
         return reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
 
     async def in_time(metered: Metered, scope: Scope) -> object:
+        outer_act = acting.get()
         try:
             if limits.seconds is None:
                 return await code(value, scope)
             late = partial(metered.overspent, f"{limits.seconds:g} s")
             return await by_deadline(limits.seconds, partial(code, value, scope), late)
         finally:
+            acting.set(outer_act)
             checkpoint()
 
     if runtime.store is None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
@@ -20,12 +21,19 @@ A = TypeVar("A")
 
 logger = logging.getLogger("agentic")
 
+acting: ContextVar[tuple[object, Address, object] | None] = ContextVar("acting", default=None)
+"""The run, the address and the input of the latest act, from which its idempotency key is made."""
+
 _STEPS_PER_BREATH = 256
 _run_numbers = count()
 
 
 class Run:
     """One run of a flow."""
+
+    pool: type[Pool[Any]] = Pool
+    """What runs jobs side by side."""
+    elsewhere: "Elsewhere | None" = None
 
     def __init__(
         self,
@@ -84,7 +92,7 @@ class Scope:
         """Run numbered jobs, of which `effects` have effects, and give their results in order."""
         run, indices = self.run, self.indices
         if effects > 1:
-            return await Pool(
+            return await run.pool(
                 lambda index, slot: job(index, Scope(run, (*indices, (kind, index)), slot)),
                 jobs,
                 run.limits.concurrency or sys.maxsize,
@@ -106,3 +114,6 @@ def is_breath(index: int) -> bool:
 
 Code: TypeAlias = Callable[[Any, Scope], Awaitable[Any]]
 """A flow made ready to run. The types of its ends are erased."""
+
+Elsewhere: TypeAlias = Callable[[Site, Sequence[object], Scope], Awaitable[object] | None]
+"""Is offered the items of every `each` that has effects, and takes them or gives `None`."""
