@@ -1,0 +1,103 @@
+"""`Local`: its settings, and what it can tell without loading a model."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+from agentic.contracts import Shown
+from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
+from agentic.flow.nodes import Brief
+from agentic.providers.local.chat import Settings
+from agentic.providers.local.source import Source, source_faults, source_of
+from agentic.providers.local.worker import Caller, work
+from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.provider import Need, Provider
+
+_PACKAGES = ("torch", "transformers", "llguidance")
+
+
+class Local(Provider):
+    """Open models that run in this process, on the CPU. It needs the `local` extra and no key.
+
+    `model` is a chat model, which writes drafts. `judge` is an entailment model, which answers
+    questions. Each is a name on the Hugging Face Hub or a folder, and loads when first used.
+
+    ```python
+    runtime = Runtime(system_one=Local(), system_two=Local())
+    ```
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "ibm-granite/granite-4.0-350m",
+        *,
+        judge: str | Path = "facebook/bart-large-mnli",
+        system: str = "",
+        max_tokens: int = 1024,
+        temperature: float = 0,
+    ) -> None:
+        if type(max_tokens) is not int or max_tokens < 1:
+            raise ConfigError(f"`max_tokens` is a whole number from 1 up, but got {max_tokens!r}")
+        if type(temperature) not in (int, float) or not 0 <= temperature < math.inf:
+            raise ConfigError(f"`temperature` is a number from 0 up, but got {temperature!r}")
+        self._model = source_of(model, "model")
+        self._judge = source_of(judge, "judge")
+        self._settings = Settings(system, max_tokens, float(temperature))
+
+    def __repr__(self) -> str:
+        return f"Local({str(self._model)!r}, judge={str(self._judge)!r})"
+
+    def identify(self, need: Need) -> ModelId:
+        """Who would answer `need`. This loads no model."""
+        settings = asdict(self._settings) if isinstance(need, Brief) else {}
+        return ModelId("local", str(self._source(need)), json.dumps(settings, sort_keys=True))
+
+    def faults(self, need: Need) -> Sequence[str]:
+        """A missing extra or a missing folder."""
+        faults = source_faults(self._source(need))
+        try:
+            with needs_extra("local"):
+                for package in _PACKAGES:
+                    if find_spec(package) is None:
+                        raise ModuleNotFoundError(name=package)
+        except MissingExtra as error:
+            faults.append(str(error))
+        return faults
+
+    async def turn(self, conversation: Conversation, /) -> Turn:
+        """Take one turn of a draft."""
+        results = (result.content for earlier in conversation.history for result in earlier.results)
+        _refuse_media([conversation.input, *results])
+
+        def job(caller: Caller) -> Turn:
+            with needs_extra("local"):
+                from agentic.providers.local.drafting import writers
+            return writers.get(self._model, caller).turn(conversation, self._settings, caller)
+
+        return await work(job, conversation.listener)
+
+    async def answer(self, request: Judgement, /) -> Verdict:
+        """Answer the questions of a judgement."""
+        _refuse_media([request.input])
+
+        def job(caller: Caller) -> Verdict:
+            with needs_extra("local"):
+                from agentic.providers.local.judging import weighers
+            return weighers.get(self._judge, caller).answer(request, caller)
+
+        return await work(job)
+
+    def _source(self, need: Need) -> Source:
+        return self._model if isinstance(need, Brief) else self._judge
+
+
+def _refuse_media(contents: Iterable[Shown | str]) -> None:
+    if any(isinstance(content, Shown) and content.media for content in contents):
+        raise BadRequest(
+            "the input holds an image or a document, and these models read only text: "
+            "leave it out, or use a hosted model for this step",
+            provider="local",
+        )
