@@ -9,6 +9,7 @@ AgenticError
 │  ├─ TooManyRounds
 │  └─ OutputRejected
 ├─ StepTimeout
+├─ ToolServerError          an MCP server that can't be reached, or breaks the protocol
 ├─ ProviderError            a model call that gave no usable answer
 │  ├─ Refused
 │  ├─ Truncated
@@ -90,6 +91,10 @@ class OutputRejected(LimitError):
 
 class StepTimeout(AgenticError, TimeoutError):
     """A flow under `.timeout` took too long."""
+
+
+class ToolServerError(AgenticError):
+    """An MCP server gave no result. A tool that reports its own failure doesn't raise this."""
 
 
 class ProviderError(AgenticError):

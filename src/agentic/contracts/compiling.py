@@ -66,6 +66,7 @@ class Compiled:
     recursive_field: str | None
     has_decimals: bool
     has_secrets: bool
+    has_redactions: bool
 
 
 def compile_type(form: object, *, wire: bool) -> Compiled:
@@ -89,7 +90,8 @@ def compile_type(form: object, *, wire: bool) -> Compiled:
         ) from None
     except SchemaError as error:
         raise ContractError(f"{walk.root} has no contract: {error}") from error
-    return Compiled(node, validator, walk.recursive_field, walk.has_decimals, walk.has_secrets)
+    found = walk.has_decimals, walk.has_secrets, walk.has_redactions
+    return Compiled(node, validator, walk.recursive_field, *found)
 
 
 class _Walk:
@@ -106,6 +108,7 @@ class _Walk:
         self.recursive_field: str | None = None
         self.has_decimals = False
         self.has_secrets = False
+        self.has_redactions = False
 
     def refuse(self, problem: str) -> ContractError:
         return ContractError(f"{path_text(self.root, self.path)} has no contract: {problem}")
@@ -276,6 +279,7 @@ class _Walk:
             return core | {"schema": self.fields(record, core["schema"])}
         extra = core.get("extra_behavior") or self.config.get("extra_fields_behavior")
         record.open = extra == "allow"
+        self.has_redactions |= layout_of(record.cls).redacts
         listed: Any = core["fields"]
         if type(core["fields"]) is dict:
             return core | {

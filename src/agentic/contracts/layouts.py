@@ -64,6 +64,12 @@ class Layout:
             if {name, "*"} & named or _alters_output(slot, (self.cls,))
         }
 
+    @property
+    def redacts(self) -> bool:
+        """Whether a dump may leave out or rewrite a field."""
+        hides = any(slot.excluded or slot.exclude_if for slot in self.slots.values())
+        return hides or self.rewritten or bool(self.serialized)
+
     def serialize(self, record: object) -> Any:
         """What the class's own serializers give: for a `rewritten` record, or else by field."""
         if self.rewritten:

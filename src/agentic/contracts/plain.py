@@ -31,6 +31,11 @@ class Plain(Generic[T]):
         """Ordinary JSON Schema for what `load` reads. It is shared, so copy it to change it."""
         return schema_of(self._compiled.node, wire=False)
 
+    @property
+    def dumps_whole(self) -> bool:
+        """Whether `dump` masks, drops and rewrites nothing, so that it keeps to `schema`."""
+        return not (self._compiled.has_secrets or self._compiled.has_redactions)
+
     def load(self, text: str | bytes) -> T:
         """Read JSON text, or raise `DecodeError`."""
         text = text.removeprefix("\ufeff") if isinstance(text, str) else text.removeprefix(BOM_UTF8)
