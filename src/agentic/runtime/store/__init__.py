@@ -1,16 +1,6 @@
 """Recording model calls to a file, and replaying them."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from agentic.runtime.store.recording import Mode
+from agentic.runtime.store.store import Store
 
-from agentic.runtime.models import Models
-from agentic.runtime.seam import Seam
-
-
-class Store:
-    mode: str
-
-    def session(
-        self, inner: Seam, models: Models, preflight: Callable[[], None]
-    ) -> AbstractAsyncContextManager[Seam]:
-        raise NotImplementedError
+__all__ = ["Mode", "Store"]

@@ -1,0 +1,77 @@
+"""Finding the recorded answers to a request."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from agentic.runtime.store.lines import Call, Contents
+
+_NUMBER = re.compile(r"\d+")
+
+
+class Equals:
+    """The answers that one model gave to one request, in every place and run."""
+
+    def __init__(self, calls: Iterable[Call]) -> None:
+        self._slots: dict[tuple[str, int], Call] = {}
+        self._earliest: dict[str, Call] = {}
+        for call in calls:
+            self.add(call)
+
+    def add(self, call: Call) -> None:
+        earliest = self._earliest.get(call.at)
+        if call.spare and earliest and not earliest.spare:
+            return
+        self._slots[call.at, call.run] = call
+        if not earliest or earliest.run == call.run or _rank(call) < _rank(earliest):
+            self._earliest[call.at] = call
+        vars(self).pop("in_order", None)
+
+    def at(self, place: str, run: int) -> tuple[Call, ...]:
+        """The answers given in `place`: that of the same run, and then that of the earliest."""
+        return tuple(filter(None, (self._slots.get((place, run)), self._earliest.get(place))))
+
+    @cached_property
+    def in_order(self) -> list[Call]:
+        """Every answer, by run and then by place, so not by when it arrived."""
+        return sorted(
+            self._slots.values(),
+            key=lambda call: (call.spare, call.run, [*map(int, _NUMBER.findall(call.at))], call.at),
+        )
+
+
+class Index:
+    """A recording in memory. A request's answers are sorted out when it is first asked."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents: Contents = contents
+        self._calls: dict[str, list[Call]] = {}
+        self._equals: dict[tuple[str, str], Equals] = {}
+        self._models: dict[tuple[str, str | None], str] = {}
+        for call in contents.calls:
+            self._calls.setdefault(call.key, []).append(call)
+
+    def add(self, call: Call) -> None:
+        self.contents.calls.append(call)
+        self._calls.setdefault(call.key, []).append(call)
+        if equals := self._equals.get((call.key, call.model)):
+            equals.add(call)
+
+    def equals(self, key: str, model: str) -> Equals:
+        """What `model` answered to the request `key`."""
+        if (key, model) not in self._equals:
+            calls = self._calls.get(key, ())
+            self._equals[key, model] = Equals(call for call in calls if call.model == model)
+        return self._equals[key, model]
+
+    def last_model(self, key: str, role: str | None) -> str:
+        """Who last answered the request `key`, in `role` if anyone did. Empty if nobody."""
+        if (key, role) not in self._models and (calls := self._calls.get(key)):
+            if len({call.model for call in calls}) > 1:
+                calls = sorted(calls, key=lambda c: (c.read().get("role") == role, not c.spare))
+            self._models[key, role] = calls[-1].model
+        return self._models.get((key, role), "")
+
+
+def _rank(call: Call) -> tuple[bool, bool, int]:
+    return call.spare, call.failed, call.run

@@ -1,0 +1,120 @@
+"""A request as a recording sees it: a key, and the same facts in a form that people read."""
+
+import json
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from agentic.contracts import Json, Media, Shown
+from agentic.flow.nodes import Brief, Draft
+from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId
+from agentic.runtime.models import ModelStep
+from agentic.runtime.serial import dump_record
+
+
+class Named(NamedTuple):
+    """Something that many calls share, so that a file spells it out once."""
+
+    name: str
+    value: Json
+
+
+class Request(NamedTuple):
+    """All that a model is asked, apart from which model it is."""
+
+    key: str
+    task: Named
+    news: dict[str, Json]
+    """The input, or for a later turn the key of the one before and what has happened since."""
+    glossaries: dict[str, Json]
+
+
+_tasks: WeakKeyDictionary[ModelStep, Named] = WeakKeyDictionary()
+# The key of the request that follows an exchange, so that no turn reads the whole history.
+_keys: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
+
+
+def request_of(asked: Conversation | Judgement, step: ModelStep) -> Request:
+    """What `step` is asking."""
+    task = _tasks.get(step) or _tasks.setdefault(step, _task(step))
+    return _request(task, asked.input, asked.history if isinstance(asked, Conversation) else ())
+
+
+def named_model(model: ModelId) -> Named:
+    """`model`, settings and all."""
+    return _named(str(model), dump_record(model))
+
+
+def _request(task: Named, shown: Shown, history: Sequence[Exchange]) -> Request:
+    glossaries: dict[str, Json] = {}
+    if not history:
+        news = _shown("input", shown, glossaries)
+        return Request(_digest([task.name, news]), task, news, glossaries)
+    last = history[-1]
+    before = _keys.get(history[-2]) if len(history) > 1 else None
+    news = {"after": before or _request(task, shown, history[:-1]).key}
+    if last.rejection:
+        news["rejection"] = last.rejection
+    if last.results:
+        news["results"] = [
+            {"tool": result.call.name}
+            | (
+                {"rejection": result.content}
+                if isinstance(result.content, str)
+                else _shown("output", result.content, glossaries)
+            )
+            for result in last.results
+        ]
+    calls = [dump_record(call) for call in last.turn.calls]
+    raw = json.dumps(last.turn.raw, sort_keys=True)  # It may have been through an editor.
+    key = _keys[last] = _digest([last.turn.text, calls, raw, news])
+    return Request(key, task, news, glossaries)
+
+
+def _task(step: ModelStep) -> Named:
+    if isinstance(step, Draft):
+        return _named("draft", _brief(step.brief))
+    questions: list[Json] = [
+        {
+            "kind": question.kind,
+            "question": question.text,
+            "options": dict(zip(question.labels, question.descriptions, strict=True)),
+            "about": question.about,
+        }
+        for question in step.questions.asked
+    ]
+    return _named("judge", {"questions": questions})
+
+
+def _brief(brief: Brief) -> Json:
+    tools: list[Json] = [
+        {"name": tool.name, "description": tool.description, "takes": tool.takes.schema}
+        for tool in brief.tools
+    ]
+    return {"instruction": brief.instruction, "output": brief.output.schema, "tools": tools}
+
+
+def _shown(field: str, shown: Shown, glossaries: dict[str, Json]) -> dict[str, Json]:
+    facts: dict[str, Json] = {field: shown.data}
+    if shown.glossary:
+        name, glossaries[name] = _named("glossary", dict(shown.glossary))
+        facts["glossary"] = name
+    if shown.media:
+        facts["media"] = [_fingerprint(media) for media in shown.media]
+    return facts
+
+
+def _fingerprint(media: Media) -> str:
+    # A URL is hashed too, since its query may hold a credential.
+    kind, content = ("url", media.url.encode()) if media.url else ("data", media.data or b"")
+    return f"{media.media_type}, {kind} sha256:{sha256(content).hexdigest()[:32]}"
+
+
+def _named(kind: str, value: Json) -> Named:
+    return Named(f"{kind}#{_digest(value)[:16]}", value)
+
+
+def _digest(value: Json) -> str:
+    # Keys aren't sorted: a model reads fields in their order, so the order is part of a request.
+    return sha256(json.dumps(value).encode()).hexdigest()[:32]

@@ -1,0 +1,68 @@
+"""`Store`: where a runtime records its model calls, and replays them from."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+from agentic.errors import ConfigError
+from agentic.runtime.models import Models
+from agentic.runtime.seam import Seam
+from agentic.runtime.store.recording import Mode, Recording
+from agentic.runtime.store.session import Session
+
+
+class Store:
+    """A JSON Lines file of model calls: `Runtime(..., store=Store("dino.jsonl", "replay"))`.
+
+    - `"record"` asks the models, and replaces the file once a run succeeds.
+    - `"replay"` answers from the file alone, with no key, network or provider.
+    - `"replay_or_record"` replays what the file has, and adds the rest.
+
+    Only model calls are stored: **`act` steps and tool bodies run for real, in every mode.**
+    """
+
+    _advice = 'To record it, run once in the mode "replay_or_record".'
+
+    def __init__(self, path: str | PathLike[str], mode: Mode) -> None:
+        if mode not in get_args(Mode):
+            modes = ", ".join(map(repr, get_args(Mode)))
+            raise ConfigError(f"a store's mode is one of {modes}, and not {mode!r}")
+        self.path: Path = Path(path).expanduser().resolve()
+        self.mode: Mode = mode
+        self._runs = count(1)
+        self._recording: Recording | None = None
+        self._opening = threading.Lock()
+
+    @asynccontextmanager
+    async def session(
+        self, inner: Seam, models: Models, preflight: Callable[[], None]
+    ) -> AsyncGenerator[Seam]:
+        """The seam of one run, which calls `preflight` before it first asks a model."""
+        run, recording = next(self._runs), self._recording
+        if recording is None or recording.is_stale():
+            recording = await asyncio.to_thread(self._open, recording)
+        succeeded = False
+        try:
+            yield Session(inner, recording, run, models, preflight)
+            succeeded = True
+        finally:
+            recording.end(run, succeeded=succeeded)
+
+    def commit(self) -> None:
+        """In `record` mode, let this store's answers replace the old ones though a run failed."""
+        if self._recording:
+            self._recording.commit()
+
+    def _open(self, stale: Recording | None) -> Recording:
+        with self._opening:
+            if self._recording is None or self._recording is stale:
+                self._recording = Recording(self.path, self.mode, self._advice)
+            return self._recording
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r}, {self.mode!r})"
