@@ -26,7 +26,8 @@ class Store:
     Only model calls are stored: **`act` steps and tool bodies run for real, in every mode.**
     """
 
-    _advice = 'To record it, run once in the mode "replay_or_record".'
+    advice: str = 'To record it, run once in the mode "replay_or_record".'
+    """What a miss tells its reader to do."""
 
     def __init__(self, path: str | PathLike[str], mode: Mode) -> None:
         if mode not in get_args(Mode):
@@ -61,7 +62,7 @@ class Store:
     def _open(self, stale: Recording | None) -> Recording:
         with self._opening:
             if self._recording is None or self._recording is stale:
-                self._recording = Recording(self.path, self.mode, self._advice)
+                self._recording = Recording(self.path, self.mode, self.advice)
             return self._recording
 
     def __repr__(self) -> str:
