@@ -1,0 +1,148 @@
+"""The observer that turns events into spans."""
+
+from contextvars import ContextVar, Token
+from dataclasses import dataclass
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, StatusCode, TracerProvider
+
+from agentic import events
+from agentic.errors import ProviderError
+from agentic.events import Address, Event, Site
+from agentic.integrations.otel import conventions
+from agentic.integrations.otel.content import content_of
+from agentic.integrations.otel.conventions import Heading
+from agentic.runtime import ModelId, ToolCall
+
+
+@dataclass(slots=True)
+class _Frame:
+    """An open span."""
+
+    at: Address
+    span: Span
+    attached: Token[Context]
+    outer: "_Frame | None"
+    model: ModelId | None = None
+    call: ToolCall | None = None
+    """In a draft, the call whose tool starts next. Nothing is awaited in between."""
+
+
+# Observers run in the step's own task, and a task inherits this from the step that starts it. So
+# each branch of each run has its own stack of frames, and the observer holds no state.
+_innermost: ContextVar[_Frame | None] = ContextVar("agentic.otel", default=None)
+
+
+class Tracing:
+    """An observer that traces runs: `Runtime(..., observers=[Tracing()])`.
+
+    Spans go to `tracer_provider`, or else to the global one. Prompts, outputs and the texts of
+    errors are left out unless you ask for `content`.
+    """
+
+    def __init__(
+        self, *, tracer_provider: TracerProvider | None = None, content: bool = False
+    ) -> None:
+        self._tracer = trace.get_tracer("agentic", tracer_provider=tracer_provider)
+        self._content = content
+
+    def __call__(self, event: Event) -> None:
+        """Open, add to or close a span."""
+        frame = _innermost.get()
+        if isinstance(event, events.RunStarted):
+            self._open(event.at, conventions.of_run(event.at.site))
+        elif frame is not None:
+            self._within(frame, event)
+
+    def _within(self, frame: _Frame, event: Event) -> None:
+        match event:
+            case events.StepStarted():
+                self._start_step(frame, event)
+            case events.StepFinished() | events.RunEnded(error=None):
+                if frame.at is event.at:
+                    self._close(frame, event)
+            case events.StepFailed(error=error) | events.RunEnded(error=BaseException() as error):
+                self._fail(frame, event, error)
+            case events.TurnStarted():
+                turn = self._open(event.at, conventions.of_turn(event.at, frame.model))
+                self._add_content(turn.span, event)
+            case events.TurnFinished():
+                frame.span.set_attributes(conventions.of_reply(event.turn))
+                self._close(frame, event)
+            case events.Judged():
+                frame.span.set_attributes(conventions.of_reply(event.verdict))
+                self._add_content(frame.span, event)
+            case events.ToolCalled():
+                frame.call = event.call
+            case events.Rejected():
+                what = {"agentic.rejected": "tool_call" if event.call else "output"}
+                why = {"agentic.reason": event.reason} if self._content else {}
+                frame.span.add_event("agentic.rejected", what | why)
+            case _:
+                pass
+
+    def _start_step(self, outer: _Frame, step: events.StepStarted) -> None:
+        site = step.at.site
+        if _is_glue(site) or _repeats_the_run(site, outer):
+            return
+        call = outer.call if site.is_tool else None
+        frame = self._open(step.at, conventions.of_step(step, call))
+        frame.model = step.model
+        if call and self._content:
+            frame.span.set_attribute("gen_ai.tool.call.arguments", call.arguments)
+
+    def _fail(self, frame: _Frame, event: Event, error: BaseException) -> None:
+        at = event.at
+        if isinstance(event, events.StepFailed) and _is_glue(at.site):
+            frame = self._open(at, conventions.of_step(events.StepStarted(at, None)))
+        elif frame.at.site is at.site:
+            is_turn = frame.at is not at
+            is_call = is_turn or at.site.kind == "judge"
+            if is_call and isinstance(error, ProviderError) and error.usage:
+                frame.span.set_attributes(conventions.of_usage(error.usage))
+            # A turn that fails has no event of its own, so it ends with its draft.
+            if is_turn and frame.outer:
+                self._close(frame, event, error)
+                frame = frame.outer
+        if frame.at is at:
+            self._close(frame, event, error)
+
+    def _open(self, at: Address, heading: Heading) -> _Frame:
+        span = self._tracer.start_span(heading.name, None, heading.kind, heading.attributes)
+        frame = _Frame(at, span, context.attach(trace.set_span_in_context(span)), _innermost.get())
+        _innermost.set(frame)
+        return frame
+
+    def _close(self, frame: _Frame, event: Event, error: BaseException | None = None) -> None:
+        try:
+            if error is None:
+                self._add_content(frame.span, event)
+            else:
+                self._add_error(frame.span, error)
+        finally:
+            _innermost.set(frame.outer)
+            context.detach(frame.attached)
+            frame.span.end()
+
+    def _add_content(self, span: Span, event: Event) -> None:
+        if self._content and span.is_recording():
+            span.set_attributes(content_of(event))
+
+    def _add_error(self, span: Span, error: BaseException) -> None:
+        if not isinstance(error, Exception):
+            span.set_attribute("agentic.cancelled", True)
+            return
+        kind = type(error)
+        name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+        span.set_attribute("error.type", name)
+        span.set_status(StatusCode.ERROR, str(error) if self._content else None)
+
+
+def _is_glue(site: Site) -> bool:
+    """An unnamed pure step takes less time than a span, so it gets one only if it fails."""
+    return not site.is_named and site.kind == "arr"
+
+
+def _repeats_the_run(site: Site, outer: _Frame) -> bool:
+    return site.kind == "sequence" and site.node is outer.at.site.node and not outer.at.site.place
