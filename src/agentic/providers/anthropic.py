@@ -195,7 +195,7 @@ class _Events:
                 for field in "text", "thinking", "signature", "partial_json":
                     if field in event["delta"]:
                         self._pieces[event["index"], field].append(text(event["delta"][field]))
-                return event["delta"].get("text", "")
+                return text(event["delta"].get("text", ""))
             case "message_delta":
                 self._message |= event["delta"]
                 totals = record(event.get("usage"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from agentic.contracts import Document, Json, Media, Shown
 from agentic.errors import BadRequest
-from agentic.providers.http.wire import Wire
+from agentic.providers.http.wire import Wire, record
 
 
 def parts(
@@ -55,7 +55,7 @@ def renamed(shown: Shown, name: Callable[[Media], Json]) -> Json:
             case {"type": "Image" | "Document", "attachment": int(number)} if (
                 0 < number <= len(shown.media)
             ):
-                return {**data, "attachment": name(shown.media[number - 1])}
+                return {**record(data), "attachment": name(shown.media[number - 1])}
             case dict():
                 return {key: walk(value) for key, value in data.items()}
             case list():

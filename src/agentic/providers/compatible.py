@@ -34,7 +34,7 @@ from agentic.usage import Usage
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 # llama.cpp makes a grammar only of a pattern that is anchored, and has no class such as \d.
-_GRAMMAR_REGEX = re.compile(r"\^[^\\]*\$")
+_GRAMMAR_REGEX = re.compile(r"\^(?:[^\\]|\\[.+*?()\[\]{}|])*\$")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,7 @@ def models_from_env() -> tuple[SystemOne | None, SystemTwo | None]:
     Variables come from the environment and then from `.env` in the working directory, which is not
     copied into the environment. System Two is Claude, or else GPT. System One is Jev, or else that.
     """
-    variables = {**_dotenv(Path(".env")), **os.environ}
+    variables = environment()
 
     def has_key(kind: type[HttpProvider]) -> bool:
         return any(variables.get(name, "").strip() for name in kind.service.key_variables)
@@ -29,6 +29,11 @@ def models_from_env() -> tuple[SystemOne | None, SystemTwo | None]:
         return llm, llm
     model = variables.get("TYPESAFE_DEFAULT_MODEL", "").strip() or Jev.model
     return Jev(model, environment=variables), llm
+
+
+def environment() -> dict[str, str]:
+    """The environment's variables, over those of `.env` in the working directory."""
+    return {**_dotenv(Path(".env")), **os.environ}
 
 
 def _dotenv(path: Path) -> dict[str, str]:

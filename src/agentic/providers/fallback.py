@@ -68,7 +68,8 @@ class Fallback(Provider, Generic[M]):
         """Have the first provider that can answer every question."""
 
         def ask(index: int) -> Awaitable[Verdict]:
-            return self._members[index].answer(request)
+            member: SystemOne = self._members[index]
+            return member.answer(request)
 
         return await self._first(ask, 0, request.questions)
 

@@ -48,9 +48,6 @@ def trimmed(schema: Mapping[str, Any], keywords: Keywords) -> Wire:
             result[keyword] = trimmed(value, keywords)
         elif keyword in _PLAIN or (keyword in keywords and keywords[keyword](value)):
             result[keyword] = value
-    if "$ref" in result and len(result) > 1 and "type" not in result:
-        # OpenAI takes nothing beside a reference, and everyone takes this.
-        result["anyOf"] = [{"$ref": result.pop("$ref")}]
     return result
 
 

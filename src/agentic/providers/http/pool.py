@@ -6,7 +6,7 @@ import socket
 import ssl
 import threading
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -94,7 +94,7 @@ _pools: dict[object, _Pool] = {}
 _loading = threading.Lock()
 
 
-def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket:
     """A socket with keep-alive probes, as a NAT drops one that is silent for a long generation."""
     sock = socket.socket(*address[:3])
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -110,12 +110,13 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
     if not address or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
         return None
     address = address if "://" in address else f"http://{address}"
-    if not address.startswith(("http://", "https://")):
-        raise ConfigError(
-            f"the environment names a {address.partition(':')[0]} proxy, and the default transport "
-            "takes HTTP proxies only: pass `client=httpx.AsyncClient()`, with `httpx[socks]`"
-        )
-    return httpx.Proxy(address)
+    if address.startswith(("http://", "https://")):
+        with suppress(httpx.InvalidURL):
+            return httpx.Proxy(address)
+    raise ConfigError(  # The address isn't quoted, as it may hold a password.
+        "the proxy in the environment is no http:// or https:// address: correct it or, for SOCKS, "
+        "install `httpx[socks]` and pass `client=httpx.AsyncClient()`"
+    )
 
 
 def _tls(url: httpx.URL, proxy: httpx.Proxy | None) -> ssl.SSLContext:

@@ -21,6 +21,7 @@ from agentic.providers.http.settings import FEATURE_HEADERS, Settings
 from agentic.providers.http.wire import MISREAD, Wire
 from agentic.runtime.messages import Judgement, ModelId, Verdict
 from agentic.runtime.provider import Need, Provider
+from agentic.usage import Usage
 
 if TYPE_CHECKING:
     import httpx
@@ -92,6 +93,7 @@ class HttpProvider(Settings, Provider, ABC):
         """Send `body` until `read` accepts a reply, or the retry policy gives up."""
         sender = self._senders.get(self._base_url()) or await self._connect()
         patience = Patience(self.retries, self.backoff, self._pace)
+        billed: Usage | None = None
         while True:
             async with self._pace:
                 outcome = await self._attempt(sender, body, read, stream, headers)
@@ -100,6 +102,8 @@ class HttpProvider(Settings, Provider, ABC):
                 return outcome
             if stream:
                 stream.relay.void()
+            if outcome.usage:
+                billed = outcome.usage = (billed or Usage()) + outcome.usage
             pause = patience.pause_after(outcome)
             # The error is made afresh, so that nothing that has seen the key is chained to it.
             error = self._error(outcome, patience.attempts)

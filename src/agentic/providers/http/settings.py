@@ -78,6 +78,7 @@ class Settings:
     def __post_init__(self) -> None:
         if isinstance(self.api_key, str):
             object.__setattr__(self, "api_key", SecretStr(self.api_key))
+        self._require(self.api_key is None or type(self.api_key) is SecretStr, "text in `api_key`")
         # Copies, so that what was checked is what is sent.
         object.__setattr__(self, "headers", self._checked_headers())
         object.__setattr__(self, "extra_body", self._checked_body())

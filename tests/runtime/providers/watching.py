@@ -1,0 +1,32 @@
+"""Reading a run's events, and waiting for the server's thread."""
+
+import asyncio
+
+from agentic import events
+from tests.runtime.providers.common import runtime_of
+
+
+async def stream_on(model, flow, value="sand"):
+    async with runtime_of(model) as runtime, runtime.stream(flow, value) as stream:
+        return [event async for event in stream]
+
+
+def shown(seen):
+    """The text that a reader is left with, if it obeys every void."""
+    text = ""
+    for event in seen:
+        if isinstance(event, events.PartialOutput):
+            text += event.delta
+        elif isinstance(event, events.PartialVoided):
+            text = ""
+    return text
+
+
+def turns(seen):
+    return [event.turn for event in seen if isinstance(event, events.TurnFinished)]
+
+
+async def until(holds):
+    async with asyncio.timeout(30):
+        while not holds():  # noqa: ASYNC110
+            await asyncio.sleep(0.002)
