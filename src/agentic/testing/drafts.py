@@ -7,8 +7,8 @@ from typing import Any, TypeAlias, cast
 
 from agentic.contracts import type_name
 from agentic.errors import ScriptError
-from agentic.runtime.messages import Conversation, ModelId, Turn
-from agentic.runtime.provider import Need, Provider
+from agentic.runtime.messages import Conversation, Listener, ModelId, Turn
+from agentic.runtime.provider import Need, Provider, SystemTwo
 from agentic.testing.replies import Calls, Reply, Response, not_a_reply, turn_of
 
 Replier: TypeAlias = Callable[[Conversation], Reply | Awaitable[Reply]]
@@ -23,10 +23,11 @@ _DELTA = 8
 class Scripted(Provider):
     """A model for drafts that says what it is told to. Make one with `scripted`."""
 
-    def __init__(self, scripts: Mapping[object, Replies]) -> None:
+    def __init__(self, scripts: Mapping[object, Replies], otherwise: SystemTwo | None) -> None:
         self.requests: list[Conversation] = []
         """Every request so far, in the order in which they came."""
         self._scripts = {key: _loaded(replies) for key, replies in scripts.items()}
+        self._otherwise = otherwise
         self._for_all = self._scripts.get(_ANY_STEP)
 
     def identify(self, need: Need) -> ModelId:
@@ -35,8 +36,12 @@ class Scripted(Provider):
     async def turn(self, conversation: Conversation, /) -> Turn:
         self.requests.append(conversation)
         script = self._script_for(conversation) if self._for_all is None else self._for_all
+        if not script and self._otherwise:
+            return await self._otherwise.turn(conversation)
         reply: object
-        if not isinstance(script, deque):
+        if script is None:
+            raise ScriptError(self._no_key(conversation))
+        if callable(script):
             reply = script(conversation)
             if not isinstance(reply, Response | Calls) and inspect.isawaitable(reply):
                 reply = await reply
@@ -45,9 +50,8 @@ class Scripted(Provider):
         else:
             raise ScriptError(_ran_out(conversation))
         turn = turn_of(reply, conversation)
-        if listener := conversation.listener:
-            for start in range(0, len(turn.text), _DELTA):
-                await listener.write(turn.text[start : start + _DELTA])
+        if conversation.listener:
+            await stream(turn.text, conversation.listener)
         return turn
 
     def assert_all_used(self) -> None:
@@ -56,29 +60,33 @@ class Scripted(Provider):
             f"{len(script)}{'' if key is _ANY_STEP else f' for {_shown(key)}'}, "
             f"starting with {script[0]!r:.200}"
             for key, script in self._scripts.items()
-            if isinstance(script, deque) and script
+            if script and not callable(script)
         ]
         if unused:
             raise ScriptError(f"the script has unused replies: {'; '.join(unused)}")
 
-    def _script_for(self, conversation: Conversation) -> deque[Reply] | Replier:
-        names, output = conversation.names, conversation.brief.output
-        # The step's own name is the most specific key, and the name of a flow around it the least.
-        for key in (*names[-1:], output.form, *reversed(names)):
+    def _script_for(self, conversation: Conversation) -> deque[Reply] | Replier | None:
+        for key in (*reversed(conversation.names), conversation.brief.output.form):
             for known, script in self._scripts.items():  # A type need not be hashable.
                 if known == key:
                     return script
-        raise ScriptError(
-            f"the script has no replies under the step's names {list(names)} or its type "
-            f"{output.name}; its keys are {', '.join(map(_shown, self._scripts)) or 'none'}"
-        )
+        return None
+
+    def _no_key(self, conversation: Conversation) -> str:
+        fitting = ", ".join(map(_shown, (*conversation.names, conversation.brief.output.form)))
+        keys = ", ".join(map(_shown, self._scripts)) or "none"
+        return f"the script has no key for this step ({fitting}); its keys are {keys}"
 
     def __repr__(self) -> str:
         return "scripted(…)"
 
 
-def scripted(script: Replies | Mapping[Any, Sequence[Reply] | Replier]) -> Scripted:
+def scripted(
+    script: Replies | Mapping[Any, Sequence[Reply] | Replier], *, otherwise: SystemTwo | None = None
+) -> Scripted:
     """A model for drafts, whose replies are a list, a function, or a dict of those.
+
+    A call that the script has no reply for goes to `otherwise`, or else is a `ScriptError`.
 
     ```python
     scripted([call_tool("search", "T. rex"), respond(report)])  # in order
@@ -87,8 +95,14 @@ def scripted(script: Replies | Mapping[Any, Sequence[Reply] | Replier]) -> Scrip
     ```
     """
     if isinstance(script, Mapping):
-        return Scripted(cast(Mapping[object, Replies], script))  # No reply is a mapping's key.
-    return Scripted({_ANY_STEP: script})
+        return Scripted(cast(Mapping[object, Replies], script), otherwise)  # Not of replies.
+    return Scripted({_ANY_STEP: script}, otherwise)
+
+
+async def stream(text: str, listener: Listener) -> None:
+    """Write `text` a few characters at a time, as a model does."""
+    for start in range(0, len(text), _DELTA):
+        await listener.write(text[start : start + _DELTA])
 
 
 def _loaded(replies: Replies) -> deque[Reply] | Replier:

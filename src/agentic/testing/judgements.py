@@ -49,7 +49,7 @@ class Answers(Provider):
         unused = [
             f"{len(script)} for {key.text if isinstance(key, Question) else key!r}"
             for key, script in self._scripts.items()
-            if isinstance(script, deque) and script
+            if not callable(script) and isinstance(script, deque) and script
         ]
         if unused:
             raise ScriptError(f"the script has unused answers: {'; '.join(unused)}")
@@ -60,7 +60,7 @@ class Answers(Provider):
         for key in (question, question.text, *reversed(names)):
             if (script := self._scripts.get(key)) is None:
                 continue
-            if not isinstance(script, deque):
+            if callable(script) or not isinstance(script, deque):
                 return script
             if not script:
                 raise ScriptError(f"the script has no answer left to {question.text!r}")
@@ -83,9 +83,7 @@ def answers(script: Mapping[Any, Answer | list[Any] | Answerer] | Answerer) -> A
     """
     if callable(script):
         return Answers({}, script)
-    return Answers(
-        {_key(key): deque(it) if isinstance(it, list) else it for key, it in script.items()}, None
-    )
+    return Answers({_key(key): _loaded(answer) for key, answer in script.items()}, None)
 
 
 def always_yes(probability: float = 1.0) -> Answers:
@@ -97,6 +95,10 @@ def always_yes(probability: float = 1.0) -> Answers:
         return {first: probability, **dict.fromkeys(others, (1 - probability) / len(others))}
 
     return Answers({}, answer)
+
+
+def _loaded(script: Answer | list[Any] | Answerer) -> _Script:
+    return script if callable(script) or not isinstance(script, list) else deque(script)
 
 
 def _key(key: object) -> object:

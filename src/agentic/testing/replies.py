@@ -93,6 +93,6 @@ def _written(value: object, shape: Shape[object] | None) -> str:
         return to_json(shape.encode(value)).decode()
     except (ContractError, DecodeError) as error:
         raise ScriptError(
-            f"the step wants {shape.name}, but the script has {value!r:.200}: {error}. "
+            f"the step wants {shape.name}, but the script has {value!r:.200} ({error}). "
             "To send what doesn't fit, write `raw(text)`"
         ) from None

@@ -6,7 +6,6 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import islice
-from os.path import commonprefix
 from typing import Any, TypeAlias
 
 from agentic.contracts import Json
@@ -97,7 +96,8 @@ def _alike(old: str, new: str) -> float:
 
 
 def _change(path: str, old: str, new: str) -> str:
-    start = max(0, len(commonprefix([old, new])) - 40)
+    unequal = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    start = max(0, next(unequal, min(len(old), len(new))) - 40)
 
     def excerpt(text: str) -> str:
         cut = f"{'…' * (start > 0)}{text[start : start + 100]}{'…' * (len(text) > start + 100)}"

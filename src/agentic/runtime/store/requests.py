@@ -49,11 +49,11 @@ def named_model(model: ModelId) -> Named:
 def _request(task: Named, shown: Shown, history: Sequence[Exchange]) -> Request:
     glossaries: dict[str, Json] = {}
     if not history:
-        news = _shown("input", shown, glossaries)
-        return Request(_digest([task.name, news]), task, news, glossaries)
+        opening = _shown("input", shown, glossaries)
+        return Request(_digest([task.name, opening]), task, opening, glossaries)
     last = history[-1]
     before = _keys.get(history[-2]) if len(history) > 1 else None
-    news = {"after": before or _request(task, shown, history[:-1]).key}
+    news: dict[str, Json] = {"after": before or _request(task, shown, history[:-1]).key}
     if last.rejection:
         news["rejection"] = last.rejection
     if last.results:

@@ -24,8 +24,8 @@ from agentic.runtime.store.entries import Asked
 from agentic.runtime.store.lines import Call
 from agentic.runtime.store.lull import Lull
 from agentic.runtime.store.misses import explain
-from agentic.runtime.store.requests import Named, named_model, request_of
 from agentic.runtime.store.recording import Recording
+from agentic.runtime.store.requests import Named, named_model, request_of
 
 Message = TypeVar("Message", Conversation, Judgement)
 Answer = TypeVar("Answer", Turn, Verdict)
@@ -180,7 +180,7 @@ class Session(Layer):
     async def _replay(self, call: Call, message: Conversation | Judgement) -> Turn | Verdict:
         self._used.add(call)
         reply = self._recording.reply(call, message)
-        if isinstance(reply, float):
+        if isinstance(reply, int | float):
             if any(timeout.seconds == reply for timeout in self._around()):
                 raise _Expired(reply)
             raise self._recording.miss(f"It was cut off by a timeout of {reply:g} s, now gone.")

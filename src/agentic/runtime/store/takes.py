@@ -90,7 +90,7 @@ def _used(calls: list[Call], definitions: Mapping[str, Json]) -> dict[str, Json]
     """The definitions that `calls` refer to, in the order in which they do."""
     used: dict[str, Json] = {}
     for line in map(Call.read, calls):
-        glossaries = (part.get("glossary") for part in (line, *line.get("results", ())))
+        glossaries = (part.get("glossary", "") for part in (line, *line.get("results", ())))
         names = (line["model"], line["task"], *glossaries)
         used |= {name: definitions[name] for name in names if name in definitions}
     return used
