@@ -4,12 +4,15 @@ import builtins
 import inspect
 import sys
 import typing
+import warnings
 from functools import cache
 from types import new_class
 from typing import Any, ForwardRef, TypeAlias
 
 import typing_extensions
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+
+from agentic.contracts.forms import per_type
 
 Core: TypeAlias = dict[str, Any]
 """A pydantic core schema. Its sixty variants are read by key, so they are left untyped."""
@@ -19,6 +22,7 @@ _CONFIG = ConfigDict(arbitrary_types_allowed=True, defer_build=True)
 _Tuple: Any = tuple
 
 
+@per_type
 def core_of(form: object) -> Core:
     """The core schema of `form`. Raises `NameError` for an annotation that can't be resolved."""
     names: dict[str, object] = {}
@@ -90,36 +94,42 @@ def _local_type(name: str) -> object:
     return None
 
 
-def _generate(form: object, names: dict[str, object]) -> Core:
+def _generate(form: Any, names: dict[str, object]) -> Core:
     try:
         adapter = TypeAdapter[object](form, config=_CONFIG)
         adapter.rebuild(_types_namespace=names)
     except PydanticUserError as error:
         if error.code != "typed-dict-version":
             raise
-        return _generate_with_backports(form, names)
+        from pydantic._internal._config import ConfigWrapper
+        from pydantic._internal._namespace_utils import NsResolver
+
+        generator = _backporter()(ConfigWrapper(_CONFIG), NsResolver(parent_namespace=names))
+        return dict(generator.clean_schema(generator.generate_schema(form)))
     return dict(adapter.core_schema)
 
 
-def _generate_with_backports(form: object, names: dict[str, object]) -> Core:
-    """Pydantic refuses Python 3.11's `typing.TypedDict`, and has no public hook to swap one."""
-    from pydantic._internal._config import ConfigWrapper
+@cache
+def _backporter() -> Any:
+    """Pydantic refuses Python 3.11's `typing.TypedDict`, and has no public hook to swap one.
+
+    Only a type that would otherwise be refused comes this way.
+    """
     from pydantic._internal._generate_schema import GenerateSchema
-    from pydantic._internal._namespace_utils import NsResolver
 
-    backport = cache(_backport)
+    with warnings.catch_warnings(action="ignore"):  # that this API is private
 
-    class Generator(GenerateSchema):
-        def _typed_dict_schema(self, typed_dict_cls: Any, origin: Any) -> Any:
-            twin = backport(origin or typed_dict_cls)
-            if origin is None:
-                return super()._typed_dict_schema(twin, None)
-            return super()._typed_dict_schema(twin[typing.get_args(typed_dict_cls)], twin)
+        class Backporter(GenerateSchema):
+            def _typed_dict_schema(self, typed_dict_cls: Any, origin: Any) -> Any:
+                twin = _backport(origin or typed_dict_cls)
+                if origin is None:
+                    return super()._typed_dict_schema(twin, None)
+                return super()._typed_dict_schema(twin[typing.get_args(typed_dict_cls)], twin)
 
-    generator = Generator(ConfigWrapper(_CONFIG), NsResolver(parent_namespace=names))
-    return dict(generator.clean_schema(generator.generate_schema(form)))
+    return Backporter
 
 
+@per_type
 def _backport(cls: Any) -> Any:
     if type(cls).__module__ != "typing":
         return cls

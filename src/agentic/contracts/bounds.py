@@ -12,14 +12,14 @@ _NUMERIC = {
     "multipleOf": "A multiple of {}.",
 }
 _OTHER = {
-    "pattern": "Matches the pattern {}",
+    "pattern": "Matches the pattern `{}`.",
     "max_digits": "At most {} digits.",
     "decimal_places": "At most {} decimal places.",
     "now_op": "In the {}.",
 }
 _FORMATS = {
     "date": "A date, as YYYY-MM-DD.",
-    "time": "A time, as HH:MM:SS.",
+    "time": "A time of day, in ISO 8601.",
     "date-time": "A date and time, in ISO 8601.",
     "duration": "A duration, in ISO 8601, such as PT1H30M.",
     "email": "An email address.",

@@ -2,13 +2,12 @@
 
 from base64 import b64decode, b64encode
 from enum import Flag
-from functools import lru_cache, reduce
-from operator import or_
+from functools import partial, reduce
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from agentic.contracts.forms import CACHED_TYPES
+from agentic.contracts.forms import per_class
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.types import Codec
 from agentic.errors import ContractError
@@ -27,7 +26,7 @@ class Attachment(TypedDict):
     name: NotRequired[str]
 
 
-@lru_cache(CACHED_TYPES)
+@per_class
 def codec_of(cls: type[Any]) -> Codec[Any] | None:
     """How `cls` travels, or None if it travels as itself."""
     codec: Codec[Any] | None = None
@@ -39,7 +38,7 @@ def codec_of(cls: type[Any]) -> Codec[Any] | None:
         if type(codec) is not Codec:
             raise _no_codec(cls)
     elif issubclass(cls, Image | Document):
-        codec = _Erased(Attachment, lambda fields: _load_media(cls, fields), _dump_media)
+        codec = _Erased(Attachment, partial(_load_media, cls), _dump_media)
     elif issubclass(cls, Flag) and cls.__members__:
         codec = _flag_codec(cls)
     return codec
@@ -54,7 +53,7 @@ def _no_codec(cls: type) -> ContractError:
 
 def _flag_codec(cls: type[Flag]) -> Codec[Any]:
     def decode(names: list[str]) -> Flag:
-        return reduce(or_, (cls[name] for name in names), cls(0))
+        return reduce(cls.__or__, (cls[name] for name in names), cls(0))
 
     def encode(flags: Flag) -> list[str | None]:
         return [flag.name for flag in flags]

@@ -10,7 +10,7 @@ from enum import Enum
 from functools import lru_cache
 from itertools import pairwise
 
-from agentic.contracts.forms import CACHED_TYPES
+from agentic.contracts.forms import per_class
 
 _LIBRARIES = {"pydantic", "typing_extensions", "builtins", "enum", "typing", "abc"}
 _LINE_WRAP = re.compile(r"(?<=\S)\n(?![\s*-]|\d+[.)] )")
@@ -26,8 +26,8 @@ def class_doc(cls: type) -> str:
     return "" if generated else _tidy(doc)
 
 
-@lru_cache(CACHED_TYPES)
-def attribute_docs(cls: type) -> Mapping[str, str]:
+@per_class
+def attribute_docs(cls: type[object]) -> Mapping[str, str]:
     """The string under each attribute, for the class and its bases. Empty without source."""
     docs: dict[str, str] = {}
     # A TypedDict's bases are missing from its MRO.

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from pydantic import Secret, SecretBytes, SecretStr, ValidationError
 
@@ -63,17 +64,13 @@ def one_of(labels: Iterable[object]) -> str:
     return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
 
 
-def _texts(data: object) -> Iterable[str]:
-    match data:
-        case str() if len(data) > 3:
-            yield data
-        case {**fields}:
-            yield from _texts(list[object](fields.values()))
-        case [*items]:
-            for item in list[object](items):
-                yield from _texts(item)
-        case _:
-            pass
+def _texts(data: Any) -> Iterable[str]:
+    cls: type[object] = data.__class__
+    if cls is str and len(data) > 3:  # Masking less would garble the rule, and hide little.
+        yield data
+    elif cls in (dict, list):
+        for item in data.values() if cls is dict else data:
+            yield from _texts(item)
 
 
 def _step(step: str | int) -> str:

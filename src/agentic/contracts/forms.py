@@ -38,6 +38,11 @@ def union_members(form: object) -> tuple[object, ...]:
     return tuple({_identity(member): member for member in _members(form, ())}.values())
 
 
+def per_class(build: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Cache `build` by class."""
+    return lru_cache(CACHED_TYPES)(build)
+
+
 def per_type(build: Callable[[Any], T]) -> Callable[[object], T]:
     """Cache `build` by type, keeping apart types that only compare equal, as `A | B`, `B | A`."""
 
@@ -96,6 +101,6 @@ def _literal_name(value: object) -> str:
 
 
 def _argument_name(argument: Any) -> str:
-    if type(argument) is list:  # the parameters of a `Callable`
-        return f"[{', '.join(map(type_name, tuple[object, ...](argument)))}]"
+    if argument.__class__ is list:  # the parameters of a `Callable`
+        return f"[{', '.join(map(type_name, argument))}]"
     return "..." if argument is ... else type_name(argument)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, PlainSerializer, WrapSerializer
@@ -14,7 +14,8 @@ from typing_extensions import is_typeddict
 
 from agentic.contracts.annotations import core_of, hints_of
 from agentic.contracts.docstrings import attribute_docs, class_doc
-from agentic.contracts.forms import CACHED_TYPES
+from agentic.contracts.faults import MASK, SECRETS
+from agentic.contracts.forms import per_class
 
 _SkipJsonSchema: Any = SkipJsonSchema  # an alias of `Annotated` to a type checker
 
@@ -31,11 +32,16 @@ class Slot:
     exclude_if: Callable[[Any], bool] | None = None
     unlisted: bool = False
     """Its author keeps it out of schemas."""
+    secret: bool = False
+    """It is declared a secret, though a default or a dataclass may hold the bare text."""
     parts: tuple[object, ...] = ()
     """Every type and annotation that its hint mentions."""
 
     def hides(self, value: object) -> bool:
         return self.excluded or bool(self.exclude_if and self.exclude_if(value))
+
+    def veiled(self, value: object) -> object:
+        return MASK if self.secret and isinstance(value, str | bytes) else value
 
 
 @dataclass(frozen=True)
@@ -74,27 +80,28 @@ class Layout:
         """What the class's own serializers give: for a `rewritten` record, or else by field."""
         if self.rewritten:
             return self._serializer.to_python(record, by_alias=True, warnings=False)
-        fields = self._serializer.to_python(
-            record, include=self.serialized, by_alias=False, warnings=False
-        )
-        if isinstance(record, tuple):
-            return dict(zip((n for n in self.slots if n in self.serialized), fields, strict=True))
-        return fields
+        if not issubclass(self.cls, tuple):
+            only = self.serialized
+            return self._serializer.to_python(record, include=only, by_alias=False, warnings=False)
+        fields = zip(self.slots, self._serializer.to_python(record, warnings=False), strict=True)
+        return {name: item for name, item in fields if name in self.serialized}
 
     @cached_property
     def _serializer(self) -> SchemaSerializer:
         own = vars(self.cls).get("__pydantic_serializer__")
-        core: Any = None if isinstance(own, SchemaSerializer) else core_of(self.cls)
-        return own if isinstance(own, SchemaSerializer) else SchemaSerializer(core)
+        if isinstance(own, SchemaSerializer):
+            return own
+        core: Any = core_of(self.cls)
+        return SchemaSerializer(core)
 
 
-def is_record(cls: type) -> bool:
+def is_record(cls: type[object]) -> bool:
     """Whether instances of `cls` have named fields."""
-    named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
-    return named_tuple or issubclass(cls, BaseModel) or dataclasses.is_dataclass(cls)
+    named_tuple = hasattr(cls, "_fields") and tuple in cls.__mro__
+    return named_tuple or dataclasses.is_dataclass(cls) or issubclass(cls, BaseModel)
 
 
-@lru_cache(CACHED_TYPES)
+@per_class
 def layout_of(cls: type[Any]) -> Layout:
     """Read the fields of a record's class, computed ones last."""
     docs = attribute_docs(cls)
@@ -131,7 +138,7 @@ def _hints(cls: type[Any]) -> dict[str, Any]:
 
 
 def _slot(name: str, hint: object, doc: str) -> Slot:
-    notes = list(_notes(hint))
+    notes, parts = list(_notes(hint)), tuple(_parts(hint, ()))
     infos = [note for note in reversed(notes) if isinstance(note, FieldInfo)]
     return Slot(
         name,
@@ -140,8 +147,13 @@ def _slot(name: str, hint: object, doc: str) -> Slot:
         any(info.exclude for info in infos),
         next((info.exclude_if for info in infos if info.exclude_if), None),
         any(isinstance(note, _SkipJsonSchema) for note in notes),
-        tuple(_parts(hint, ())),
+        str not in parts and any(map(_is_secret, parts)),
+        parts,
     )
+
+
+def _is_secret(part: object) -> bool:
+    return isinstance(part, type) and issubclass(part, SECRETS)
 
 
 def _notes(hint: object) -> Iterator[object]:

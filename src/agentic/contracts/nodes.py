@@ -117,6 +117,11 @@ class Field:
     default: object = None
     """The default, if it is a constant worth stating."""
 
+    @cached_property
+    def null_is_default(self) -> bool:
+        """Whether a model takes the default by writing null, which is no value of the field's."""
+        return self.optional and "null" not in kinds(self.node)
+
 
 @dataclass(eq=False)
 class Record:
@@ -125,8 +130,8 @@ class Record:
     cls: type[Any]
     fields: dict[str, Field] = field(default_factory=dict[str, Field])
     """By key."""
-    open: bool = False
-    """It keeps keys that it doesn't declare."""
+    extra: str = "ignore"
+    """What it does with keys that it doesn't declare: also "allow" or "forbid"."""
 
 
 @dataclass(eq=False)
@@ -254,7 +259,7 @@ def free_name(name: str, taken: Mapping[str, object] | set[str]) -> str:
 
 
 def tag_key(taken: Mapping[str, object] | set[str]) -> str:
-    """The property that names a record's class: `type`, unless the user has a field of that name."""
+    """The property that names a record's class: `type`, unless a user's field is that."""
     key = "type"
     while key in taken:
         key = f"_{key}"

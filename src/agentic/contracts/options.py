@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, EnumType
-from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from typing_extensions import TypeForm
 
 from agentic.contracts.docstrings import attribute_docs, class_doc
-from agentic.contracts.forms import CACHED_TYPES, type_name, union_members
+from agentic.contracts.forms import per_class, type_name, union_members
 from agentic.errors import ContractError
 
 T = TypeVar("T", covariant=True)
@@ -120,6 +119,6 @@ def description_of(member: Enum) -> str:
     return attribute_docs(type(member)).get(member.name, "")
 
 
-@lru_cache(CACHED_TYPES)
+@per_class
 def _has_text_values(cls: type[Enum]) -> bool:
     return all(isinstance(member.value, str) for member in cls)

@@ -38,7 +38,7 @@ def parse(compiled: Compiled, text: str | bytes) -> Any:
         data = from_json(text, allow_inf_nan=False)
     except (ValueError, TypeError) as error:
         raise DecodeError(f"this is not valid JSON: {error}") from None
-    return json.loads(text, parse_float=WrittenFloat) if compiled.has_decimals else data
+    return json.loads(text, parse_float=WrittenFloat.parse) if compiled.has_decimals else data
 
 
 def validate(compiled: Compiled, data: object, read: Reader | None = None, root: str = "") -> Any:
@@ -82,7 +82,7 @@ def reader_of(node: Node, known: dict[Named, Reader | None]) -> Reader | None:
             return _union(node, known)
 
 
-def _same(data: object) -> object:
+def _same(data: Any) -> Any:
     return data
 
 
@@ -135,7 +135,7 @@ def _entries(key: Reader | None, value: Reader | None) -> Reader:
 def _record(node: Record, known: dict[Named, Reader | None]) -> Reader:
     keys, tag, name = frozenset(node.fields), tag_key(node.fields), node.cls.__name__
     fields = node.fields.values()
-    defaulted = [f.key for f in fields if f.optional and "null" not in kinds(f.node)]
+    defaulted = [f.key for f in fields if f.null_is_default]
     changed = [(f.key, reader) for f in fields if (reader := reader_of(f.node, known))]
 
     def read(data: Any) -> object:
@@ -143,10 +143,10 @@ def _record(node: Record, known: dict[Named, Reader | None]) -> Reader:
         if type(data) is not dict:
             raise Misfit("Input should be an object")
         if not keys.issuperset(given):
-            if given.get(tag) == name:  # A model may copy the tag that it saw in its input.
+            if given.get(tag) == name:  # A model may copy the tag from its input.
                 del given[tag]
             # A misspelt key would otherwise be dropped, and its field take the default.
-            if not node.open and (unknown := [key for key in given if key not in keys]):
+            if unknown := [key for key in given if key not in keys]:
                 raise Misfit(f"no such field; the fields are {one_of(node.fields)}", unknown[0])
         for key in defaulted:
             if given.get(key, key) is None:
@@ -183,7 +183,7 @@ def _union(node: OneOf, known: dict[Named, Reader | None]) -> Reader | None:
             return None
         if has_tags and type(data) is dict:
             member = tagged(node, given.get(node.key, ...), wire=True)
-            reader = readers[member] or _same
+            reader: Reader = readers[member] or _same
             if node.own_key:
                 return reader(given)
             del given[node.key]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from types import NoneType
 from typing import Any
@@ -85,9 +86,9 @@ def spelling(core: Core) -> Callable[[Any], object]:
     return spell
 
 
-def scalar_base(cls: type) -> type:
+def scalar_base(cls: type[object]) -> type[object]:
     """The scalar that `cls` merely extends, as a `Markup` does `str`; else `cls` itself."""
-    if hasattr(cls, "__get_pydantic_core_schema__"):
+    if issubclass(cls, Enum) or {"__get_pydantic_core_schema__", "__contract__"} & set(dir(cls)):
         return cls
     known = {base for base, _, _ in SCALARS.values()}
     return next((base for base in cls.__mro__ if base in known), cls)

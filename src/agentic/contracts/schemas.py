@@ -118,7 +118,7 @@ class _Writer:
 
     def field(self, field: Field, *, is_tag: bool) -> Schema:
         schema = self.schema(field.node)
-        if not self.wire or not field.optional or is_tag or "null" in kinds(field.node):
+        if not self.wire or is_tag or not field.null_is_default:
             return describe(schema, field.about)
         default = label_of(field.default) if isinstance(field.default, Enum) else field.default
         stated = (

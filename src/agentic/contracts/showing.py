@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache
 from types import NoneType
 from typing import Any, TypeAlias
 
@@ -14,7 +13,7 @@ from pydantic_core import to_json
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.docstrings import class_doc
 from agentic.contracts.faults import MASK, SECRETS, Misfit, explain
-from agentic.contracts.forms import CACHED_TYPES
+from agentic.contracts.forms import per_class
 from agentic.contracts.layouts import is_record, layout_of, typed_dicts_in
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.nodes import tag_key
@@ -73,7 +72,7 @@ class _Walk:
         self.media: dict[Media, int] = {}
 
     def show(self, value: Any, room: int) -> Any:
-        cls: type = type(value)
+        cls: type[object] = value.__class__
         if cls is str:
             return _text(value)
         if cls in _AS_THEY_ARE:
@@ -86,7 +85,7 @@ class _Walk:
 _Rule: TypeAlias = Callable[[_Walk, Any, int], object]
 
 
-@lru_cache(CACHED_TYPES)
+@per_class
 def _rule_for(cls: type[Any]) -> _Rule:
     if issubclass(cls, Image | Document):
         return _attachment
@@ -175,8 +174,9 @@ def _record(cls: type[Any]) -> _Rule:
             item = getattr(value, slot.name, _ABSENT)
             if item is _ABSENT or (slot.exclude_if and slot.exclude_if(item)):
                 continue
+            item = own.get(slot.name, item) if own else item
             try:
-                data[slot.key] = walk.show(own.get(slot.name, item) if own else item, room)
+                data[slot.key] = walk.show(slot.veiled(item) if slot.secret else item, room)
             except Misfit as misfit:
                 raise misfit.under(slot.name) from None
         if extras := getattr(value, "__pydantic_extra__", None):

@@ -1,21 +1,16 @@
 """Telling the members of a union apart."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from collections.abc import Set as AbstractSet
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import Any
 
-from typing_extensions import is_typeddict
-
 from agentic.contracts.annotations import Core
 from agentic.contracts.faults import UNSEEN, Misfit, one_of
+from agentic.contracts.fitting import best_members
 from agentic.contracts.nodes import (
     JSON_TYPES,
     Anything,
     Constants,
-    Entries,
-    Fixed,
-    Many,
     Member,
     Named,
     Node,
@@ -23,7 +18,6 @@ from agentic.contracts.nodes import (
     OneOf,
     Record,
     Scalar,
-    Via,
     bare,
     free_name,
     kind_of,
@@ -33,14 +27,10 @@ from agentic.contracts.nodes import (
 )
 from agentic.contracts.validators import before
 
-# How well a value fits a type.
-_NO, _LOOSELY, _AS_DATA, _SUBCLASS, _EXACTLY = range(5)
-_LOOK_AHEAD = 4
-
 
 def flatten(union: OneOf) -> None:
     """Make the members of nested unions the union's own."""
-    union.members = list(_leaves(union, union))
+    union.members = list({member.node: member for member in _leaves(union, union)}.values())
 
 
 def settle(union: OneOf, declared: object) -> None:
@@ -92,20 +82,6 @@ def tagged(union: OneOf, tag: object, *, wire: bool = False) -> Member:
     raise Misfit(f'needs "{union.key}" to say which it is, as one of {one_of(labels)}')
 
 
-def best_members(union: OneOf, value: object) -> list[Member]:
-    """The members that `value` fits best, looking deeper only while several are level."""
-    members = union.members
-    for depth in range(_LOOK_AHEAD):
-        scores = [_fit(member.node, value, depth) for member in members]
-        best = max(scores, default=_NO)
-        if best == _NO:
-            return members if depth else []
-        members = [member for member, score in zip(members, scores, strict=True) if score == best]
-        if len(members) == 1:
-            break
-    return members
-
-
 def validator(union: OneOf, original: Core) -> Core:
     """A core schema that sends a value to its member, by its tag or else by its looks."""
     if len(union.members) == 1:
@@ -123,12 +99,14 @@ def validator(union: OneOf, original: Core) -> Core:
                 return routes[tagged(union, value[union.key])]
             except Misfit:
                 return f"{UNSEEN}untagged"
-        if callable(original.get("discriminator")):
+        if callable(original.get("discriminator")) or original.get("mode") == "left_to_right":
             return f"{UNSEEN}original"
-        best = best_members(union, value)
+        best = best_members(union, value, data=True)
         if len(best) == 1:
             return routes[best[0]]
-        return f"{UNSEEN}untagged" if has_tags and type(value) is dict else f"{UNSEEN}original"
+        # Pydantic may choose among scalars, but it would take the first of two equal records.
+        alike = kind_of(value) == "object" or (kind_of(value) == "array" and best and value)
+        return f"{UNSEEN}untagged" if has_tags and alike else f"{UNSEEN}original"
 
     def untag(member: Member) -> Callable[[Any], object]:
         def strip(value: Any) -> object:
@@ -150,6 +128,11 @@ def validator(union: OneOf, original: Core) -> Core:
         else member.core
         for member, name in routes.items()
     }
+    floats = [member.core for member in routes if _is_scalar(member, float)]
+    for member, name in routes.items():
+        if floats and _is_scalar(member, int):  # An integer out of its bounds may be a float.
+            arms = [(core, UNSEEN) for core in (member.core, *floats)]
+            choices[name] = {"type": "union", "mode": "left_to_right", "choices": arms}
     choices[f"{UNSEEN}original"] = original
     choices[f"{UNSEEN}untagged"] = before(lambda _: tagged(union, ...), {"type": "any"})
     core = {"type": "tagged-union", "discriminator": route, "choices": choices}
@@ -170,6 +153,10 @@ def _leaves(union: OneOf, root: OneOf) -> Iterator[Member]:
             yield Member(member.node, member.core)
 
 
+def _is_scalar(member: Member, cls: type) -> bool:
+    return isinstance(node := bare(member.node), Scalar) and node.cls is cls
+
+
 def _is_verbatim(node: Node) -> bool:
     """Whether a value and its JSON are one and the same, so that no tag could add anything."""
     match bare(node):
@@ -177,8 +164,8 @@ def _is_verbatim(node: Node) -> bool:
             return cls in JSON_TYPES
         case Constants(listed=listed):
             return not any(isinstance(value, Enum) for value in listed.values)
-        case _:
-            return False
+        case other:
+            return isinstance(other, Anything)
 
 
 def _discriminators(records: Sequence[Record]) -> list[str]:
@@ -191,58 +178,3 @@ def _discriminators(records: Sequence[Record]) -> list[str]:
         return len(constants) == len(records) and len(set(labels)) == len(labels)
 
     return list(filter(tells_apart, records[0].fields)) if len(records) > 1 else []
-
-
-def _fit(node: Node, value: Any, depth: int) -> int:
-    def inside(own: int, parts: Callable[[], Iterator[tuple[Node, object]]]) -> int:
-        return min(own, *(_fit(n, v, depth - 1) for n, v in parts()), own) if depth else own
-
-    cls: type = type(value)
-    match node:
-        case Noted() | Named():
-            return _fit(node.inner, value, depth)
-        case Scalar():
-            if isinstance(value, node.cls) and (cls is not bool or node.cls is bool):
-                return _EXACTLY if cls is node.cls else _SUBCLASS
-            fits = kind_of(value) in kinds(node) and (node.type != "integer" or cls is int)
-            return _AS_DATA if fits else _NO
-        case Constants():
-            if (index := node.index(value)) is None:
-                return _NO
-            constant = node.listed.values[index]
-            return _EXACTLY if type(constant) is cls and constant == value else _AS_DATA
-        case Via():
-            if node.cls and isinstance(value, node.cls):
-                return _EXACTLY if cls is node.cls else _SUBCLASS
-            return min(_fit(node.inner, value, depth), _AS_DATA) or (_NO if node.cls else _LOOSELY)
-        case Many() if isinstance(value, Sequence | AbstractSet) and cls not in (str, bytes):
-            items: Any = value
-            own = _EXACTLY if cls is node.cls else _AS_DATA
-            return inside(own, lambda: ((node.item, item) for item in items))
-        case Fixed() if cls in (tuple, list) and len(value) == len(node.items):
-            own = _EXACTLY if cls is tuple else _AS_DATA
-            return inside(own, lambda: zip(node.items, value, strict=True))
-        case Entries() if issubclass(cls, Mapping):
-            keys = inside(_SUBCLASS, lambda: ((node.key, key) for key in value))
-            # A record that has these very keys is the better guess.
-            return inside(
-                min(keys or _LOOSELY, _AS_DATA), lambda: ((node.value, v) for v in value.values())
-            )
-        case Record() if issubclass(cls, Mapping):
-            given = node.fields.keys() & value.keys()
-            whole = all(field.optional or key in given for key, field in node.fields.items())
-            if not whole or len(given) < len(value):
-                return _LOOSELY if given else _NO
-            return inside(_SUBCLASS, lambda: ((node.fields[key].node, value[key]) for key in given))
-        case Record() if not is_typeddict(node.cls) and isinstance(value, node.cls):
-            fields = [f for f in node.fields.values() if hasattr(value, f.name)] if depth else []
-            own = _EXACTLY if cls is node.cls else _SUBCLASS
-            return inside(own, lambda: ((f.node, getattr(value, f.name)) for f in fields))
-        case OneOf():
-            if value is None and node.nullable:
-                return _EXACTLY
-            return max((_fit(member.node, value, depth) for member in node.members), default=_NO)
-        case Anything():
-            return _AS_DATA
-        case _:
-            return _NO

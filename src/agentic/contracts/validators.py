@@ -9,15 +9,20 @@ from pydantic_core import from_json
 
 from agentic.contracts.annotations import Core
 from agentic.contracts.faults import SECRETS, UNSEEN, Misfit
-from agentic.contracts.nodes import JSON_TYPES, Constants, Entries, kinds
+from agentic.contracts.nodes import JSON_TYPES, Constants, Entries, bare, kind_of, kinds
 from agentic.contracts.types import Codec
 
 
 class WrittenFloat(float):
     """A JSON number that remembers its digits, in case a `Decimal` is wanted."""
 
-    def __init__(self, digits: str) -> None:
-        self.digits = digits
+    digits: str
+
+    @classmethod
+    def parse(cls, digits: str) -> float:
+        number = cls(digits)
+        number.digits = digits
+        return number
 
 
 class _Key(dict[Any, Any]):
@@ -69,20 +74,28 @@ def data_or_instance(data: Core, instance: Core) -> Core:
 
 
 def unveiled(core: Core) -> Core:
-    return before(lambda v: v.get_secret_value() if isinstance(v, SECRETS) else v, core)  # type: ignore[attr-defined]
+    """Take a secret where the text inside it is wanted."""
+
+    def read(value: Any) -> object:
+        return value.get_secret_value() if issubclass(type(value), SECRETS) else value
+
+    return before(read, core)
 
 
 def entries(node: Entries, core: Core) -> Core:
     """Take keys that JSON can't hold as they are, and lose none to an equal one."""
+    key = bare(node.key)
+    spelled = set(map(kind_of, key.plain)) if isinstance(key, Constants) else kinds(key)
+    quoted = "string" not in spelled
 
-    def read(value: Any, validate: Callable[[Any], Any]) -> object:
-        given: Any = value
-        if type(value) is list:
-            given = mapping_of(value, None, None)
-        elif type(value) is dict and "string" not in kinds(node.key):
+    def read(original: Any, validate: Callable[[Any], Any]) -> object:
+        given: Any = original
+        if kind_of(original) == "array":
+            given = mapping_of(original, None, None)
+        elif quoted and kind_of(original) == "object":
             given = {_unquoted(key): item for key, item in given.items()}
         result = validate(given)
-        if len(result) < len(value):
+        if len(result) < len(original):
             raise Misfit("two keys are equal; write each key once")
         return result
 

@@ -2,11 +2,13 @@
 
 import math
 from base64 import b64encode, urlsafe_b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
@@ -14,18 +16,19 @@ from typing_extensions import is_typeddict
 
 from agentic.contracts.compiling import compile_type
 from agentic.contracts.faults import MASK, SECRETS, Misfit
-from agentic.contracts.forms import per_type
+from agentic.contracts.fitting import best_members
+from agentic.contracts.forms import CACHED_TYPES, per_class
 from agentic.contracts.layouts import is_record, layout_of
 from agentic.contracts.nodes import (
     JSON_TYPES,
     Anything,
     Constants,
     Entries,
+    Field,
     Fixed,
     Many,
-    Named,
+    Member,
     Node,
-    Noted,
     OneOf,
     Record,
     Scalar,
@@ -35,22 +38,21 @@ from agentic.contracts.nodes import (
     kinds,
     name_of,
 )
+from agentic.contracts.scalars import scalar_base
 from agentic.contracts.types import Json
-from agentic.contracts.unions import best_members
 from agentic.errors import ContractError, DecodeError
 
 _ANYTHING = Anything()
 _ANY_MAPPING = Entries(_ANYTHING, _ANYTHING)
 _ABSENT = object()
-_node_of = per_type(lambda cls: compile_type(cls, wire=False).node)
 
 
 def keyed_by_text(node: Entries) -> bool:
     """Whether a file holds this mapping as an object, rather than as an array of entries."""
     key = bare(node.key)
     if isinstance(key, Constants):
-        return len({type(spelling) for spelling in key.plain}) == 1
-    return isinstance(key, Anything) or kinds(key) in ({"string"}, {"number"}, {"boolean"})
+        return len(set(map(kind_of, key.plain))) == 1
+    return kinds(key) in ({"string"}, {"number"}, {"boolean"}, kinds(_ANYTHING))
 
 
 def set_order(data: Any) -> tuple[int, Any]:
@@ -83,7 +85,7 @@ class Writer:
 
     def write(self, node: Node, value: Any) -> Any:
         node = bare(node)
-        cls: type = type(value)
+        cls: type[object] = value.__class__
         if type(node) is Scalar and cls is node.cls and cls in (str, int, bool):
             return value
         if issubclass(cls, SECRETS) and not isinstance(node, OneOf):
@@ -121,7 +123,7 @@ class Writer:
             raise misfit.under(step) from None
 
     def scalar(self, node: Scalar, value: Any) -> object:
-        cls: type = type(value)
+        cls: type[object] = value.__class__
         if issubclass(cls, float | Decimal) and node.cls in (float, Decimal):
             if self.wire and not Decimal(value).is_finite():
                 raise Misfit("expected a finite number")
@@ -158,51 +160,57 @@ class Writer:
         return dict(zip(texts, items, strict=True))
 
     def record(self, node: Record, value: Any) -> object:
-        cls: type = type(value)
-        is_instance = not is_typeddict(node.cls) and issubclass(cls, node.cls)
-        layout = layout_of(cls if is_instance else node.cls)
+        cls: type[object] = value.__class__
         extras: Mapping[str, object]
-        if is_instance:
-            given = {key: getattr(value, f.name, _ABSENT) for key, f in node.fields.items()}
+        read: Callable[[str, object], object]
+        if not is_typeddict(node.cls) and issubclass(cls, node.cls):
+            layout, read = layout_of(cls), partial(getattr, value)
             extras = getattr(value, "__pydantic_extra__", None) or {}
         elif issubclass(cls, Mapping):
-            given = {k: value.get(f.name, value.get(k, _ABSENT)) for k, f in node.fields.items()}
-            extras = {k: v for k, v in value.items() if k not in given and k not in layout.slots}
-            if extras and not node.open:
+            layout, names = layout_of(node.cls), {k: f.name for k, f in node.fields.items()}
+            extras = {k: v for k, v in value.items() if k not in names and k not in layout.slots}
+            read = {names.get(key, key): item for key, item in value.items()}.get
+            if extras and node.extra != "allow":
                 raise Misfit("no such field", str(next(iter(extras))))
         else:
             raise _misfit(node, value)
         if not self.reveal and layout.rewritten:
             return self.anything(layout.serialize(value))
-        own = layout.serialize(value) if not self.reveal and layout.serialized else {}
+        custom = not self.reveal and layout.serialized
+        own: dict[str, object] = layout.serialize(value) if custom else {}
         data: dict[str, object] = {}
-        for key, field in node.fields.items():
-            item, slot = given[key], layout.slots.get(field.name)
-            if item is _ABSENT or (
-                item is None and field.optional and "null" not in kinds(field.node)
-            ):
+        for field in node.fields.values() if self.reveal else _published(node):
+            key, item = field.key, read(field.name, _ABSENT)
+            if item is _ABSENT or (item is None and field.null_is_default):
                 if not field.optional:
                     raise Misfit("Field required", key)
                 if self.wire:
                     data[key] = None
-            elif self.reveal or not (slot and slot.hides(item)):
-                custom = field.name in own
-                data[key] = self.under(
-                    key, *(_ANYTHING, own[field.name]) if custom else (field.node, item)
-                )
+            elif self.reveal or (slot := layout.slots.get(field.name)) is None:
+                data[key] = self.under(key, field.node, item)
+            elif not slot.hides(item):
+                declared = _ANYTHING if field.name in own else field.node
+                data[key] = self.under(key, declared, slot.veiled(own.get(field.name, item)))
         return data if self.wire or not extras else data | self.write(_ANY_MAPPING, extras)
 
     def union(self, node: OneOf, value: object) -> object:
         if value is None and node.nullable:
             return None
-        members = node.members if len(node.members) == 1 else best_members(node, value)
+        members = node.members
+        if len(members) > 1:
+            members = best_members(node, value, data=False)
         if not members:
             raise _misfit(node, value)
-        member = members[0]
+        for member in members[:-1]:  # They differ further down than `best_members` looks.
+            with suppress(Misfit):
+                return self.member(node, member, value)
+        return self.member(node, members[-1], value)
+
+    def member(self, node: OneOf, member: Member, value: object) -> object:
         data = self.write(member.node, value)
         if member.boxed:
             return {node.key: member.tag, "value": data}
-        if not member.tag or type(data) is not dict:
+        if not member.tag or kind_of(data) != "object":
             return data
         return {node.key: data.get(node.key) if node.own_key else member.tag, **data}
 
@@ -218,7 +226,7 @@ class Writer:
             return self.write(node.inner, value)
 
     def anything(self, value: Any) -> object:
-        cls: type = type(value)
+        cls: type[object] = value.__class__
         if cls in (str, int, bool) or value is None:
             return value
         if not is_record(cls) and not hasattr(cls, "__contract__"):
@@ -230,6 +238,22 @@ class Writer:
             return self.write(_node_of(cls), value)
         except ContractError as error:
             raise Misfit(str(error)) from None
+
+
+@lru_cache(CACHED_TYPES)
+def _published(node: Record) -> list[Field]:
+    """A record's fields, and those that it computes, unless they would stop it from loading."""
+    fields = list(node.fields.values())
+    names = {field.name for field in fields}
+    derived = (slot for slot in layout_of(node.cls).slots.values() if slot.name not in names)
+    if node.extra == "ignore":
+        fields += (Field(slot.name, slot.key, _ANYTHING, "", True) for slot in derived)
+    return fields
+
+
+@per_class
+def _node_of(cls: type[object]) -> Node:
+    return compile_type(scalar_base(cls), wire=False).node
 
 
 def _misfit(node: Node, value: object) -> Misfit:

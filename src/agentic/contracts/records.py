@@ -1,0 +1,64 @@
+"""Compiling models, dataclasses, NamedTuples and TypedDicts."""
+
+from operator import attrgetter
+from typing import Any
+
+from agentic.contracts.annotations import Core
+from agentic.contracts.layouts import Slot, layout_of
+from agentic.contracts.nodes import Field, Node, Record, Via
+from agentic.contracts.scalars import keywords_of
+from agentic.contracts.walk import ANY, Found, Walk, noted
+
+
+def record(walk: Walk, core: Core) -> Found:
+    node: Node
+    outer, walk.config = walk.config, core.get("config", walk.config)
+    if core.get("root_model"):
+        inner, root = walk.visit(core["schema"])
+        layout = layout_of(core["cls"])
+        inner = noted(inner, {"description": layout.about or layout.slots["root"].about})
+        node, changed = Via(core["cls"], inner, attrgetter("root")), core | {"schema": root}
+    else:
+        node = Record(core["cls"])
+        changed = _fields(walk, node, core)
+    walk.config = outer
+    walk.has_redactions |= layout_of(core["cls"]).redacts
+    return node, changed if core["type"] == "named-tuple" else changed | {"strict": False}
+
+
+def _fields(walk: Walk, node: Record, core: Core) -> Core:
+    if "schema" in core:  # the class itself, or a validator of the whole record
+        return core | {"schema": _fields(walk, node, core["schema"])}
+    node.extra = core.get("extra_behavior") or walk.config.get("extra_fields_behavior", "ignore")
+    listed: Any = core["fields"]
+    if isinstance(core["fields"], list):
+        return core | {"fields": [_field(walk, node, each["name"], each) for each in listed]}
+    return core | {"fields": {name: _field(walk, node, name, listed[name]) for name in listed}}
+
+
+def _field(walk: Walk, owner: Record, name: str, core: Core) -> Core:
+    slot = layout_of(owner.cls).slots.get(name) or Slot(name, name, "")
+    inner = core["schema"]
+    has_default = inner["type"] == "default"
+    optional = has_default or core.get("required") is False
+    if core.get("init") is False or (walk.wire and optional and slot.unlisted):
+        # The class fills it in, so its type needs no contract unless the default is validated.
+        if has_default and inner.get("validate_default", walk.config.get("validate_default")):
+            return core | {"schema": walk.under(name, inner)[1]}
+        return core | {"schema": inner | {"schema": ANY} if has_default else ANY}
+    node, changed = walk.under(name, inner)
+    paths = _alias_paths(core) if walk.config.get("validate_by_alias", True) else []
+    key = next((path[0] for path in paths if len(path) == 1), name)
+    words = keywords_of(core)
+    about = words.pop("description", slot.about)
+    default = None if slot.excluded or slot.secret else inner.get("default")
+    owner.fields[key] = Field(name, key, noted(node, words), about, optional, default)
+    aliases = {"validation_alias": [*paths, [key]]} if paths and [key] not in paths else {}
+    return core | {"schema": changed} | aliases
+
+
+def _alias_paths(field: Core) -> list[list[Any]]:
+    alias: Any = field.get("validation_alias")
+    if isinstance(alias, str):
+        return [[alias]]
+    return [] if not alias else alias if type(alias[0]) is list else [alias]

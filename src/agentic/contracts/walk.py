@@ -1,0 +1,43 @@
+"""What one walk over a core schema knows so far."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from agentic.contracts.annotations import Core
+from agentic.contracts.faults import path_text
+from agentic.contracts.nodes import Node, Noted
+from agentic.errors import ContractError
+
+Found: TypeAlias = tuple[Node, Core]
+"""A type's graph, and its core schema as changed to read our JSON data."""
+
+ANY: Core = {"type": "any"}
+
+
+class Walk(ABC):
+    def __init__(self, root: str, wire: bool) -> None:
+        self.root = root
+        self.wire = wire
+        self.path: list[str | int] = []
+        self.config: Mapping[str, Any] = {}
+        self.has_decimals = False
+        self.has_secrets = False
+        self.has_redactions = False
+
+    @abstractmethod
+    def visit(self, core: Core) -> Found: ...
+
+    def under(self, step: str | int, core: Core | None) -> Found:
+        self.path.append(step)
+        found = self.visit(core or ANY)
+        self.path.pop()
+        return found
+
+    def refuse(self, problem: str) -> ContractError:
+        return ContractError(f"{path_text(self.root, self.path)} has no contract: {problem}")
+
+
+def noted(node: Node, keywords: Mapping[str, Any]) -> Node:
+    stated = {key: value for key, value in keywords.items() if value not in (None, "")}
+    return Noted(node, stated) if stated else node
