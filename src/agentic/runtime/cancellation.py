@@ -6,8 +6,10 @@ effect or at the end of the run. So a payment that was merely slow is never retr
 """
 
 import asyncio
+import sys
 from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 A = TypeVar("A")
@@ -59,7 +61,19 @@ async def wait_out(ended: asyncio.Event, interrupt: Callable[[], object]) -> Can
             if cancellation is None:
                 cancellation = error
                 interrupt()
+            else:
+                await _wait_shielded(ended)
     return cancellation
+
+
+async def _wait_shielded(ended: asyncio.Event) -> None:
+    """anyio, which FastAPI and MCP run on, cancels again at every turn of the event loop. That
+    would keep a core busy for the whole wait, and only anyio's own shield stops it."""
+    anyio = sys.modules.get("anyio")
+    with anyio.CancelScope(shield=True) if anyio else nullcontext():
+        while not ended.is_set():
+            with suppress(CancelledError):
+                await ended.wait()
 
 
 async def by_deadline(
