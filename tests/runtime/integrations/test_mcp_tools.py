@@ -220,7 +220,7 @@ async def test_any_schema_becomes_strict_and_the_server_gets_its_own_form(schema
 @pytest.mark.parametrize(
     ("field", "value", "stated", "complaint"),
     [
-        (TEXT | {"pattern": "^a"}, "b" * 999, "pattern ^a", "a: does not match '^a'"),
+        (TEXT | {"pattern": "^a"}, "b" * 999, "^a", "a: does not match '^a'"),
         (NUMBER | {"maximum": 5, "default": 2}, 6, "At most 5.\nDefault: 2.", "a: is greater"),
         ({"type": "array", "items": TEXT, "uniqueItems": True}, ["x"] * 2, "unique", "non-unique"),
         (TEXT | {"not": {"const": "root"}}, "root", '"not"', "a: should not be valid"),

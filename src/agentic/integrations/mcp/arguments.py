@@ -69,7 +69,7 @@ def arguments_of(schema: Schema) -> tuple[Any, str]:
     try:
         check, document = checker_of(schema), Document(schema)
         # A tool that lists no arguments takes none.
-        root = _Translator(document).part({"properties": {}} | schema, {"#"}, is_root=True)
+        root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
         if root.form is None:
             raise Misfit("no arguments can fit its schema")
     except Misfit as misfit:
