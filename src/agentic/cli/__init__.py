@@ -8,6 +8,7 @@ import click
 
 from agentic.cli.commands import check, describe, run
 from agentic.cli.console import ReportingGroup
+from agentic.cli.runs import runs
 
 
 @click.group(cls=ReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,3 +24,4 @@ def main(traceback: bool) -> None:
 main.add_command(describe)
 main.add_command(check)
 main.add_command(run)
+main.add_command(runs)

@@ -1,0 +1,118 @@
+"""`runs`: list, answer and resume durable runs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+from agentic.cli.console import emit_json
+
+if TYPE_CHECKING:
+    from agentic.durable import Finished, OpenWait, Runs, Waiting
+
+    _Runs: TypeAlias = Runs[Any, object]  # A target's types are known only once it is loaded.
+
+
+@click.group()
+def runs() -> None:
+    """List, answer and resume durable runs.
+
+    Here a TARGET names a Durable or a Temporal, as module:name or file.py:name. Each line of
+    output is one JSON object.
+    """
+
+
+@runs.command("list")
+@click.argument("target")
+def list_runs(target: str) -> None:
+    """List every run and its state."""
+
+    async def command(kept: _Runs) -> None:
+        for run in await kept.runs():
+            failure = {"error": run.error} if run.error else {}
+            started = run.started.isoformat(timespec="seconds")
+            emit_json({"run": run.id, "state": run.state, "started": started, **failure})
+
+    _on(target, command)
+
+
+@runs.command()
+@click.argument("target")
+@click.argument("run", required=False)
+def waits(target: str, run: str | None) -> None:
+    """List the open waits of RUN, or of every run."""
+
+    async def command(kept: _Runs) -> None:
+        for wait in await kept.waits(run):
+            emit_json(_shown(wait))
+
+    _on(target, command)
+
+
+@runs.command(context_settings={"ignore_unknown_options": True})  # A reply may be -5.
+@click.argument("target")
+@click.argument("run")
+@click.argument("wait")
+@click.argument("reply")
+def answer(target: str, run: str, wait: str, reply: str) -> None:
+    """Answer one WAIT of RUN, and resume it. REPLY is JSON, plain text, or y or n."""
+    from agentic.cli.values import parse_answer
+
+    async def command(kept: _Runs) -> None:
+        value = parse_answer(await kept.answer_type(run, wait), reply)
+        _report(kept, run, await kept.answer(run, wait, value))
+
+    _on(target, command)
+
+
+@runs.command()
+@click.argument("target")
+@click.argument("run")
+def resume(target: str, run: str) -> None:
+    """Take RUN on until it finishes or only waits."""
+
+    async def command(kept: _Runs) -> None:
+        _report(kept, run, await kept.resume(run))
+
+    _on(target, command)
+
+
+def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
+    import asyncio
+
+    from agentic.cli.targets import kind_of, load
+    from agentic.durable import Durable, Runs
+
+    found: Any = load(target, Durable)
+    kept: _Runs = found
+    if not issubclass(found.__class__, Runs):
+        raise click.ClickException(
+            f"{target} must be a Durable or a Temporal, but is of type {kind_of(found)}: "
+            "name something like `Durable(flow, takes=..., runtime=..., path=...)`"
+        )
+
+    async def then_close() -> None:
+        async with kept.runtime:
+            await command(kept)
+
+    asyncio.run(then_close())
+
+
+def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting) -> None:
+    from agentic.cli.values import dump
+    from agentic.durable import Waiting
+    from agentic.flow.ends import output_type
+
+    if isinstance(outcome, Waiting):
+        emit_json({"run": run, "state": "waiting", "waits": list(map(_shown, outcome.waits))})
+    else:
+        output = dump(outcome.value, output_type(kept.flow.node))
+        emit_json({"run": run, "state": "finished", "output": output})
+
+
+def _shown(wait: OpenWait) -> dict[str, object]:
+    asked = {"step": wait.step, "question": wait.question, "input": wait.input}
+    deadline = {"deadline": wait.deadline.isoformat(timespec="seconds")} if wait.deadline else {}
+    return {"run": wait.run, "wait": wait.id, **asked, "expects": wait.expects, **deadline}

@@ -1,0 +1,32 @@
+"""Storing a value as its declared type, and only if it comes back equal."""
+
+from typing import cast
+
+from agentic.contracts import Plain, plain_of
+from agentic.contracts.faults import path_text
+from agentic.durable.structure import difference
+from agentic.errors import DecodeError, DurableError
+
+
+def plain(form: object) -> Plain[object]:
+    """The stored form of a type that is known only at run time."""
+    return plain_of(cast(type[object], form))
+
+
+def store(form: Plain[object], value: object, role: str) -> tuple[str, object]:
+    """`value` as JSON, and the copy that loading it gives.
+
+    A run goes on with the copy, so that it does the same whether or not it is ever resumed.
+    """
+    try:
+        text = form.dump(value, reveal=True).decode()
+        copy = form.load(text)
+    except DecodeError as error:
+        raise DurableError(f"{role} can't be stored as {form.name}: {error}") from None
+    if (path := difference(value, copy)) is not None:
+        raise DurableError(
+            f"{role} can't be stored, because `{path_text(form.name, path)}` would come back "
+            "different. Declare the very type that it has, and let a validator leave a value "
+            "that it has passed as it is"
+        )
+    return text, copy

@@ -1,0 +1,1 @@
+"""Durable runs in a SQLite file, with no server."""

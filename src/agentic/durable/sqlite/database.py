@@ -1,0 +1,176 @@
+"""The file that holds runs: its format, and a thread that keeps its I/O off the event loop."""
+
+import asyncio
+import os
+import sqlite3
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, NamedTuple, TypeVar
+
+from agentic.errors import DurableError
+from agentic.runtime.cancellation import owe, wait_out
+
+A = TypeVar("A")
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"agnt")
+_BUSY_SECONDS = 60
+
+_TABLES = (
+    """CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, seed TEXT NOT NULL,
+        first_step TEXT NOT NULL, input TEXT NOT NULL, started REAL NOT NULL,
+        state TEXT NOT NULL, error TEXT NOT NULL)""",
+    """CREATE TABLE entries (
+        run INTEGER NOT NULL, kind TEXT NOT NULL, address TEXT NOT NULL, step TEXT NOT NULL,
+        request TEXT NOT NULL, outcome TEXT NOT NULL,
+        PRIMARY KEY (run, kind, address)) WITHOUT ROWID""",
+    """CREATE TABLE waits (
+        run INTEGER NOT NULL, indices TEXT NOT NULL, id TEXT NOT NULL, place TEXT NOT NULL,
+        identity TEXT NOT NULL, request TEXT NOT NULL, step TEXT NOT NULL, question TEXT NOT NULL,
+        input TEXT NOT NULL, expects TEXT NOT NULL, deadline REAL,
+        closed INTEGER NOT NULL DEFAULT 0, UNIQUE (run, id))""",
+    "CREATE INDEX open_waits ON waits (run, indices) WHERE NOT closed",
+    """CREATE TABLE answers (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, wait TEXT NOT NULL,
+        value TEXT NOT NULL, UNIQUE (run, wait))""",
+    "CREATE INDEX later_answers ON answers (run, number)",
+)
+
+
+class _Job(NamedTuple):
+    work: Callable[[sqlite3.Connection], Any]
+    writes: bool
+    loop: asyncio.AbstractEventLoop
+    ended: asyncio.Event
+    outcome: list[Any]
+    """Empty at first, and then the work's result or its error."""
+
+
+class Database:
+    """One connection on one thread. Writes that arrive together share a commit."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._queues: dict[int, SimpleQueue[_Job | None]] = {}
+        self._starting = Lock()
+
+    async def read(self, work: Callable[[sqlite3.Connection], A]) -> A:
+        """Run `work` on one snapshot of the file."""
+        job = self._submit(work, writes=False)
+        await job.ended.wait()
+        return self._outcome(job, work)
+
+    async def write(self, work: Callable[[sqlite3.Connection], A]) -> A:
+        """Run `work` in a transaction, and return once that is on the disk.
+
+        A cancellation meanwhile is put off until the next `checkpoint`.
+        """
+        job = self._submit(work, writes=True)
+        owe(await wait_out(job.ended, lambda: None))
+        return self._outcome(job, work)
+
+    def _submit(self, work: Callable[[sqlite3.Connection], object], *, writes: bool) -> _Job:
+        job = _Job(work, writes, asyncio.get_running_loop(), asyncio.Event(), [])
+        # Neither a thread nor a connection survives a fork.
+        (self._queues.get(os.getpid()) or self._start()).put(job)
+        return job
+
+    def _start(self) -> "SimpleQueue[_Job | None]":
+        with self._starting:
+            if os.getpid() not in self._queues:
+                queue = self._queues[os.getpid()] = SimpleQueue()
+                thread = Thread(None, _serve, "agentic-sqlite", (self.path, queue), daemon=True)
+                thread.start()
+                weakref.finalize(self, queue.put, None)
+            return self._queues[os.getpid()]
+
+    def _outcome(self, job: _Job, _: Callable[[sqlite3.Connection], A]) -> A:
+        outcome: A | Exception = job.outcome[0]
+        if isinstance(outcome, sqlite3.Error | OSError | UnicodeError):
+            raise DurableError(f"can't use {self.path} for runs: {outcome}") from outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def _serve(path: Path, queue: "SimpleQueue[_Job | None]") -> None:
+    connection = None
+    while first := queue.get():
+        jobs = [first, *filter(None, (queue.get() for _ in range(queue.qsize())))]
+        try:
+            connection = connection or _connect(path)
+            outcomes = _run_all(connection, jobs)
+        except Exception as error:
+            outcomes = [error] * len(jobs)
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            job.outcome.append(outcome)
+            with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
+                job.loop.call_soon_threadsafe(job.ended.set)
+        del first, jobs, job  # They would keep their `Database` alive, and so this thread.
+    if connection:
+        connection.close()
+
+
+def _run_all(connection: sqlite3.Connection, jobs: list[_Job]) -> list[object]:
+    try:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE" if any(job.writes for job in jobs) else "BEGIN")
+            return [job.work(connection) for job in jobs]
+    except Exception as error:
+        # One job's failure must not be another's.
+        return [error] if len(jobs) == 1 else [_run_all(connection, [job])[0] for job in jobs]
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # Results are stored with their secrets.
+        path.touch(0o600, exist_ok=False)
+    connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)
+    try:
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA fullfsync = ON")
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            _check_format(connection, path)
+        _use_write_ahead_log(connection)
+    except BaseException:
+        with closing(connection):
+            raise
+    return connection
+
+
+def _check_format(connection: sqlite3.Connection, path: Path) -> None:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or version or tables):
+        for statement in _TABLES:
+            connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+    elif application != _APPLICATION_ID:
+        raise DurableError(f"{path} is another program's database: give runs a file of their own")
+    elif version != FORMAT:
+        raise DurableError(
+            f"{path} has format {version}, but this release reads format {FORMAT}: upgrade agentic"
+        )
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # SQLite doesn't wait for other connections here, as it does everywhere else.
+    give_up = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)

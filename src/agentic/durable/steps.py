@@ -1,0 +1,119 @@
+"""What a journal knows of a flow's steps, and the record of one visit to one of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from agentic.contracts import Plain
+from agentic.durable.declared import plain
+from agentic.durable.structure import fingerprint
+from agentic.errors import ContractError, DecodeError, DurableError, Fault, PreflightError
+from agentic.flow import nodes
+from agentic.flow.agentic import Erased
+from agentic.flow.ends import output_type
+from agentic.questions.checks import function_name
+from agentic.runtime.address import Address, Site
+from agentic.runtime.interpreter import plan_of
+
+Place: TypeAlias = tuple[int, ...]
+
+
+class Entry(NamedTuple):
+    """One line of a run's journal."""
+
+    kind: str
+    address: str
+    step: str
+    """The step as people read it, for errors."""
+    request: str
+    """A fingerprint of the step and of what it was given."""
+    outcome: str
+    """As JSON."""
+
+
+class Mismatch(DurableError):
+    """The flow is not the one that wrote the journal."""
+
+    OPENING = "the flow no longer matches the run's journal"
+
+    def __init__(self, step: object, change: str) -> None:
+        super().__init__(
+            f"{self.OPENING}: {change}. Resume with the code that started the run, "
+            "and keep clocks and randomness inside acts"
+        )
+        self.step = str(step)
+
+
+def load_stored(form: Plain[object], text: str, step: object) -> object:
+    """The value that `step` stored, unless its type has changed too much since."""
+    try:
+        return form.load(text)
+    except DecodeError as error:
+        raise Mismatch(step, f"what it stored is no {form.name} ({error})") from None
+
+
+@dataclass(frozen=True)
+class Step:
+    """An act, a draft, a judgement or a wait."""
+
+    site: Site
+    identity: str
+    """A fingerprint of all that the step asks, whatever its input. Names are no part of it."""
+    gives: Plain[object]
+    """How an act's result or a wait's answer is stored."""
+
+
+class Steps:
+    """The effects of a flow, by place. Making it refuses a flow that can't be durable."""
+
+    def __init__(self, flow: Erased) -> None:
+        self.by_place: dict[Place, Step] = {}
+        if faults := list(self._gather(flow)):
+            raise PreflightError(faults)
+        self.around_waits: set[Place] = {
+            place[:length]
+            for place, step in self.by_place.items()
+            if isinstance(step.site.node, nodes.WaitFor)
+            for length in range(len(place))
+        }
+        """The places of everything that has a wait inside it."""
+
+    def __getitem__(self, at: Address) -> Step:
+        return self.by_place[at.site.place]
+
+    def expect(self, place: Place, identity: str, label: str) -> Step:
+        """The step that a journal knows as `label`, unless the flow has changed there."""
+        step = self.by_place.get(place)
+        if step is None or step.identity != identity:
+            raise Mismatch(label, "this step has changed or gone")
+        return step
+
+    def _gather(self, flow: Erased) -> Iterator[Fault]:
+        for site in plan_of(flow).effects:
+            if site.is_tool:  # Its body has a site of its own.
+                continue
+            stores_a_value = isinstance(site.node, nodes.Act | nodes.WaitFor)
+            form = output_type(site.node) if stores_a_value else object
+            if form is None:
+                problem = "a durable run stores each act's result, but its type is unknown"
+                yield Fault(site.label, f"{problem}: annotate it, as in `def pay(x) -> Receipt`")
+                continue
+            try:
+                self.by_place[site.place] = Step(site, _identity(site), plain(form))
+            except ContractError as error:
+                yield Fault(site.label, f"a durable run can't store this result: {error}")
+
+
+def _identity(site: Site) -> str:
+    match site.node:
+        case nodes.Draft(brief):
+            tools = [(tool.name, tool.description, tool.takes.schema) for tool in brief.tools]
+            return fingerprint("draft", brief.instruction, brief.output.schema, tools)
+        case nodes.Judge(questions):
+            return fingerprint("judge", questions.asked)
+        case nodes.WaitFor(answer, question):
+            return fingerprint("wait", question, answer.name)
+        case nodes.Act(function):
+            return fingerprint("act", function_name(function))
+        case _:
+            raise AssertionError("only effects have an identity")

@@ -1,0 +1,154 @@
+"""Handing the items of a large `each` to child workflows, so that no one history overflows."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, ChildWorkflowError
+
+from agentic.contracts import Json
+from agentic.durable.effects import deadline
+from agentic.durable.packing import pack, unpack
+from agentic.durable.steps import Mismatch, Place
+from agentic.durable.structure import fingerprint
+from agentic.durable.temporal.commands import outcome_of
+from agentic.durable.temporal.payloads import PART, seal, unseal
+from agentic.durable.temporal.seam import Scheduler
+from agentic.errors import DurableError
+from agentic.flow import nodes
+from agentic.runtime.address import Site
+from agentic.runtime.cancellation import checkpoint
+from agentic.runtime.interpreter import Plan
+from agentic.runtime.metering import Metered
+from agentic.runtime.pool import Pool, Slot
+from agentic.runtime.scope import Scope
+
+# In steps, of which a history holds about 8,000. Changing any of these changes how stored runs
+# replay, and so needs `workflow.patched`.
+_STEPS_IN_PLACE = 500
+_STEPS_IN_A_PART = 2000
+_TURNS_IN_A_DRAFT = 4
+_MOST_ITEMS = 250
+_MOST_BYTES = 1_000_000
+
+
+class Parts:
+    """Runs small lists in place until that would fill the history, and the rest in children."""
+
+    def __init__(
+        self,
+        eaches: Mapping[Place, Plan],
+        scheduler: Scheduler,
+        metered: Metered,
+        common: Mapping[str, Any],
+    ) -> None:
+        self._eaches, self._scheduler, self._metered = eaches, scheduler, metered
+        self._common = common
+        self._room = _STEPS_IN_PLACE
+        self._started = 0
+        self.live: dict[str, asyncio.Event] = {}
+        """For the path of each child, what is set once it only waits or has ended."""
+
+    def offer(self, site: Site, items: Sequence[object], scope: Scope) -> Awaitable[object] | None:
+        """Take the items of an `each`, unless they fit here."""
+        effects = self._eaches[site.place].effects
+        steps = sum(_TURNS_IN_A_DRAFT if isinstance(s.node, nodes.Draft) else 1 for s in effects)
+        if len(items) * steps <= self._room:
+            self._room -= len(items) * steps
+            return None
+        return self._spread(site, items, scope, max(1, min(_MOST_ITEMS, _STEPS_IN_A_PART // steps)))
+
+    def wake(self, path: str) -> None:
+        """Note that a child only waits, so that the next may start."""
+        if path in self.live:
+            self.live[path].set()
+
+    async def _spread(self, site: Site, items: Sequence[object], scope: Scope, size: int) -> object:
+        batches, limits = list(_batches(items, size)), scope.run.limits
+
+        async def job(index: int, slot: Slot) -> list[object]:
+            first, packed = batches[index]
+            digest = fingerprint(items[first : first + len(packed)])
+            part = {"place": site.place, "indices": scope.indices, "first": first, "items": packed}
+            return await self._run_child(f"{scope.at(site)}", part | {"digest": digest}, slot)
+
+        # A child learns what has been spent only as it starts, so a budget needs them in turn.
+        has_budget = limits.calls or limits.tokens or limits.cost
+        width = 1 if has_budget else max(1, (limits.concurrency or _STEPS_IN_A_PART) // size)
+        results = await Pool(job, len(batches), width, scope.slot, scope.run.breathe).results()
+        return [result for batch in results for result in batch]
+
+    async def _run_child(self, step: str, part: dict[str, Any], slot: Slot) -> list[object]:
+        checkpoint()
+        self._started += 1
+        path = f"{self._common['path']}{self._started}-"
+        part |= {"spent": pack(self._metered.spent, "the spend"), "deadline": deadline.get()}
+        order = seal({**self._common, "path": path, "part": part}, "an item")
+        await self._scheduler.outbox.make_room(order)
+        child = asyncio.create_task(
+            workflow.execute_child_workflow(
+                PART,
+                order,
+                id=workflow_id(self._common["root"], path),
+                result_type=RawValue,
+                static_summary=f"{step}, from item {part['first']}"[-200:],
+                task_timeout=workflow.info().task_timeout,
+            )
+        )
+        woken = self.live[path] = asyncio.Event()
+        child.add_done_callback(lambda _: woken.set())
+
+        async def lend_once_idle() -> None:
+            await woken.wait()
+            if not child.done():
+                await slot.lend(lambda: workflow.wait([child]))
+
+        try:
+            report = unseal(await outcome_of(child, lend_once_idle))
+        except ChildWorkflowError as error:
+            report = report_in(error.cause)
+        finally:
+            del self.live[path]
+        if report["digest"] != part["digest"]:
+            await self._scheduler.refuse(Mismatch(step, "its items have changed"))
+        self._metered.carry(unpack(report["spent"]))
+        if "cancelled" in report:
+            checkpoint()
+            raise DurableError("a child workflow of the run was cancelled on the server")
+        results: list[object] = result_in(report)
+        return results
+
+
+def workflow_id(root: str, path: str) -> str:
+    """The id of the workflow that runs the part `path` of a run, such as `3-1-`."""
+    return f"{path[:-1]}@{root}" if path else root
+
+
+def report_in(failure: BaseException | None) -> Any:
+    """What a failed workflow said of itself."""
+    if not (isinstance(failure, ApplicationError) and failure.details):
+        raise DurableError(f"the run was ended on the server: {failure}")
+    return json.loads(failure.details[0])
+
+
+def result_in(report: Any) -> Any:
+    """A workflow's result, whose type is erased here. Its error is raised."""
+    if "error" in report:
+        raise unpack(report["error"])
+    return unpack(report["result"])
+
+
+def _batches(items: Sequence[object], size: int) -> Iterator[tuple[int, list[Json]]]:
+    first, batch, length = 0, list[Json](), 0
+    for index, item in enumerate(items):
+        packed = pack(item, f"item {index}")
+        weight = len(json.dumps(packed))
+        if batch and (len(batch) == size or length + weight > _MOST_BYTES):
+            yield first, batch
+            first, batch, length = index, [], 0
+        batch.append(packed)
+        length += weight
+    yield first, batch

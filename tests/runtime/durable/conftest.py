@@ -1,0 +1,74 @@
+import socket
+import subprocess
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+
+from agentic import Runtime
+from agentic.durable import Durable
+
+TEMPORAL = Path(__file__).parents[3] / ".cache/temporal/env/bin/temporal"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def temporal_server(tmp_path_factory):
+    assert TEMPORAL.exists(), "run .ci/setup/temporal.sh first"
+    port, log = free_port(), tmp_path_factory.mktemp("temporal") / "log"
+    address = f"127.0.0.1:{port}"
+    start = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", f"--port={port}"]
+    ask = [TEMPORAL, "operator", "namespace", "describe", "-n", "default", "--address", address]
+    with log.open("w") as output, subprocess.Popen(start, stdout=output, stderr=output) as server:
+        try:
+            while subprocess.run(ask, capture_output=True).returncode:
+                assert server.poll() is None, log.read_text()
+                time.sleep(0.2)
+            yield address
+        finally:
+            server.kill()
+
+
+class Backend:
+    """Opens one store of runs again and again, each time as a new process would."""
+
+    def __init__(self, path, server):
+        self.path, self.server, self.queue = path, server, uuid4().hex
+        self._worker = AsyncExitStack()
+
+    async def open(self, flow, takes=int, runtime=None):
+        runtime = runtime or Runtime()
+        if self.server is None:
+            return Durable(flow, takes=takes, runtime=runtime, path=self.path)
+        from agentic.durable.temporal import Temporal
+
+        await self.close()
+        runs = Temporal(flow, takes=takes, runtime=runtime, server=self.server, queue=self.queue)
+        await self._worker.enter_async_context(runs.worker())
+        return runs
+
+    async def close(self):
+        await self._worker.aclose()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("temporal", marks=pytest.mark.temporal)])
+async def backend(request, tmp_path):
+    server = request.getfixturevalue("temporal_server") if request.param == "temporal" else None
+    opened = Backend(tmp_path / "runs.db", server)
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+def on_file(tmp_path):
+    def opened(flow, takes=int, runtime=None):
+        return Durable(flow, takes=takes, runtime=runtime or Runtime(), path=tmp_path / "runs.db")
+
+    return opened
