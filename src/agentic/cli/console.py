@@ -68,7 +68,8 @@ def _last_line_of_users(error: BaseException) -> list[str]:
     import sysconfig
     from traceback import extract_tb
 
-    libraries = [Path(__file__).parents[1], *map(sysconfig.get_path, ("stdlib", "purelib"))]
+    installed = sysconfig.get_paths()
+    libraries = [Path(__file__).parents[1], *(Path(installed[k]) for k in ("stdlib", "purelib"))]
     for frame in reversed(extract_tb(error.__traceback__)):
         file = Path(frame.filename)
         if file.is_file() and not any(map(file.is_relative_to, libraries)):

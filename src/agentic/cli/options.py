@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-PROVIDERS = ("anthropic", "openai", "jev", "compatible", "local", "stand-in")
+PROVIDERS = ("anthropic", "openai", "jev", "compatible", "local", "invented")
 
 
 class RuntimeOptions(NamedTuple):

@@ -12,7 +12,7 @@ from agentic.cli.options import RuntimeOptions
 from agentic.cli.runtimes import opened
 from agentic.cli.terminal import person_at_terminal
 from agentic.cli.values import Ends, text_of
-from agentic.errors import PreflightError
+from agentic.errors import BadKey, PreflightError, QuotaSpent
 from agentic.flow.agentic import Erased
 from agentic.runtime.runtime import Runtime
 
@@ -33,42 +33,59 @@ async def once(ends: Ends, value: object, options: RuntimeOptions) -> None:
 
 async def batch(ends: Ends, data: bytes, jobs: int, options: RuntimeOptions) -> None:
     """Print an output or an error for each line of `data`, in the order of the lines."""
-    reader = ends.reader()
-    lines = data.removeprefix(BOM_UTF8).splitlines()
-    rows = [(number, row) for number, row in enumerate(lines, 1) if row.strip()]
-    pending = enumerate(rows)
-    finished: dict[int, dict[str, object]] = {}
-    printed = failed = 0
-
-    async def work(runtime: Runtime) -> None:
-        nonlocal printed, failed
-        for position, (number, row) in pending:
-            try:
-                result = await runtime.run(ends.flow, reader.load(text_of(row)))
-                outcome = {"output": ends.dump(result)}
-            except Exception as error:
-                failed += 1
-                outcome = {"error": explain(error)}
-                click.echo(f"line {number}: {outcome['error']}", err=True)
-            finished[position] = {"line": number, **outcome}
-            while printed in finished:
-                emit_json(finished.pop(printed))
-                printed += 1
-            await asyncio.sleep(0)  # A flow that never waits must still notice Ctrl-C.
-
+    work = _Batch(ends, data)
     async with _ready(ends.flow, options) as runtime:
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(min(jobs, len(rows))):
-                    workers.create_task(work(runtime))
+                for _ in range(min(jobs, work.size)):
+                    workers.create_task(work.run_lines(runtime))
         except ExceptionGroup as failures:  # Only printing can fail, as into a closed pipe.
             raise failures.exceptions[0] from None
-        except asyncio.CancelledError:  # What has been paid for is printed, gaps or not.
-            for position in sorted(finished):
-                emit_json(finished[position])
+        except asyncio.CancelledError:
+            work.print_finished()
             raise
-    if failed:
-        raise click.ClickException(f"{failed} of {len(rows)} lines failed")
+    if work.failed:
+        raise click.ClickException(f"{work.failed} of {work.size} lines failed")
+
+
+class _Batch:
+    def __init__(self, ends: Ends, data: bytes) -> None:
+        lines = data.removeprefix(BOM_UTF8).splitlines()
+        rows = [(number, row) for number, row in enumerate(lines, 1) if row.strip()]
+        self.size, self.failed = len(rows), 0
+        self._ends, self._reader = ends, ends.reader()
+        self._pending = enumerate(rows)
+        self._finished: dict[int, dict[str, object]] = {}
+        self._printed = 0
+        self._halt = ""
+
+    async def run_lines(self, runtime: Runtime) -> None:
+        for position, (number, row) in self._pending:
+            outcome = await self._outcome(runtime, number, row)
+            self.failed += "error" in outcome
+            self._finished[position] = {"line": number, **outcome}
+            while self._printed in self._finished:
+                emit_json(self._finished.pop(self._printed))
+                self._printed += 1
+            await asyncio.sleep(0)  # A flow that never waits must still notice Ctrl-C.
+
+    def print_finished(self) -> None:
+        """Print what has been paid for, though earlier lines have not finished."""
+        for position in sorted(self._finished):
+            emit_json(self._finished[position])
+
+    async def _outcome(self, runtime: Runtime, number: int, row: bytes) -> dict[str, object]:
+        if self._halt:
+            return {"error": self._halt}
+        try:
+            result = await runtime.run(self._ends.flow, self._reader.load(text_of(row)))
+            return {"output": self._ends.dump(result)}
+        except Exception as error:
+            if isinstance(error, BadKey | QuotaSpent):  # Every later line would fail in mid-run.
+                self._halt = f"not run, after {type(error).__name__} at line {number}"
+            said = explain(error)
+            click.echo(f"line {number}: {said}", err=True)
+            return {"error": said}
 
 
 @asynccontextmanager

@@ -18,8 +18,9 @@ import agentic.providers as providers
 from agentic.cli.options import PROVIDERS, RuntimeOptions
 from agentic.cli.targets import kind_of, load
 from agentic.integrations.progress import Progress
+from agentic.providers.environment import environment
 from agentic.runtime.runtime import Runtime
-from agentic.runtime.store import Store
+from agentic.runtime.store import Mode, Store
 
 
 @asynccontextmanager
@@ -31,7 +32,7 @@ async def opened(options: RuntimeOptions) -> AsyncGenerator[Runtime]:
         runtime = await _users_own(own, stack) if own else _on_models(options)
         stack.push_async_callback(runtime.aclose)
         if options.store:
-            mode = cast(Any, options.store_mode or "replay_or_record")  # Click has checked it.
+            mode = cast(Mode, options.store_mode or "replay_or_record")  # Click has checked it.
             runtime = runtime.replace(store=Store(options.store, mode))
         others = [watcher for watcher in runtime.observers if not isinstance(watcher, Progress)]
         if options.progress or (options.progress is None and sys.stderr.isatty()):
@@ -89,20 +90,20 @@ def _provider(spec: str, base_url: str | None) -> object:
     named: dict[str, Any] = {"model": model} if model else {}
     match name:
         case "anthropic":
-            return providers.Anthropic(**named)
+            return providers.Anthropic(**named, environment=environment())
         case "openai":
-            return providers.OpenAI(**named)
+            return providers.OpenAI(**named, environment=environment())
         case "jev":
-            return providers.Jev(**named)
+            return providers.Jev(**named, environment=environment())
         case "local":
             return providers.Local(**named)
         case "compatible" if model and base_url:
             return providers.OpenAICompatible(model=model, base_url=base_url)
         case "compatible":
             raise click.UsageError("name the server's model, as in `compatible:llama3.2`")
-        case "stand-in":
-            from agentic.testing import stand_in
+        case "invented":
+            from agentic.testing import invented
 
-            return stand_in()
+            return invented()
         case _:
             raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import click
 
@@ -15,10 +16,10 @@ from agentic.flow.agentic import Erased
 
 def load_flow(target: str) -> Erased:
     """The flow that `target` names."""
-    found = load(target, Agentic)
-    if type(found) is not Agentic:
-        raise click.ClickException(f"{target} must be a flow, but is of type {kind_of(found)}")
+    found: Any = load(target, Agentic)  # The types of its ends were erased when it was built.
     flow: Erased = found
+    if not isinstance(found, Agentic):
+        raise click.ClickException(f"{target} must be a flow, but is of type {kind_of(found)}")
     return flow
 
 
@@ -42,7 +43,12 @@ def module_of(target: str) -> tuple[ModuleType, str]:
     if not place or not all(part.isidentifier() for part in name.split(".")):
         raise click.ClickException(f"expected module:name or file.py:name, but got {target!r}")
     _put_on_path(Path.cwd())
-    return _from_file(Path(place)) if place.endswith(".py") else _from_name(place), name
+    try:
+        return _from_file(Path(place)) if place.endswith(".py") else _from_name(place), name
+    except SystemExit:
+        raise click.ClickException(
+            f'{place} exits when it is imported: put its script under `if __name__ == "__main__":`'
+        ) from None
 
 
 def kind_of(value: object) -> str:

@@ -116,7 +116,8 @@ def _annotated_input(name: str, module: ModuleType) -> object:
     with suppress(KeyError, NameError, ContractError):
         declared = inspect.get_annotations(module)[name]
         declared = eval(declared, dict(vars(module))) if isinstance(declared, str) else declared
-        if get_origin(declared) is Agentic and get_args(declared)[0] not in (Any, object):
+        origin: object = get_origin(declared)
+        if origin is Agentic and get_args(declared)[0] not in (Any, object):
             return plain_of(get_args(declared)[0]).form
     return None
 

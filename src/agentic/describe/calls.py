@@ -93,6 +93,8 @@ class _Counter:
         letter, unit = ("r", "rounds") if part.kind == "repeat_until" else ("n", "items")
         self._used[letter] += 1
         name = f"{letter}{self._used[letter]}"
-        place = line(part) if part is caller else f"{line(part)} → {line(caller)}"
+        place = part.name or line(part)
+        if not part.name and part is not caller:
+            place += f" → {caller.name or line(caller)}"
         self.places[name] = f"{unit} of {place}"
         return name

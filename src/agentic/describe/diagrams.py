@@ -29,7 +29,7 @@ _DOT_SHAPES: dict[Shape, str] = {
 # A label passes through Mermaid's preprocessor, its lexer, Markdown, KaTeX and HTML in turn.
 _MERMAID_SYNTAX = re.compile(
     r"""
-    ["\#$%&*:;<>@\\`{|}~¶°ﬂ]
+    ["\#$%&*:;<>@\\`{|}~]
     | (?<![^\W_])_ | _(?![^\W_])    # emphasis
     | (?<=\])[(\[] | (?<=www)\.     # a link
     | ^[-+=\[\d]                    # a list or a rule
@@ -37,8 +37,9 @@ _MERMAID_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
-# Mermaid 11 acts on `\n`, `$$` and `fa:fa-` even when escaped, unless a word joiner parts them.
-_READ_AFTER_DECODING = re.compile(r"(?<=#92;)(?=n)|(?<=#36;)(?=#36;)|(?<=#58;)(?=fa-)")
+# Mermaid 11 acts on `\n`, `$$`, `fa:fa-` and its own placeholders even when they are escaped,
+# unless a word joiner parts them.
+_READ_AFTER_DECODING = re.compile(r"(?<=#92;)(?=n)|(?<=#36;)(?=#36;)|(?<=#58;)(?=fa-)|(?<=[ﬂ¶])")
 _COLLAPSED_SPACE = re.compile(r"^ |(?<= ) ")
 
 _DOT_WIDTH = 48
@@ -67,8 +68,8 @@ def dot(graph: Graph) -> str:
     ]
     for edge in graph.edges:
         wire = edge.wire
-        looks = [wire.label and f"label={_dot_text([wire.label])}", wire.dashed and "style=dashed"]
-        said = ", ".join(look for look in looks if look)
+        looks = [f"label={_dot_text([wire.label])}"] if wire.label else []
+        said = ", ".join([*looks, "style=dashed"] if wire.dashed else looks)
         lines.append(f"  {wire.source} -> {edge.target}{said and f' [{said}]'};")
     return "\n".join([*lines, "}"])
 

@@ -53,7 +53,7 @@ class _Writer:
             threshold=part.threshold,
             questions=list(map(_question, part.questions)),
             reads=list(map(self._type, part.reads)),
-            writes=part.writes and self._type(part.writes),
+            writes=self._type(part.writes) if part.writes else None,
             model=part.model,
             function=part.function,
             using=part.using,

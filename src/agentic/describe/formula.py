@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import and_
 from typing import Literal
 
 from agentic.errors import FlowError
@@ -76,7 +75,7 @@ def repeated(name: str, formula: Formula) -> Formula:
 def extreme(which: Literal["min", "max"], formulas: Iterable[Formula]) -> Formula:
     """The least or the greatest of `formulas`, with what they share taken out in front."""
     every = [formula.terms for formula in formulas]
-    shared = Formula(reduce(and_, every))
+    shared = Formula(reduce(lambda common, terms: common & terms, every))
     rests = {str(rest): rest for rest in (Formula(terms - shared.terms) for terms in every)}
     if rests.pop("0", None) and (which == "min" or not rests):
         return shared

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeAlias, TypeVar, assert_never
+from typing import TypeAlias, TypeVar, assert_never, cast
 
 from agentic.contracts import Left, Shape, shape_of, type_name
-from agentic.describe.description import Description, ForkKind, Schema
+from agentic.describe.description import Description, ForkKind, Schema, StepKind
 from agentic.errors import ContractError
 from agentic.flow import Agentic, ends, glue, nodes
 from agentic.flow.agentic import operand
@@ -46,10 +46,10 @@ class _Reader:
             match link:
                 case nodes.Pass():
                     self._makers = self._makers if link.of is None else (link,)
-                case nodes.Arr(glue.Gate() | glue.Keep() as test):
+                case nodes.Arr(test) if isinstance(test, glue.Gate | glue.Keep):
                     # The link before is the judgement that `.gate` or `.keep` put there.
                     judged = next(part for part in parts[-1].walk() if part.kind == "judge")
-                    kind = "gate" if isinstance(test, glue.Gate) else "keep"
+                    kind: StepKind = "gate" if isinstance(test, glue.Gate) else "keep"
                     parts[-1] = replace(judged, kind=kind, threshold=float(test.threshold))
                     self._makers = fed
                 case _:
@@ -63,8 +63,8 @@ class _Reader:
                 return Description("sequence", children=self.chain(node))
             case nodes.Wrap():
                 return Description("wrap", label="left" if node.side is Left else "right")
-            case nodes.Arr(glue.Branch(test)):
-                return Description("branch", function=_name(test))
+            case nodes.Arr(branch) if isinstance(branch, glue.Branch):
+                return Description("branch", function=_name(branch.test))
             case nodes.Arr():
                 function = _name(glue.inner_function(node.function))
                 # A lambda declares nothing, and most often hands on a part of what it got.
@@ -163,8 +163,9 @@ class _Reader:
         if maker not in self._made:
             self._made[maker] = None
             with suppress(ContractError):  # A lambda may yet turn it into what a model can read.
+                # The cast is for a type that is found at run time.
                 if (form := ends.output_type(maker)) is not None:
-                    self._made[maker] = _schema(shape_of(form))
+                    self._made[maker] = _schema(shape_of(cast(type[object], form)))
         return self._made[maker]
 
 

@@ -47,12 +47,7 @@ def _row(part: Description) -> _Row:
             row = _sequence(part)
             return _Row(f"{part.label} → {row.text}", row.below) if part.label else row
         case "together":
-            rows = [_row(branch) for branch in part.children if branch.children]
-            if len(rows) in (0, len(part.children)):
-                return _Row(line(part), rows or _steps(part))
-            if len(rows) == 1 and not (part.name or part.note or rows[0].text.endswith(_KEEPING)):
-                return _Row(rows[0].text + _KEEPING, rows[0].below)
-            return _Row(line(part) + _KEEPING, rows)
+            return _together(part)
         case "judge" if len(part.questions) > 1:
             heading = f"{line(replace(part, questions=()))}  {len(part.questions)} questions"
             return _Row(heading, [_Row(asking(question)) for question in part.questions])
@@ -60,6 +55,18 @@ def _row(part: Description) -> _Row:
             return _Row(line(part), _steps(part))
         case _:
             return _Row(line(part), list(map(_row, part.children)))
+
+
+def _together(part: Description) -> _Row:
+    working = [branch for branch in part.children if branch.children]
+    if len(working) in (0, len(part.children)):
+        return _Row(line(part), list(map(_row, part.children)))
+    if len(working) > 1:
+        return _Row(line(part) + _KEEPING, list(map(_row, working)))
+    row = _sequence(replace(working[0], name=part.name, note=part.note))
+    if row.text.endswith(_KEEPING):
+        return _Row("together" + _KEEPING, [row])
+    return _Row(row.text + _KEEPING, row.below)
 
 
 def _sequence(part: Description) -> _Row:

@@ -17,7 +17,8 @@ import pytest
 
 from agentic import describe, draft, route, when
 from agentic.describe import printable
-from tests.runtime.describe.flows import dino, everything, step
+from examples.dino import dino_project
+from tests.runtime.describe.flows import everything, step
 
 pytestmark = pytest.mark.diagrams
 
@@ -109,7 +110,7 @@ def test_any_name_instruction_or_case_shows_as_typed(draw):
 
 
 def test_every_kind_of_step_is_drawn(draw):
-    poster, inbox = draw([describe(dino), describe(everything)])
+    poster, inbox = draw([describe(dino_project), describe(everything)])
     assert (len(poster["nodes"]), len(poster["boxes"]), poster["edges"]) == (9, 3, 12)
     assert inbox["edges"] == describe(everything).dot().count(" -> ")
     assert {"again", "done", "not yet", "no", "yes", "error", "None"} < set(inbox["labels"])

@@ -81,6 +81,7 @@ def test_every_kind_of_step_has_its_line():
         (identity(int).map(tidy, name="clean"), "arr  clean"),
         (draft(str, "Go").map(tidy).named("x"), 'x  draft str  "Go"'),
         ((step("a") >> step("b")).named("x"), "x\n├─ act  a\n└─ act  b"),
+        (identity(int).alongside(step("a")).named("x"), "act  x  (keeping its input)"),
         (step("a").named("x").named("y"), "y\n└─ act  x"),
         (choose(arr(tidy), identity(int)), "choose\n├─ left → arr  tidy\n└─ right → pass"),
         (together(identity(int), identity(int)), "together\n├─ pass\n└─ pass"),
@@ -93,7 +94,7 @@ def test_every_kind_of_step_has_its_line():
             "play  repeat_until\n├─ act  move\n└─ act  show",
         ),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_glue_is_hidden_but_names_and_branches_never_are(flow, tree):
     assert str(describe(flow)) == repr(flow) == tree
@@ -141,6 +142,7 @@ def test_a_chain_of_ten_thousand_steps_has_every_view():
         lambda f: draft(str, "Go", tools=[tool("t", "", str, f), tool("u", "", str, step("b"))]),
         lambda f: choose(f, draft(str, "Go")),
         lambda f: together(f, step("b")),
+        lambda f: identity(int).alongside(f),
         lambda f: f.named("n"),
         lambda f: f.catch(OSError),
         each,

@@ -1,0 +1,87 @@
+"""A user's module, which the command line's tests copy into an empty folder as `shop.py`."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from agentic import (
+    Agentic,
+    Key,
+    Runtime,
+    act,
+    arr,
+    draft,
+    each,
+    identity,
+    judge,
+    together,
+    wait_for,
+    yes_no,
+)
+from agentic.errors import QuotaSpent
+
+print("importing")
+
+
+@dataclass
+class Order:
+    item: str
+    count: int
+    due: date = date(2030, 1, 1)
+
+
+PRICES = Key(dict, "Prices")
+
+
+async def pack(order: Order) -> Order:
+    print("packing", order.item)
+    await asyncio.sleep(0.01 / order.count)
+    return Order(order.item.upper(), order.count, order.due)
+
+
+def cost(prices: dict, order: Order) -> int:
+    return prices[order.item] * order.count
+
+
+async def stall(seconds: float) -> float:
+    print("stalling", seconds, flush=True)
+    await asyncio.sleep(seconds)
+    return seconds
+
+
+def spend(amount: int) -> int:
+    if amount > 1:
+        raise QuotaSpent("no credit")
+    return amount
+
+
+packing = act(pack)
+spending = act(spend)
+caught = packing.catch(ZeroDivisionError)
+stalling = act(stall)
+billing = act(cost, using=PRICES)
+untyped = arr(lambda order: order.count)
+annotated: Agentic[Order, int] = untyped
+writing = draft(Order, "Take this order")
+reviewing = together(writing, judge(yes_no("Is it an order?")), billing)
+approving = each(identity(int) >> wait_for(bool, "Refund this much?"))
+amending = wait_for(Order, "What should it be?").alongside(wait_for(str, "Why?"))
+hurried = wait_for(bool, "Quick?").timeout(0.05).catch(TimeoutError) >> wait_for(bool, "Slow?")
+
+stocked = Runtime().provide(PRICES, {"pen": 2})
+
+
+def make():
+    return stocked
+
+
+async def connect():
+    return stocked
+
+
+@asynccontextmanager
+async def session():
+    yield stocked
+    await asyncio.to_thread(Path("closed").touch)
