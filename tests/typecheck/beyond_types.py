@@ -28,6 +28,7 @@ from .domain import (
     Button,
     Crate,
     DadJoke,
+    Drawable,
     Holder,
     HolderChild,
     Joke,
@@ -72,6 +73,7 @@ field_of_named_tuple = draft(Slot, "")  # type: ignore[agentic-contract]
 field_function = draft(Button, "")  # type: ignore[agentic-contract]
 dict_value = draft(dict[str, Plain], "")  # type: ignore[agentic-contract]
 dict_of_anything = draft(dict[str, object], "")  # type: ignore[agentic-contract]
+written_protocol = draft(Box[Drawable], "")  # type: ignore[agentic-contract]
 written_exception = draft(OSError, "")  # type: ignore[agentic-contract]
 _held = arr(make_plain).map(Holder)
 field_in_input = _held >> joke  # type: ignore[agentic-contract]

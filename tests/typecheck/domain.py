@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field, JsonValue
 from typing_extensions import TypedDict
@@ -185,6 +185,10 @@ class Slot(NamedTuple):
 @dataclass
 class Button:
     on_click: Callable[[], None]
+
+
+class Drawable(Protocol):
+    def draw(self) -> str: ...
 
 
 class Db: ...

@@ -50,6 +50,7 @@ from .domain import (
     Classified,
     Creature,
     DadJoke,
+    Drawable,
     Entry,
     Fossil,
     Game,
@@ -99,6 +100,8 @@ assert_type(draft(Box[Joke], ""), Agentic[Contract, Box[Joke]])
 assert_type(draft(Nest[int], ""), Agentic[Contract, Nest[int]])
 assert_type(draft(Tree, "") >> joke, Agentic[Contract, Joke])
 assert_type(draft(HttpUrl, ""), Agentic[Contract, HttpUrl])
+assert_type(identity(Contract) >> joke, Agentic[Contract, Joke])
+assert_type(identity(Box[Drawable]) >> joke, Agentic[Box[Drawable], Joke])
 assert_type(identity(Path) >> joke, Agentic[Path, Joke])
 assert_type(identity(SecretStr) >> joke, Agentic[SecretStr, Joke])
 assert_type(identity(dict[str, object]) >> joke, Agentic[dict[str, object], Joke])

@@ -14,8 +14,9 @@ from pathlib import Path
 from mypy.plugin import Plugin, ReportConfigContext
 from mypy.types import CallableType, Type
 
-from agentic.mypy_plugin import functions, routes, steps, wiring
-from agentic.mypy_plugin.calls import After, Before, Rule, after_call, before_call
+from agentic.mypy_plugin import functions, routes, running, steps, wiring
+from agentic.mypy_plugin.calls import Rule, before_call
+from agentic.mypy_plugin.operands import After, Before, after_call
 from agentic.mypy_plugin.shapes import AGENTIC, CASE, QUESTIONS
 
 __all__ = ["plugin"]
@@ -52,10 +53,11 @@ _RULES: dict[str, Rule] = {
     f"{_STEPS}.draft": steps.names_a_contract,
     f"{_STEPS}.wait_for": steps.names_a_contract,
     f"{_STEPS}.tool": steps.offers_a_flow,
-    f"{_RUNTIME}.run": wiring.takes_the_input,
-    f"{_RUNTIME}.Runtime.run": wiring.takes_the_input,
-    f"{_RUNTIME}.Runtime.run_sync": wiring.takes_the_input,
-    f"{_RUNTIME}.Runtime.stream": wiring.takes_the_input,
+    f"{_RUNTIME}.run": running.takes_the_input,
+    f"{_RUNTIME}.Runtime.run": running.takes_the_input,
+    f"{_RUNTIME}.Runtime.run_sync": running.takes_the_input,
+    f"{_RUNTIME}.Runtime.stream": running.takes_the_input,
+    f"{_RUNTIME}.Runtime.provide": running.fits_the_key,
 }
 """What is checked before mypy checks a call."""
 

@@ -109,7 +109,8 @@ def _remedy(of: ProperType) -> str:
         any(map(_is_known, info.mro[:-1] or info.mro))
         or _is_record(info)
         or _has_own_contract(info)
-        or info.fullname == ITEMS
+        or info.is_protocol
+        or info.is_abstract
         or info.fallback_to_any
     )
     return "" if has_one else "use a dataclass or a pydantic model, or add `__contract__`"
@@ -118,10 +119,12 @@ def _remedy(of: ProperType) -> str:
 def _remedy_for_writing(of: ProperType) -> str:
     if any_origin(of) == TypeOfAny.explicit or is_named_instance(of, "builtins.object"):
         return "name the type that is to be written"
-    if isinstance(of, Instance) and of.type.has_base("builtins.BaseException"):
-        is_data = _is_record(of.type) or _has_own_contract(of.type)
-        return "" if is_data else "an exception can be read, but not written"
-    return ""
+    if not isinstance(of, Instance) or _is_record(of.type) or _has_own_contract(of.type):
+        return ""
+    if (of.type.is_protocol or of.type.is_abstract) and not _is_known(of.type):
+        return "name the classes that may be written, as a union"
+    is_exception = of.type.has_base("builtins.BaseException")
+    return "an exception can be read, but not written" if is_exception else ""
 
 
 def _parts(of: ProperType) -> Iterator[tuple[Type, str]]:

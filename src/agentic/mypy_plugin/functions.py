@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from mypy.nodes import LambdaExpr
 from mypy.types import CallableType, Type, get_proper_type
 
-from agentic.mypy_plugin.calls import After, Call, Finding, after_call, checker_of
+from agentic.mypy_plugin.calls import Call, Finding
 from agentic.mypy_plugin.faults import ASYNC, WIRING, Fault, show
 from agentic.mypy_plugin.joints import joint_fault
+from agentic.mypy_plugin.operands import After, after_call, checker_of
 from agentic.mypy_plugin.shapes import (
     AGENTIC,
     QUESTIONS,

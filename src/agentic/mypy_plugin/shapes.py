@@ -11,6 +11,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypeOfAny,
+    UnionType,
     find_unpack_in_list,
     flatten_nested_unions,
     get_proper_type,
@@ -19,6 +20,7 @@ from mypy.types import (
 
 AGENTIC = "agentic.flow.agentic.Agentic"
 CASE = "agentic.flow.routes.Case"
+KEY = "agentic.flow.nodes.Key"
 QUESTIONS = "agentic.questions.asking.Questions"
 CONTRACTS = "agentic.contracts.types"
 LEFT = f"{CONTRACTS}.Left"
@@ -96,6 +98,17 @@ def any_origin(of: Type) -> int | None:
     """Why a type is `Any`, as a `TypeOfAny`, or `None` if it is not."""
     proper = get_proper_type(of)
     return (proper.source_any or proper).type_of_any if isinstance(proper, AnyType) else None
+
+
+def has_guess(of: Type) -> bool:
+    """Whether a type holds an `Any` that mypy put there, and the user didn't."""
+    match of:
+        case Instance():
+            return any(map(has_guess, of.args))
+        case TupleType() | UnionType():
+            return any(map(has_guess, of.items))
+        case _:
+            return any_origin(of) not in (None, TypeOfAny.explicit)
 
 
 def reported() -> AnyType:

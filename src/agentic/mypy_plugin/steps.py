@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from mypy.nodes import Expression, StrExpr
 from mypy.types import Type, TypeType, get_proper_type
 
-from agentic.mypy_plugin.calls import After, Call, Finding, after_call
+from agentic.mypy_plugin.calls import Call, Finding
 from agentic.mypy_plugin.contracts import contract_fault
 from agentic.mypy_plugin.faults import CONTRACT, Fault
 from agentic.mypy_plugin.joints import joint_fault
+from agentic.mypy_plugin.operands import After, after_call
 from agentic.mypy_plugin.shapes import with_arguments
 
 

@@ -11,7 +11,7 @@ from mypy.types import Instance, TupleType, Type, UnionType
 from agentic.mypy_plugin import shapes
 from agentic.mypy_plugin.calls import Call, Finding
 from agentic.mypy_plugin.contracts import contract_fault
-from agentic.mypy_plugin.faults import ANY, WIRING, Fault, show
+from agentic.mypy_plugin.faults import WIRING, Fault, show
 from agentic.mypy_plugin.joints import joint_fault
 from agentic.mypy_plugin.shapes import is_contract, reported
 
@@ -66,14 +66,6 @@ def feeds_itself(call: Call) -> Iterator[Finding]:
     """`repeat_until`: the body takes what it gives."""
     for operand, ends in call.flows.items():
         yield operand, joint_fault(call.checker, ends.gives, ends.takes, "The loop's next round")
-
-
-def takes_the_input(call: Call) -> Iterator[Finding]:
-    """`run` and its kin: the flow takes the value. As in any other call, the value may be `Any`."""
-    value = call.args[1][0]
-    for ends in call.flows.values():
-        fault = joint_fault(call.checker, call.infer(value, ends.takes), ends.takes, "The flow")
-        yield value, None if fault and fault.code is ANY else fault
 
 
 def has_no_joint(call: Call) -> Iterator[Finding]:
