@@ -21,7 +21,7 @@ from agentic.contracts.options import description_of, label_of
 from agentic.contracts.scalars import scalar_base
 from agentic.contracts.types import Codec, Json
 from agentic.contracts.writing import float_data, set_order
-from agentic.errors import ContractError
+from agentic.errors import AgenticError, ContractError
 
 MAX_DEPTH = 100
 _AS_THEY_ARE = frozenset((int, bool, NoneType))
@@ -154,6 +154,8 @@ def _member(cls: type[Enum]) -> _Rule:
 def _exception(walk: _Walk, value: BaseException, room: int) -> object:
     # Pydantic's own message quotes the input, which may be secret.
     message = explain(value, secret=True) if isinstance(value, ValidationError) else str(value)
+    if isinstance(value, AgenticError) and value.step:  # No model sees a step's name.
+        message = message.removeprefix(f"{value.step}: ")
     return {"type": type(value).__name__, "message": _text(message)}
 
 
