@@ -59,7 +59,7 @@ def dump_reply(reply: Reply) -> dict[str, Json]:
         "provider": reply.provider,
         "status": reply.status,
         "request_id": reply.request_id,
-        "usage": reply.usage and dump_record(reply.usage),
+        "usage": _plain(reply.usage),
     }
     stated = {name: fact for name, fact in facts.items() if fact}
     return {"error": base.__name__, "message": reply.message, **stated}

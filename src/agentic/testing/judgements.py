@@ -41,7 +41,7 @@ class Answers(Provider):
                 answer = answer(question, request.input)
                 if not isinstance(answer, float | dict) and inspect.isawaitable(answer):
                     answer = await answer
-            readings.append(Reading(_probabilities(cast(object, answer), question)))
+            readings.append(Reading(_probabilities(answer, question)))
         return Verdict(tuple(readings))
 
     def assert_all_used(self) -> None:

@@ -109,6 +109,13 @@ async def test_damage_elsewhere_is_an_error_with_its_line_number(path, recorded,
         await runtime(path, "replay").run(titles, TOPICS)
 
 
+@pytest.mark.parametrize("ending", [b",}", b"},"])
+async def test_a_badly_edited_last_line_is_not_taken_for_a_torn_one(path, recorded, ending):
+    path.write_bytes(path.read_bytes().removesuffix(b"}\n") + ending)
+    with pytest.raises(RecordingError, match="line 6 is damaged"):
+        await runtime(path, "replay_or_record", counting()).run(titles, TOPICS)
+
+
 async def test_an_edited_answer_replays_if_it_still_fits(path):
     flow = judge(yes_no("Is it?"))
     await runtime(path, "record", system_one=always_yes(0.75)).run(flow, "x")

@@ -93,9 +93,15 @@ def is_torn(last_line: bytes) -> bool:
     """Whether a file's last line is the start of one that was never finished."""
     try:
         json.loads(last_line)
+    except json.JSONDecodeError as error:
+        ran_out = error.pos == len(error.doc) or error.msg.startswith("Unterminated")
+        if last_line.endswith((b"}", b"},")) and not ran_out:
+            return False  # It is whole but badly edited, and must not be cut off.
     except (ValueError, RecursionError):
-        return last_line.startswith((b"{", b"\0"))  # A power cut can leave zeros.
-    return False
+        pass
+    else:
+        return False
+    return last_line.startswith((b"{", b"\0"))  # A power cut can leave zeros.
 
 
 def parse(data: bytes, path: Path) -> Contents:

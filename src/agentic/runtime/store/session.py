@@ -14,7 +14,7 @@ from agentic.errors import FatalError, ProviderError, ReplayMiss, StepTimeout
 from agentic.flow.nodes import Act
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep, need_of
 from agentic.runtime.provider import identify
 from agentic.runtime.seam import Body, Layer, Seam
@@ -144,8 +144,8 @@ class Session(Layer):
         request = request_of(message, step)
         if step not in self._identities:
             found = self._models.find(step)
-            identity: ModelId | None = None if found is None else identify(found, need_of(step))
-            self._identities[step] = identity and named_model(identity)
+            identity = None if found is None else named_model(identify(found, need_of(step)))
+            self._identities[step] = identity
         model = self._identities[step] or self._recording.last_model(request.key, step.role)
         self._asked[visit := (request.key, model.name, at.indices)] += 1
         return Asked(request, model, step.role, at, self._asked[visit], self._run)
