@@ -11,6 +11,8 @@ from typing import Any, ForwardRef, TypeAlias
 
 import typing_extensions
 from pydantic import ConfigDict, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+from pydantic_core import SchemaError
+from typing_extensions import Format, get_annotations
 
 from agentic.contracts.forms import per_type
 
@@ -48,7 +50,7 @@ def hints_of(cls: type) -> dict[str, Any]:
     for base in reversed(cls.__mro__):
         module = getattr(sys.modules.get(base.__module__), "__dict__", {})
         scope = _Scope({**vars(builtins), **vars(base), **module, base.__name__: base})
-        for name, hint in inspect.get_annotations(base).items():
+        for name, hint in get_annotations(base, format=Format.FORWARDREF).items():
             for _ in range(2):  # `from __future__ import annotations` quotes a quoted name again
                 hint = hint.__forward_arg__ if isinstance(hint, ForwardRef) else hint
                 hint = _evaluate(hint, module, scope) if isinstance(hint, str) else hint
@@ -98,8 +100,9 @@ def _generate(form: Any, names: dict[str, object]) -> Core:
     try:
         adapter = TypeAdapter[object](form, config=_CONFIG)
         adapter.rebuild(_types_namespace=names)
-    except PydanticUserError as error:
-        if error.code != "typed-dict-version":
+    except (PydanticUserError, SchemaError) as error:
+        # The generator alone builds no validator, so a `Protocol` is left to be refused by field.
+        if isinstance(error, PydanticUserError) and error.code != "typed-dict-version":
             raise
         from pydantic._internal._config import ConfigWrapper
         from pydantic._internal._namespace_utils import NsResolver

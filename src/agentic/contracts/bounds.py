@@ -60,6 +60,7 @@ def annotate(schema: dict[str, Any], keywords: Mapping[str, Any]) -> dict[str, A
             words.append("With no time zone." if value == "naive" else "With a time zone.")
             if value == "naive":  # The format demands an offset, which the type refuses.
                 schema = {k: v for k, v in schema.items() if k != "format"}
+                kept.pop("format", None)
         elif key == "examples":
             words.append(f"For example: {json.dumps(value, ensure_ascii=False)}.")
         elif key in _OTHER:

@@ -78,8 +78,9 @@ def _self_described(core: Core) -> Node | None:
 
 def _opaque(walk: Walk, core: Core) -> Node:
     # What a `PlainValidator` says that it takes, or the type under a `SkipValidation`.
-    if takes := core.get("json_schema_input_schema") or core.get("serialization", {}).get("schema"):
-        return walk.visit(takes)[0]
+    for takes in core.get("json_schema_input_schema"), core.get("serialization", {}).get("schema"):
+        if takes and takes["type"] != "any":
+            return walk.visit(takes)[0]
     match core["type"]:
         case "any" | "function-plain" if not walk.wire:
             return Anything()

@@ -6,9 +6,10 @@ import linecache
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from enum import Enum
 from functools import lru_cache
 from itertools import pairwise
+
+from typing_extensions import Format, get_annotations
 
 from agentic.contracts.forms import per_class
 
@@ -34,7 +35,7 @@ def attribute_docs(cls: type[object]) -> Mapping[str, str]:
     for base in reversed((*cls.__bases__, *vars(cls).get("__orig_bases__", ()))):
         if isinstance(base, type) and not _is_library(base):
             docs |= attribute_docs(base)
-    names = set(cls.__members__ if issubclass(cls, Enum) else inspect.get_annotations(cls))
+    names = {*vars(cls), *get_annotations(cls, format=Format.FORWARDREF)}
     for source in _sources(cls):
         if found := _classes(source).get(cls.__qualname__):
             # One name may be defined twice, as in the two arms of an `if`.

@@ -41,6 +41,7 @@ def path_text(root: str, path: Iterable[str | int]) -> str:
     steps = [_step(step) for step in path if not str(step).startswith(UNSEEN)]
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = ["…"]
+    root = f"({root})" if steps and " | " in root else root
     return (root + "".join(steps)).removeprefix(".")
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from agentic.contracts.annotations import Core
 from agentic.contracts.layouts import Slot, layout_of
-from agentic.contracts.nodes import Field, Node, Record, Via
+from agentic.contracts.nodes import Entries, Field, Fixed, Many, Node, OneOf, Record, Via, bare
 from agentic.contracts.scalars import keywords_of
+from agentic.contracts.validators import prepared
 from agentic.contracts.walk import ANY, Found, Walk, noted
 
 
@@ -23,7 +24,51 @@ def record(walk: Walk, core: Core) -> Found:
         changed = _fields(walk, node, core)
     walk.config = outer
     walk.has_redactions |= layout_of(core["cls"]).redacts
-    return node, changed if core["type"] == "named-tuple" else changed | {"strict": False}
+    if core["type"] != "named-tuple":
+        changed |= {"strict": False}
+    if core.get("custom_init") and isinstance(node, Record):
+        changed = _for_own_init(node, changed)
+    return node, changed
+
+
+def _for_own_init(node: Record, core: Core) -> Core:
+    """A model's own `__init__` validates with no knowledge of tags or codecs, so they go first."""
+    inner = core
+    while "schema" in inner:
+        inner = inner["schema"]
+    fields: dict[str, Core] = {}
+    for key, field in node.fields.items():
+        if _has_tags_or_codecs(field.node, set()):
+            schema = inner["fields"][field.name]["schema"]
+            # These run in `__init__`. A union's schema is still blank.
+            while schema.get("type") in ("default", "function-after"):
+                schema = schema["schema"]
+            fields[key] = schema
+    return prepared(fields, core)
+
+
+def _has_tags_or_codecs(node: Node, seen: set[Node]) -> bool:
+    node = bare(node)
+    if node in seen:
+        return False
+    seen.add(node)
+    parts: list[Node]
+    match node:
+        case Via(cls=type()) | OneOf(members=[_, _, *_]):
+            return True
+        case OneOf():
+            parts = [member.node for member in node.members]
+        case Record():
+            parts = [field.node for field in node.fields.values()]
+        case Many():
+            parts = [node.item]
+        case Fixed():
+            parts = node.items
+        case Entries():
+            parts = [node.key, node.value]
+        case _:
+            parts = []
+    return any(_has_tags_or_codecs(part, seen) for part in parts)
 
 
 def _fields(walk: Walk, node: Record, core: Core) -> Core:

@@ -2,7 +2,6 @@
 
 from base64 import b64decode
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
 from pydantic_core import from_json
@@ -47,7 +46,7 @@ def constants(node: Constants, core: Core) -> Core:
 
 
 def decimals(core: Core) -> Core:
-    return before(lambda v: Decimal(v.digits) if type(v) is WrittenFloat else v, core)
+    return before(lambda v: v.digits if type(v) is WrittenFloat else v, core)
 
 
 def binary(core: Core) -> Core:
@@ -67,6 +66,16 @@ def coded(cls: type, codec: Codec[Any], wire: Core) -> Core:
     """Take an instance as it is, and anything else through the wire type."""
     decoded = _function("after", codec.decode, wire)
     return _either(lambda value: isinstance(value, cls), {"type": "any"}, decoded)
+
+
+def prepared(fields: dict[str, Core], core: Core) -> Core:
+    """Validate some of a dict's `fields` before `core` sees it."""
+    each = {
+        key: {"type": "typed-dict-field", "schema": fields[key], "required": False}
+        for key in fields
+    }
+    first = {"type": "typed-dict", "fields": each, "extra_behavior": "allow"}
+    return _either(lambda v: type(v) is dict, {"type": "chain", "steps": [first, core]}, core)
 
 
 def data_or_instance(data: Core, instance: Core) -> Core:

@@ -159,6 +159,11 @@ def test_only_finite_numbers_are_read(form, number):
         shape_of(form).decode(f'{{"value": {number}}}')
 
 
+def test_a_decimal_out_of_range_is_a_decode_error():
+    with pytest.raises(DecodeError):
+        shape_of(Decimal).decode('{"value": 1e99999999999999999999999}')
+
+
 def test_a_decimal_written_as_a_number_keeps_every_digit():
     digits = "0.10000000000000000000000000010"
     exact, rough = shape_of(tuple[Decimal, float]).decode(f'{{"item1": {digits}, "item2": 0.5}}')

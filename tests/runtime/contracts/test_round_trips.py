@@ -132,6 +132,20 @@ class Mul:
     right: "Add | Mul | int"
 
 
+class Kennel(BaseModel, arbitrary_types_allowed=True):
+    pets: list[Cat | Dog]
+    fee: Money | None = None
+    size: int
+
+    def __init__(self, **fields):
+        super().__init__(**{"size": len(fields["pets"])} | fields)
+
+    @pydantic.field_validator("size", mode="plain")
+    @classmethod
+    def whole(cls, size):
+        return int(size)
+
+
 class TicketId:
     def __init__(self, text):
         self.text = text
@@ -169,6 +183,7 @@ CASES = [
     (NewType("UserId", int), 3),
     (Aliased, Aliased.model_validate({"firstName": "A", "address": {"town": "B"}, "zip": 1})),
     (Strict, STRICT),
+    (Kennel, Kennel(pets=[Dog("a"), Cat("a")], fee=Money(1))),
     (Seat, Seat(1, Colour.RED)),
     (Invoice, Invoice(total=Money(1), parts={Money(2): [Money(3), None]}, paid=Cash(amount=1))),
     (Thread, Thread(text="a", reply=Thread(text="b"))),

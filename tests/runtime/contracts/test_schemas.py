@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Annotated, Any, ForwardRef, Literal
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, NaiveDatetime
 from pydantic.json_schema import SkipJsonSchema
 
-from agentic.contracts import Codec, Document, Image, shape_of
+from agentic.contracts import Codec, Document, Image, Items, shape_of
 from agentic.errors import ContractError
 from tests.runtime.contracts.samples import (
     Box,
@@ -110,6 +110,10 @@ def test_a_bound_is_both_a_keyword_and_a_sentence(form, keyword, words):
     assert words in inner(form)["description"]
 
 
+def test_a_time_with_no_zone_has_no_format_that_demands_one():
+    assert "format" not in inner(NaiveDatetime)
+
+
 def test_union_members_lead_with_a_tag():
     assert [next(iter(arm["properties"].items())) for arm in inner(Cat | Dog)["anyOf"]] == [
         ("type", {"type": "string", "enum": ["Cat"]}),
@@ -178,6 +182,7 @@ class Opaque:
         (type[int], "not data"),
         (Iterable[int], "use `list`"),
         (Opaque, "__contract__"),
+        (Items[int], "__contract__"),
         (set[Tree], "make it frozen"),
         (dict[list[int], int], "can't be hashed"),
         (Image, "can't write"),
