@@ -108,6 +108,7 @@ UNITS = {"cpu_us": "µs", "peak_mb": "MB", "stall_ms": "ms", "cold_ms": "ms"}
 def clean_environment() -> dict[str, str]:
     ambient = re.compile(r"(ANTHROPIC|OPENAI|TYPESAFE|JEV|LANG(SMITH|CHAIN)|OTEL)_.*|.*_PROXY")
     kept = {k: v for k, v in os.environ.items() if not ambient.fullmatch(k.upper())}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a cold start would time the compiler.
     return kept | TELEMETRY_OFF
 
 
