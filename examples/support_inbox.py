@@ -19,6 +19,7 @@ from agentic import (
     Agentic,
     AgenticError,
     Choice,
+    Limits,
     Options,
     Runtime,
     Score,
@@ -34,6 +35,7 @@ from agentic import (
     each,
     identity,
     judge,
+    or_else,
     repeat_until,
     score,
     split,
@@ -42,11 +44,12 @@ from agentic import (
     yes_no,
 )
 from agentic.describe import printable
+from agentic.errors import TooManyRounds
 from agentic.integrations.progress import Progress
 from agentic.providers import Local
 
 SAMPLE = Path(__file__).with_suffix(".json")
-RECORDING = Path(__file__).with_suffix(".recording.jsonl")
+RECORDING = Path(__file__).with_suffix(".local-models.jsonl")
 
 # The types. Their names and docstrings are most of what the models are told.
 
@@ -123,7 +126,7 @@ class Day:
 
 @dataclass
 class Handover:
-    most_pressing_matter: str
+    follow_ups: list[str]
 
 
 Rated: TypeAlias = tuple[Reply, YesNo]
@@ -153,6 +156,10 @@ def to_reply(decision: Decision) -> Reply:
     return Reply(f"{thanks} {decision.refund_decision_and_reason}")
 
 
+def holding_reply(_: Reply) -> Reply:
+    return Reply("Thank you for your email. One of our team will answer it soon.")
+
+
 def open_ticket(email: Email, triage: Triage) -> Ticket:
     urgent = triage.urgency.position >= 0.9 or triage.angry.yes >= 0.9
     return Ticket(email, triage.topic.chosen, urgent)
@@ -166,8 +173,8 @@ def email_of(ticket: Ticket) -> Email:
     return ticket.email
 
 
-def log_of(day: Day) -> list[str]:
-    return [handled.log.summary for handled in day.urgent + day.routine]
+def urgent_log(day: Day) -> list[str]:
+    return [handled.log.summary for handled in day.urgent]
 
 
 def send(handled: Handled) -> Handled:
@@ -210,30 +217,22 @@ refund_agent = (
 plain_reply = draft(Reply, "Write the shop's reply to this customer").named("reply")
 
 soften = identity(Rated).map(lambda rated: rated[0]) >> draft(Reply, "Make this reply more polite")
-polish = (
-    identity(Reply).alongside(polite)
-    >> repeat_until(lambda rated: rated[1].yes >= 0.5, soften.alongside(polite))
-).map(lambda rated: rated[0])
+until_polite = repeat_until(lambda rated: rated[1].yes >= 0.5, soften.alongside(polite))
+polished = (identity(Reply).alongside(polite) >> until_polite).map(lambda rated: rated[0])
+polish = or_else(polished, arr(holding_reply).named("give up"), on=TooManyRounds).named("polish")
 
 is_refund = identity(Ticket).branch(lambda ticket: ticket.topic is Topic.REFUND, name="refund?")
-answer = is_refund >> choose(arr(email_of) >> plain_reply, arr(email_of) >> refund_agent)
-log = arr(email_of) >> draft(LogLine, "Summarise what the customer says in a few words").named(
-    "log"
-)
-handle = together(identity(Ticket), answer >> polish.named("polish"), log).into(Handled) >> act(
-    send
-)
+answer = is_refund >> choose(arr(email_of) >> plain_reply, arr(email_of) >> refund_agent) >> polish
+log = arr(email_of) >> draft(LogLine, "Summarise this email in a few words").named("log")
+handle = together(identity(Ticket), answer, log).into(Handled) >> act(send)
+urgent, routine = each(handle >> act(page_on_call)).named("urgent"), each(handle).named("routine")
+hand_over = arr(urgent_log) >> draft(Handover, "List what to follow up tomorrow").named("hand over")
 
 inbox: Agentic[list[Email], tuple[Day, Handover]] = (
     identity(list[Email]).keep(0.5, genuine).named("drop spam")
     >> each(identity(Email).alongside(triage) >> policy)
     >> arr(by_urgency).named("sort by urgency")
-    >> split(each(handle >> act(page_on_call)).named("urgent"), each(handle).named("routine"))
-    .into(Day)
-    .alongside(
-        arr(log_of)
-        >> draft(Handover, "Tell the next shift what to follow up first").named("hand over")
-    )
+    >> split(urgent, routine).into(Day).alongside(hand_over)
 )
 
 # Running it.
@@ -260,10 +259,9 @@ def report(emails: list[Email], day: Day, handover: Handover) -> None:
         if id(email) not in answered:
             say("spam", email.subject)
     print()
-    say("handover", handover.most_pressing_matter)
-    print(
-        f"\n{len(emails)} emails, {len(outbox)} replies in the outbox, {len(pager)} pages to on-call"
-    )
+    for follow_up in handover.follow_ups:
+        say("follow up", follow_up)
+    print(f"\nEmails: {len(emails)}. In the outbox: {len(outbox)}. Paged to on-call: {len(pager)}.")
 
 
 def read_emails(path: Path) -> list[Email]:
@@ -298,7 +296,8 @@ def main(path: Path, replay: bool, record: bool) -> None:
     if record and (replay or path != SAMPLE):
         raise click.UsageError("--record remakes the sample's recording, so it goes by itself")
     emails = read_emails(path)
-    runtime = choose_models(replay=replay, record=record).replace(observers=[Progress()])
+    runtime = choose_models(replay=replay, record=record)
+    runtime = runtime.replace(limits=Limits(turns=6, rounds=2), observers=[Progress()])
     print(f"Judgements by {runtime.system_one}\nDrafts by {runtime.system_two}\n")
     print(describe(inbox), end="\n\n", flush=True)
     try:

@@ -48,7 +48,7 @@ class Local(Provider):
         self._settings = Settings(system, max_tokens, float(temperature))
 
     def __repr__(self) -> str:
-        return f"Local({str(self._model)!r}, judge={str(self._judge)!r})"
+        return f"Local(model={str(self._model)!r}, judge={str(self._judge)!r})"
 
     def identify(self, need: Need) -> ModelId:
         """Who would answer `need`. This loads no model."""
