@@ -195,6 +195,12 @@ def test_a_batch_starts_no_more_lines_once_the_account_is_spent():
     assert (first["output"], last["error"]) == (1, "not run, after QuotaSpent at line 2")
 
 
+def test_an_empty_batch_succeeds_and_says_that_it_is_empty():
+    result = agentic("run shop:packing --input - --lines", "\n")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "empty" in result.stderr
+
+
 def test_a_batch_that_cannot_run_says_so_once():
     assert refusal("run shop:writing --input - --lines", "1\n2\n").count("no provider") == 1
 

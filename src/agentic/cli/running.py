@@ -44,6 +44,8 @@ async def batch(ends: Ends, data: bytes, jobs: int, options: RuntimeOptions) -> 
         except asyncio.CancelledError:
             work.print_finished()
             raise
+    if not work.size:
+        click.echo("The input is empty, so nothing was run.", err=True)
     if work.failed:
         raise click.ClickException(f"{work.failed} of {work.size} lines failed")
 
