@@ -79,6 +79,8 @@ class Messages:
         require(not unanswered, "a tool call has no result")
 
     def _thinking(self, rest):
+        # Arguments that a stream left broken can only come back as an empty object.
+        rest = [b | {"input": {}} if isinstance(b.get("input"), str) else b for b in rest]
         return {"type": "thinking", "thinking": "", "signature": digest(self.seal, rest)}
 
     def reply(self, request, text, calls, stop):

@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import ssl
 import subprocess
 import sys
@@ -54,6 +55,12 @@ async def test_a_reply_over_the_limit_is_refused(server):
     server.script.append(Raw(b" " * (64 * 2**20 + 1)))
     with pytest.raises(errors.BadReply, match="limit of 64 MiB"):
         await run_on(on(server, Jev))
+
+
+async def test_a_reply_that_is_compressed_unasked_is_read(server):
+    body = gzip.compress(b'{"answers": {"q0": {"noul": 0.25}}}')
+    server.script.append(Raw(body, headers={"content-encoding": "gzip"}))
+    assert (await run_on(on(server, Jev))).yes == 0.25
 
 
 async def test_the_users_httpx_client_is_used_and_left_open(server, kind):

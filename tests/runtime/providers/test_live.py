@@ -1,4 +1,4 @@
-"""The hosted services. `pytest -m live` calls each one whose key is in the environment, at a cost."""
+"""The hosted services. `pytest -m live` calls each one whose key is set, which costs money."""
 
 import os
 from dataclasses import dataclass

@@ -51,6 +51,11 @@ TYPES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_search_for_cloud_credentials(monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
 @pytest.fixture
 def anthropic():
     return import_module("anthropic")
@@ -108,6 +113,8 @@ async def test_requests_and_the_servers_replies_fit_the_sdks_types(server, llm, 
         with pytest.raises(errors.Refused):
             await run(model, agent([], result=MEDIA), MEDIA)
     for request in server.requests:
+        for message in request.body.get("messages", ()):
+            message.pop("reasoning_content", None)  # The compatible servers' own addition.
         assert_is_request(llm, request.body)
     _, whole, event = map(adapter, TYPES[llm])
     for reply in tap.replies:
@@ -254,7 +261,7 @@ async def test_an_official_clients_retries_are_not_stacked_on_ours(server, name)
     server.reply = lambda request: Fault("overloaded", message=f"Busy, {KEY}")
     model = through(server, name, retries=1)
     async with model.client:
-        with pytest.raises(errors.Unavailable, match="Busy.*req_2") as caught:
+        with pytest.raises(errors.Unavailable, match=r"Busy.*req_2") as caught:
             await run_on(model)
     assert len(server.requests) == 2
     assert KEY not in str(caught.value) and caught.value.__context__ is None

@@ -51,8 +51,8 @@ async def test_a_stream_that_goes_silent_times_out(server, llm):
 
 
 async def test_a_slow_reader_is_not_taken_for_a_silent_server(server):
-    async with runtime_of(on(server, Anthropic, timeout=0.5, retries=0)) as runtime:
-        pauses = [0.6]
+    async with runtime_of(on(server, Anthropic, timeout=1, retries=0)) as runtime:
+        pauses = [1.1]
         async with runtime.stream(name_a_book, "sand") as stream:
             async for event in stream:
                 if isinstance(event, events.PartialOutput) and pauses:
@@ -88,12 +88,19 @@ async def test_errors_are_the_same_in_a_stream(server, llm, reply, error):
         await stream_on(on(server, llm, retries=0), name_a_book)
 
 
-async def test_broken_arguments_in_claudes_stream_run_no_tool(server):
+async def test_a_call_that_is_cut_off_in_claudes_stream_runs_no_tool(server):
     ran = []
     server.script.append(Stop("truncated", Call("find", '{"order_id": 7')))
     with pytest.raises(errors.Truncated):
         await stream_on(on(server, Anthropic), agent(ran))
     assert ran == []
+
+
+async def test_claude_is_told_of_arguments_that_its_stream_left_broken(server):
+    ran = []
+    server.script += [Call("find", '{"order_id": 7'), Call("find", {"order_id": 7})]
+    await stream_on(on(server, Anthropic), agent(ran))
+    assert ran == [7] and "rejected" in server.requests[-1].results[0]
 
 
 async def test_a_server_that_does_not_stream_still_gives_the_output(server):

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 from pydantic_core import from_json, to_json
 
-from agentic.errors import BadKey
+from agentic.errors import BadKey, ConfigError
 from agentic.providers.http.failures import Failure, dropped
 from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
@@ -32,7 +32,7 @@ class OwnClient:
                 timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT),
                 follow_redirects=False,
             ) as response:
-                yield response
+                yield Response(response.status_code, response.headers, response.aiter_bytes())
         except httpx.RequestError as error:
             raise dropped(error) from None
 
@@ -63,9 +63,9 @@ class OfficialClient:
         try:
             if "amazon.eventstream" in response.headers.get("content-type", ""):
                 as_events = {**response.headers, "content-type": "text/event-stream"}
-                yield httpx.Response(200, headers=as_events, content=self._unframed(response))
+                yield Response(200, as_events, self._unframed(response))
             else:
-                yield response
+                yield Response(response.status_code, response.headers, response.aiter_bytes())
         except (httpx.RequestError, self._http.RequestError, self._sdk.APIConnectionError) as error:
             raise dropped(error.__cause__ or error) from None
         finally:
@@ -87,6 +87,8 @@ class OfficialClient:
             return error.response
         except self._sdk.APIConnectionError as error:
             raise dropped(error.__cause__ or error) from None
+        except ImportError as error:
+            raise ConfigError(f"the SDK's client needs {error.name}: install it") from None
         except Exception as error:
             # Each cloud's library has errors of its own for credentials that it can't find.
             problem = f"the client could not sign the request: {type(error).__name__}: {error}"

@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 import threading
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
@@ -16,7 +16,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from agentic.errors import ConfigError
 from agentic.providers.http.failures import dropped
-from agentic.providers.http.replies import CONNECT_TIMEOUT
+from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
 _TIMEOUTS = {"timeout": {"connect": CONNECT_TIMEOUT}}
 _IDLE_SECONDS = 60
@@ -26,23 +26,22 @@ class Pooled:
     """Sends to one URL. It calls the transport itself: a client adds only cookies and redirects."""
 
     def __init__(self, url: str) -> None:
-        self._address = url
         self._url = httpx.URL(url)
         self._proxy = _proxy_for(self._url)
         self._tls = _tls(self._url, self._proxy)
+        self._route = url, self._tls, self._proxy and (str(self._proxy.url), self._proxy.auth)
+        self._last_headers: tuple[Mapping[str, str], httpx.Headers] = {}, httpx.Headers()
 
     @asynccontextmanager
-    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[httpx.Response]:
-        request = httpx.Request(
-            "POST", self._url, headers=headers, content=body, extensions=_TIMEOUTS
-        )
+    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[Response]:
+        request = self._request(body, headers)
         place = self._place()
         pool = _pools.get(place) or await _Pool(place, self._proxy, self._tls).open()
         pool.calls += 1
         try:
             response = await pool.transport.handle_async_request(request)
             try:
-                yield response
+                yield Response(response.status_code, response.headers, _chunks(response))
             finally:
                 await response.aclose()
         except (httpx.RequestError, aiohttp.ClientError) as error:
@@ -58,8 +57,18 @@ class Pooled:
         if pool and not pool.calls:
             await pool.close()
 
+    def _request(self, body: bytes, headers: Mapping[str, str]) -> httpx.Request:
+        # With `stream`, httpx leaves `Host` and `Content-Length` to aiohttp.
+        stream = httpx.ByteStream(body)
+        request = httpx.Request("POST", self._url, stream=stream, extensions=_TIMEOUTS)
+        request.read()
+        if (last := self._last_headers)[0] != headers:
+            last = self._last_headers = headers, httpx.Headers(headers)
+        request.headers = last[1]
+        return request
+
     def _place(self) -> object:
-        return asyncio.get_running_loop(), self._address, self._tls, self._proxy and self._proxy.url
+        return asyncio.get_running_loop(), self._route
 
 
 class _Pool:
@@ -92,6 +101,16 @@ class _Pool:
 
 _pools: dict[object, _Pool] = {}
 _loading = threading.Lock()
+
+
+def _chunks(response: httpx.Response) -> AsyncIterable[bytes]:
+    """The body, spared httpx's layers of decoding unless the server encoded it unasked."""
+    response.headers.encoding = "latin-1"
+    if "content-encoding" in response.headers or not isinstance(
+        response.stream, httpx.AsyncByteStream
+    ):
+        return response.aiter_bytes()
+    return response.stream
 
 
 def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket:

@@ -30,8 +30,13 @@ A = TypeVar("A")
 
 log = logging.getLogger("agentic.providers")
 
-_COMMON_HEADERS = {"content-type": "application/json", "user-agent": "typed-agentic"}
+_COMMON_HEADERS = {
+    "content-type": "application/json",
+    "accept-encoding": "identity",
+    "user-agent": "typed-agentic",
+}
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-typesafe-request-id", "x-amzn-requestid")
+_SDK_SECRETS = ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token")
 _LONGEST_MESSAGE = 1000
 _SHORTEST_SECRET = 8  # Below this it is a stand-in, such as "none", that real words contain.
 
@@ -144,7 +149,7 @@ class HttpProvider(Settings, Provider, ABC):
             failure = caught
         if response is not None:
             ids = (response.headers.get(name) for name in _REQUEST_ID_HEADERS)
-            failure.status, failure.request_id = response.status_code, next(filter(None, ids), None)
+            failure.status, failure.request_id = response.status, next(filter(None, ids), None)
         return failure
 
     def _all_headers(self, more: Mapping[str, str]) -> dict[str, str]:
@@ -192,7 +197,7 @@ class HttpProvider(Settings, Provider, ABC):
     def _harmless(self, quoted: str) -> str:
         """A server's words as one short printable line, without any credential that they echo."""
         secrets: list[object] = [self._key(), urlsplit(self._base_url()).query]
-        secrets += (getattr(self.client, name, "") for name in ("api_key", "auth_token"))
+        secrets += (getattr(self.client, name, "") for name in _SDK_SECRETS)
         for name, value in self.headers.items():
             if not name.startswith(FEATURE_HEADERS):
                 secrets += value, value.rpartition(" ")[2]

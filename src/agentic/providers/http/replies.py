@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from agentic.errors import BadReply
@@ -18,15 +19,13 @@ CONNECT_TIMEOUT = 10
 MAX_REPLY_BYTES = 64 * 2**20
 
 
-class Response(Protocol):
-    """What the responses of httpx and of the SDKs have in common."""
+@dataclass(slots=True)
+class Response:
+    """A reply whose body is still to be read."""
 
-    status_code: int
-
-    @property
-    def headers(self) -> Mapping[str, str]: ...
-
-    def aiter_bytes(self) -> AsyncIterator[bytes]: ...
+    status: int
+    headers: Mapping[str, str]
+    chunks: AsyncIterable[bytes]
 
 
 class Sender(Protocol):
@@ -77,15 +76,15 @@ class Relay:
 async def whole(response: Response) -> Wire:
     """The JSON object in a reply."""
     content = b"".join([chunk async for chunk in _capped(response)])
-    if not 200 <= response.status_code < 300:
-        raise rejection(response.status_code, response.headers, content)
+    if not 200 <= response.status < 300:
+        raise rejection(response.status, response.headers, content)
     return _checked(content)
 
 
 def is_stream(response: Response) -> bool:
     """Whether the reply is events. An error isn't, and some servers never stream."""
     kind = response.headers.get("content-type", "")
-    return response.status_code == 200 and kind.startswith("text/event-stream")
+    return response.status == 200 and kind.startswith("text/event-stream")
 
 
 async def streamed(
@@ -140,7 +139,7 @@ def _checked(content: bytes) -> Wire:
 
 async def _capped(response: Response) -> AsyncIterator[bytes]:
     size = 0
-    async for chunk in response.aiter_bytes():
+    async for chunk in response.chunks:
         if (size := size + len(chunk)) > MAX_REPLY_BYTES:
             raise Failure(BadReply, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
         yield chunk
