@@ -67,7 +67,7 @@ def runtime_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-takes_option = click.option(
+takes_option: Callable[[Callable[..., None]], Callable[..., None]] = click.option(
     "--takes",
     metavar="TYPE",
     help="The input's type, where the flow doesn't declare it: str, 'list[int]', or a name in the "

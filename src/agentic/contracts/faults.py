@@ -23,7 +23,7 @@ class Misfit(ValueError):
     def __init__(self, rule: str, *path: str | int) -> None:
         super().__init__(rule)
         self.rule = rule
-        self.path = path
+        self.path: tuple[str | int, ...] = path
 
     def under(self, *steps: str | int) -> "Misfit":
         self.path = (*steps, *self.path)

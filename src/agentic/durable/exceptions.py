@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, cast
 
 from pydantic import ValidationError
@@ -44,7 +45,8 @@ class Lost:
     def __repr__(self) -> str:
         return f"<{self._name}, not stored>"
 
-    __bool__ = __eq__ = __str__ = __iter__ = __getitem__ = __call__ = _refuse
+    __bool__ = __eq__ = __str__ = __iter__ = __getitem__ = _refuse
+    __call__: Callable[..., NoReturn] = _refuse
 
 
 def remains_of(error: Exception) -> Remains:

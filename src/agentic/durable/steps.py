@@ -41,7 +41,7 @@ class Mismatch(DurableError):
             f"{self.OPENING}: {change}. Resume with the code that started the run, "
             "and keep clocks and randomness inside acts"
         )
-        self.step = str(step)
+        self.step: str = str(step)
 
 
 def load_stored(form: Plain[object], text: str, step: object) -> object:

@@ -19,7 +19,7 @@ from agentic.usage import Usage
 M = TypeVar("M", covariant=True)
 Reply = TypeVar("Reply", Turn, Verdict)
 
-log = logging.getLogger("agentic.providers")
+log: logging.Logger = logging.getLogger("agentic.providers")
 
 _HANDOVER = (
     "The steps already taken on this task, in order. These tool calls have been made and have had "

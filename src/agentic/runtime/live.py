@@ -24,7 +24,7 @@ Reply = TypeVar("Reply", Turn, Verdict)
 WaitHandler: TypeAlias = Callable[[Wait], object]
 """Answers a `wait_for` step in a plain run. It may be async; a sync one runs in a thread."""
 
-logger = logging.getLogger("agentic")
+logger: logging.Logger = logging.getLogger("agentic")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from agentic.runtime.seam import Seam
 
 A = TypeVar("A")
 
-logger = logging.getLogger("agentic")
+logger: logging.Logger = logging.getLogger("agentic")
 
 acting: ContextVar[tuple[object, Address, object] | None] = ContextVar("acting", default=None)
 """The run, the address and the input of the latest act, from which its idempotency key is made."""

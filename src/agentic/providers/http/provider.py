@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 A = TypeVar("A")
 
-log = logging.getLogger("agentic.providers")
+log: logging.Logger = logging.getLogger("agentic.providers")
 
 _COMMON_HEADERS = {
     "content-type": "application/json",

@@ -127,4 +127,4 @@ class _Reply:
         return int((logits / temperature).softmax(0).multinomial(1))
 
 
-writers = Shelf(Writer)
+writers: Shelf[Writer] = Shelf(Writer)

@@ -80,4 +80,4 @@ def _reading(question: Question, logits: torch.Tensor) -> Reading:
     return Reading((fails, holds) if only_no_is_described else (holds, fails))
 
 
-weighers = Shelf(Weigher)
+weighers: Shelf[Weigher] = Shelf(Weigher)
