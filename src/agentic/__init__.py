@@ -1,38 +1,54 @@
 """Typed async LLM workflows: compose one, look at it, and only then run it."""
 
-from agentic import errors, events
-from agentic.contracts import Codec, Contract, Document, Either, Image, Items, Left, Options, Right
-from agentic.describe import Description, describe
-from agentic.errors import AgenticError
-from agentic.flow import (
-    Agentic,
-    Case,
-    Key,
-    Tool,
-    act,
-    arr,
-    choose,
-    draft,
-    each,
-    identity,
-    judge,
-    or_else,
-    repeat_until,
-    route,
-    split,
-    together,
-    tool,
-    wait_for,
-    when,
-)
-from agentic.questions import Choice, Questions, Score, YesNo, ask, choice, score, yes_no
-from agentic.runtime.failures import other_failures
-from agentic.runtime.limits import Limits
-from agentic.runtime.metering import Ledger
-from agentic.runtime.runtime import Runtime, run
-from agentic.runtime.seam import Wait
-from agentic.runtime.store import Store
-from agentic.usage import Spend, Usage
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentic import errors, events
+    from agentic.contracts import (
+        Codec,
+        Contract,
+        Document,
+        Either,
+        Image,
+        Items,
+        Left,
+        Options,
+        Right,
+    )
+    from agentic.describe import Description, describe
+    from agentic.errors import AgenticError
+    from agentic.flow import (
+        Agentic,
+        Case,
+        Key,
+        Tool,
+        act,
+        arr,
+        choose,
+        draft,
+        each,
+        identity,
+        judge,
+        or_else,
+        repeat_until,
+        route,
+        split,
+        together,
+        tool,
+        wait_for,
+        when,
+    )
+    from agentic.questions import Choice, Questions, Score, YesNo, ask, choice, score, yes_no
+    from agentic.runtime.failures import other_failures
+    from agentic.runtime.limits import Limits
+    from agentic.runtime.metering import Ledger
+    from agentic.runtime.runtime import Runtime, run
+    from agentic.runtime.seam import Wait
+    from agentic.runtime.store import Store
+    from agentic.usage import Spend, Usage
 
 __all__ = [
     "Agentic",
@@ -86,3 +102,42 @@ __all__ = [
     "when",
     "yes_no",
 ]
+
+# Names load on first use, so that `agentic --help` and the mypy plugin don't wait for pydantic.
+_HOMES = (
+    "usage",
+    "errors",
+    "contracts",
+    "questions",
+    "flow",
+    "describe",
+    "runtime.failures",
+    "runtime.limits",
+    "runtime.metering",
+    "runtime.seam",
+    "runtime.store",
+    "runtime.runtime",
+)
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name in ("errors", "events"):
+            return import_module(f"agentic.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module 'agentic' has no attribute {name!r}")
+        homes = (vars(import_module(f"agentic.{home}")) for home in _HOMES)
+        value: object = next(home[name] for home in homes if name in home)
+        setattr(self, name, value)
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing the package `agentic.describe` would otherwise hide the function of that name.
+        if not (name == "describe" and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return list(__all__)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -213,7 +213,12 @@ def test_a_missing_extra_says_how_to_install_it():
 
 
 def test_importing_the_library_loads_nothing_heavier_than_pydantic():
-    script = "import agentic, sys; print(*{name.split('.')[0] for name in sys.modules})"
+    script = "from agentic import *; import sys; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"httpx", "aiohttp", "anthropic", "openai", "torch", "click", "genai_prices", "mcp"}
     assert "pydantic" in loaded and not loaded & heavy
+
+
+def test_describe_is_the_function_whatever_was_imported_first():
+    script = "import agentic.testing; from agentic import describe; assert callable(describe)"
+    subprocess.run([sys.executable, "-c", script], check=True)
