@@ -35,7 +35,8 @@ Reader: TypeAlias = Callable[[Any], Any]
 
 def parse(compiled: Compiled, text: str | bytes) -> Any:
     try:
-        data = from_json(text, allow_inf_nan=False)
+        # By default, short values would stay in a cache of the whole process after their run.
+        data = from_json(text, allow_inf_nan=False, cache_strings="keys")
     except (ValueError, TypeError) as error:
         raise DecodeError(f"this is not valid JSON: {error}") from None
     return json.loads(text, parse_float=WrittenFloat.parse) if compiled.has_decimals else data

@@ -54,7 +54,9 @@ class Shape(Generic[T]):
     def partial(self, text: str) -> Json:
         """The unchecked data so far in an unfinished reply, or None if there is none yet."""
         try:
-            data: Json = from_json(text, allow_inf_nan=False, allow_partial="trailing-strings")
+            data: Json = from_json(
+                text, allow_inf_nan=False, allow_partial="trailing-strings", cache_strings="keys"
+            )
         except (ValueError, TypeError):
             return None
         if not isinstance(data, dict):

@@ -34,7 +34,7 @@ _Union: Any = Union
 
 def _parsed(text: str) -> object:
     try:
-        return from_json(text, allow_inf_nan=False)
+        return from_json(text, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         raise ValueError(f"this string should hold JSON, but doesn't: {error}") from None
 

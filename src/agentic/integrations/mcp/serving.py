@@ -111,7 +111,7 @@ def _input(taken: Plain[object], arguments: dict[str, object]) -> object:
 
 def _output(given: Plain[object], result: object) -> types.CallToolResult:
     text = given.dump(result).decode()
-    data = from_json(text)
+    data = from_json(text, cache_strings="keys")
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=data if isinstance(data, str) else text)],
         structured_content=data if _is_object(given) and type(data) is dict else {"result": data},

@@ -79,7 +79,8 @@ class OfficialClient:
             return await self._client.post(
                 self._path,
                 cast_to=self._http.Response,
-                body=from_json(body),  # The clients for clouds move the model into the path.
+                # The clients for clouds move the model into the path.
+                body=from_json(body, cache_strings="keys"),
                 options={**self._options, "headers": headers},
                 stream=True,
             )

@@ -19,7 +19,7 @@ def record(value: object) -> Wire:
 def parse(data: bytes | str) -> Wire | None:
     """The JSON object that `data` spells, if it does."""
     try:
-        value = from_json(data, allow_inf_nan=False)
+        value = from_json(data, allow_inf_nan=False, cache_strings="keys")
     except ValueError:
         return None
     return cast(Wire, value) if isinstance(value, dict) else None
