@@ -28,13 +28,14 @@ from tempfile import TemporaryDirectory
 import aiohttp
 import psutil
 
-from tests.runtime.providers.script import Call, Request, Say
+from tests.runtime.providers.script import Call, Midway, Request, Say
 
 ROOT = Path(__file__).parents[1]
 CUSTOMERS, ORDERS = 50, 10
 HANG_UPS = 0.1
 WAVES = 5
 LATENCY = 0.05
+STALL = "Never finish."
 
 # Anything that is kept for each request takes at least one block of Python's heap.
 BLOCKS_A_REQUEST = 1
@@ -62,12 +63,14 @@ def item(customer: int, number: int) -> str:
     return f"item {number} of customer {customer}"
 
 
-def reply(request: Request) -> Call | Say:
+def reply(request: Request) -> Call | Say | Midway:
     """Look up the order that is asked about, then repeat the question's mark and the item."""
     mark, number = re.findall(r"(#\d+): where is order (\d+)", request.prompt)[0]
     if not request.results:
         return Call("find_order", {"value": int(number)})
-    return Say({"text": f"{mark}: {json.JSONDecoder().raw_decode(request.results[0])[0]['item']}"})
+    found, _ = json.JSONDecoder().raw_decode(request.results[0])
+    answer = Say({"text": f"{mark}: {found['item']}"})
+    return Midway("stall", answer) if STALL in request.prompt else answer
 
 
 def serve(provider_url: str, folder: str) -> None:
@@ -124,51 +127,50 @@ def serve(provider_url: str, folder: str) -> None:
     asyncio.run(until_input_closes())
 
 
-async def ask(session: aiohttp.ClientSession, serial: int) -> str:
-    """Make one request, and say how it went."""
+async def ask(session: aiohttp.ClientSession, serial: int, usual: float) -> str:
+    """Make one request, which takes about `usual` seconds, and say how it went."""
     chance = random.Random(serial)
     customer, number = chance.randint(1, CUSTOMERS), chance.randint(1, ORDERS)
     streams, leaves = serial % 2, chance.random() < HANG_UPS
     path = f"/customers/{customer}/questions{'/stream' * streams}"
     expected = f"#{serial}: {item(customer, number)}"
-    # Some leave after a while, and some in the middle of the events.
-    events_wanted = chance.randint(1, 3) if leaves and streams and chance.random() < 0.5 else None
-    patience = chance.uniform(0.001, 2 * LATENCY) if leaves and not events_wanted else None
+    # Some leave at any moment. Others leave an answer that stalls, which only that can end.
+    stalls = bool(leaves and streams and chance.random() < 0.5)
+    patience = chance.uniform(0, usual) if leaves and not stalls else None
+    question = {"text": f"#{serial}: where is order {number}? {STALL * stalls}"}
     try:
         async with (
             asyncio.timeout(patience),
-            session.post(path, json={"text": f"#{serial}: where is order {number}?"}) as response,
+            session.post(path, json=question) as response,
         ):
             if response.status != 200:
                 return "declined" if response.status == 503 else "broken"
             if not streams:
                 return "right" if await response.json() == {"text": expected} else "wrong"
-            return await read_events(response, expected, events_wanted)
+            return await read_events(response, expected, stalls)
     except TimeoutError:
         return "hung up"
     except aiohttp.ClientError:
         return "broken"
 
 
-async def read_events(response: aiohttp.ClientResponse, expected: str, wanted: int | None) -> str:
-    outcome, name, seen = "broken", b"", 0
+async def read_events(response: aiohttp.ClientResponse, expected: str, leaves: bool) -> str:
+    outcome, name = "broken", b""
     async for line in response.content:
         field, _, value = line.strip().partition(b": ")
         if field == b"event":
             name = value
-        elif field == b"data":
-            data, seen = json.loads(value), seen + 1
-            if name == b"partial" and not expected.startswith(
-                (data["answer"] or {}).get("text", "")
-            ):
+        elif field == b"data" and name == b"partial":
+            so_far = (json.loads(value)["answer"] or {}).get("text", "")
+            if not expected.startswith(so_far):
                 return "wrong"
-            if name == b"answer":
-                outcome = "right" if data == {"text": expected} else "wrong"
-            elif name == b"error":
-                outcome = "declined"
-            elif seen == wanted:
+            if leaves and so_far:
                 response.close()
                 return "hung up"
+        elif field == b"data" and name == b"answer":
+            outcome = "right" if json.loads(value) == {"text": expected} else "wrong"
+        elif name == b"error":
+            outcome = "declined"
     return outcome
 
 
@@ -192,8 +194,13 @@ async def load(url: str, requests: int, at_once: int) -> tuple[Counter[str], lis
     outcomes, probes, seconds = Counter[str](), [Probe(**await get(f"{url}/probe"))], 0.0
 
     async def client(session: aiohttp.ClientSession, serials: Iterator[int]) -> None:
+        usual = 2 * LATENCY
         for serial in serials:
-            outcomes[await ask(session, serial)] += 1
+            start = time.monotonic()
+            outcome = await ask(session, serial, usual)
+            outcomes[outcome] += 1
+            if outcome == "right":
+                usual = time.monotonic() - start
 
     for wave in range(WAVES):
         serials = iter(range(requests * wave // WAVES, requests * (wave + 1) // WAVES))

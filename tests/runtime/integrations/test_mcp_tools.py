@@ -1,6 +1,7 @@
 """An MCP server's tools in a draft, against the SDK's own servers and client."""
 
 import json
+import random
 import sys
 from base64 import b64encode
 
@@ -9,8 +10,9 @@ from jsonschema import Draft202012Validator
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.server import Server as LowLevelServer
 
-from agentic import Document, Image, Runtime, describe, draft
+from agentic import Document, Image, Runtime, describe, draft, wait_for
 from agentic.contracts import plain_of
+from agentic.durable import Durable, Finished, Waiting
 from agentic.errors import ConfigError, ContractError, ToolServerError
 from agentic.integrations.mcp import McpResult, mcp_tools
 from agentic.providers import Anthropic, OpenAI
@@ -333,3 +335,69 @@ async def test_a_protocol_error_goes_to_the_model_only_if_it_is_about_the_argume
             await results_of(tools, call_tool("t", {}))
     with pytest.raises(ToolServerError, match="inside `async with Client"):
         await results_of(tools, call_tool("t", {}))
+
+
+def random_schema(chance, depth):
+    def inner():
+        return random_schema(chance, depth - 1)
+
+    def fields():
+        names = chance.sample(
+            ["a", "type", "value", "$b", "other_properties"], chance.randint(0, 3)
+        )
+        return record(names[: chance.randint(0, 3)], **{name: inner() for name in names})
+
+    leaves = [TEXT, NUMBER, {"type": "number"}, {"type": "null"}, {}, {"enum": ["x", 2, None]}]
+    makers = [
+        fields,
+        lambda: fields() | {"additionalProperties": chance.choice([True, False, inner()])},
+        lambda: fields() | {"type": ["object", "null"]},
+        lambda: {"type": "array", "items": inner()},
+        lambda: {"anyOf": [inner() for _ in range(chance.randint(1, 3))]},
+        lambda: {"allOf": [inner()], "description": "Words."},
+    ]
+    return chance.choice(makers)() if depth and chance.random() < 0.8 else chance.choice(leaves)
+
+
+def random_value(chance, schema, root):
+    if "$ref" in schema:
+        return random_value(chance, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+    if "anyOf" in schema:
+        return random_value(chance, chance.choice(schema["anyOf"]), root)
+    if "enum" in schema:
+        return chance.choice(schema["enum"])
+    if schema["type"] == "object":
+        return {k: random_value(chance, v, root) for k, v in schema["properties"].items()}
+    if schema["type"] == "array":
+        return [random_value(chance, schema["items"], root)]
+    return {"string": "{}", "integer": 3, "number": 1.5, "null": None}[schema["type"]]
+
+
+async def test_whatever_fits_the_strict_form_of_a_random_schema_decodes_to_fit_the_original():
+    chance = random.Random(0)
+    schemas = {f"t{n}": record(["x"], x=random_schema(chance, 3)) for n in range(60)}
+    async with Client(serving(schemas)) as client:
+        tools = await mcp_tools(client)
+    for tool, schema in zip(tools, schemas.values(), strict=True):
+        takes = tool.spec.takes
+        check_openai_schema(takes.schema)
+        check_anthropic_schema(takes.schema)
+        if "string of JSON that fits" not in json.dumps(takes.schema):
+            for _ in range(5):
+                written = json.dumps(random_value(chance, takes.schema, takes.schema))
+                Draft202012Validator(schema).validate(takes.decode(written))
+
+
+async def test_a_durable_run_resumes_without_calling_the_tool_again(tmp_path):
+    image = types.ImageContent(data=b64encode(PNG).decode(), mime_type="image/png")
+    answer = types.CallToolResult(content=[types.TextContent(text="paid"), image])
+    server = serving({"pay": record(["cents"], cents=NUMBER)}, answer)
+    model = scripted([call_tool("pay", {"cents": 5}), respond("Paid.")])
+    async with Client(server) as client:
+        flow = draft(str, "Pay", tools=await mcp_tools(client)) >> wait_for(bool, "All well?")
+        runs = Durable(flow, takes=str, runtime=Runtime(system_two=model), path=tmp_path / "db")
+        waiting = await runs.start("order", "Five cents")
+        assert isinstance(waiting, Waiting)
+        finished = await runs.answer("order", waiting.waits[0].id, True)
+    assert isinstance(finished, Finished)
+    assert server.calls == [("pay", {"cents": 5})]
