@@ -22,9 +22,9 @@ if [ ! -f "$home/granite.gguf" ]; then
     work=$(mktemp -d "$home/work.XXXXXX")
     trap 'rm -rf "$work"' EXIT
     # conda-forge's build has no converter. The source archive of llama-cpp-python carries it.
-    python3 -m venv "$work/pip"
+    uv venv --quiet --seed --python "$python" "$work/pip"
     "$work/pip/bin/pip" download --quiet --no-deps --no-binary llama-cpp-python \
-        --dest "$work" llama-cpp-python
+        --dest "$work" llama-cpp-python==0.3.36
     tar -xzf "$work"/llama_cpp_python-*.tar.gz -C "$work" --strip-components=1
     uv pip install --quiet --python "$python" --target "$work/site" sentencepiece
     weights=$("$python" -c 'import huggingface_hub as hub

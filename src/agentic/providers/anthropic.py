@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from pydantic_core import to_json
-
 from agentic.contracts import Document, Media
 from agentic.errors import BadReply, ContextOverflow, SchemaFailed
 from agentic.flow.nodes import Brief
@@ -17,7 +15,7 @@ from agentic.providers.attachments import encoded, parts, text_of
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
 from agentic.providers.http.replies import Assembly, Relay
 from agentic.providers.http.settings import Service
-from agentic.providers.http.wire import Wire, count, parse, record, text
+from agentic.providers.http.wire import Wire, count, encode, parse, record, text
 from agentic.providers.llm import Llm, Plan, Task, continued, media_of
 from agentic.providers.schemas import FORMATS, Keywords, inline, is_plain_regex
 from agentic.runtime.messages import ToolCall, ToolResult, Turn
@@ -243,7 +241,7 @@ def _arguments(block: Wire) -> str:
     if isinstance(arguments, str):
         block["input"] = {}  # A stream's broken JSON, which the API wouldn't take back.
         return arguments
-    return to_json(arguments).decode()
+    return encode(arguments).decode()
 
 
 def _is_union(schema: Wire) -> bool:

@@ -9,15 +9,13 @@ from typing import ClassVar
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from pydantic_core import to_json
-
 from agentic.contracts import Image, Media
 from agentic.errors import BadRequest, Unavailable
 from agentic.providers.attachments import file_name, link, parts, text_of
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.replies import Assembly, Relay
 from agentic.providers.http.settings import Service
-from agentic.providers.http.wire import Wire, parse, record, text
+from agentic.providers.http.wire import Wire, encode, parse, record, text
 from agentic.providers.llm import (
     Llm,
     Plan,
@@ -90,7 +88,7 @@ class OpenAICompatible(Llm):
         return Plan(
             self._head(fields),
             self._head({**fields, "stream": True, "stream_options": {"include_usage": True}}),
-            hint=f"Answer in JSON, to this schema:\n{to_json(task.schema).decode()}",
+            hint=f"Answer in JSON, to this schema:\n{encode(task.schema).decode()}",
             tools_only=self._head({**self._tuning(), "tools": tools}) if tools else b"",
         )
 
@@ -203,7 +201,7 @@ def _call(call: Wire) -> ToolCall:
     function = call["function"]
     arguments = function.get("arguments") or "{}"
     if not isinstance(arguments, str):
-        arguments = to_json(arguments).decode()
+        arguments = encode(arguments).decode()
     function["arguments"] = "{}" if parse(arguments) is None else arguments
     call["id"] = call.get("id") or uuid4().hex[:9]
     return ToolCall(text(call["id"]), text(function["name"]), arguments)

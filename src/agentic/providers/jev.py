@@ -6,8 +6,6 @@ from hashlib import sha256
 from typing import ClassVar
 from urllib.parse import urlsplit
 
-from pydantic_core import to_json
-
 from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
 from agentic.flow.nodes import Brief
@@ -15,7 +13,7 @@ from agentic.providers.attachments import encoded, renamed
 from agentic.providers.http.failures import refusal
 from agentic.providers.http.provider import HttpProvider
 from agentic.providers.http.settings import Service
-from agentic.providers.http.wire import Wire, count, merged, record
+from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading
 from agentic.runtime.messages import Judgement, Verdict
 from agentic.runtime.provider import Need
@@ -62,7 +60,7 @@ class Jev(HttpProvider):
         if shown.media:
             body["assets"] = self._assets(shown)
         return await self._call(
-            to_json(merged(body, self.extra_body)),
+            encode(merged(body, self.extra_body)),
             lambda reply: _verdict(questions, reply),
             headers=_ALLOW_IMAGES if shown.media else {},
         )
@@ -116,7 +114,7 @@ def _state(shown: Shown) -> object:
     if shown.glossary:
         return {"input": data, "glossary": dict(shown.glossary)}
     # A bare number, boolean or null is rejected.
-    return data if isinstance(data, str | dict | list) else to_json(data).decode()
+    return data if isinstance(data, str | dict | list) else encode(data).decode()
 
 
 def _asked(question: Question) -> Wire:

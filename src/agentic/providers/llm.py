@@ -10,14 +10,12 @@ from functools import cached_property
 from typing import ClassVar, TypeVar
 from weakref import WeakKeyDictionary
 
-from pydantic_core import to_json
-
 from agentic.contracts import Json, Media, Shown
 from agentic.errors import ProviderError
 from agentic.flow.nodes import Brief
 from agentic.providers.http.provider import HttpProvider, Stream
 from agentic.providers.http.replies import Assembly, Relay
-from agentic.providers.http.wire import Wire, merged
+from agentic.providers.http.wire import Wire, encode, merged
 from agentic.providers.polls import Poll, poll_of
 from agentic.providers.schemas import Keywords, trimmed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ToolResult, Turn, Verdict
@@ -156,7 +154,7 @@ class Llm(HttpProvider):
     def _head(self, fields: Wire) -> bytes:
         """A request's JSON, up to where its messages start."""
         body = merged({"model": self.model, **fields}, self.extra_body)
-        return to_json({**body, self._messages_field: []}).removesuffix(b"]}")
+        return encode({**body, self._messages_field: []}).removesuffix(b"]}")
 
     def _user(self, text: str, media: Sequence[Media] = ()) -> object:
         return {"role": "user", "content": self._content(text, media) if media else text}
@@ -164,7 +162,7 @@ class Llm(HttpProvider):
     def _opening(self, prompt: str, shown: Shown, plan: Plan) -> list[bytes]:
         if plan.hint and not plan.tools_only:
             prompt = f"{prompt}\n\n{plan.hint}"
-        return [*self._preamble, to_json(self._user(prompt, shown.media))]
+        return [*self._preamble, encode(self._user(prompt, shown.media))]
 
     def _encode(self, past: Exchange) -> bytes:
         reply = self._results(past.results) if past.results else [self._user(past.rejection)]
@@ -195,7 +193,7 @@ class Llm(HttpProvider):
     def _preamble(self) -> list[bytes]:
         if not (self.system and self._system_role):
             return []
-        return [to_json({"role": self._system_role, "content": self.system})]
+        return [encode({"role": self._system_role, "content": self.system})]
 
     @cached_property
     def _plans(self) -> WeakKeyDictionary[Brief | Poll, Plan]:
@@ -226,7 +224,7 @@ def messages_of(turn: Turn) -> Sequence[Json]:
 
 def items(messages: Sequence[object]) -> bytes:
     """Messages as JSON, without the brackets round them."""
-    return to_json(messages)[1:-1]
+    return encode(messages)[1:-1]
 
 
 def media_of(result: ToolResult) -> Sequence[Media]:

@@ -57,10 +57,12 @@ class OpenAI(Llm):
     model: str = "gpt-6.2-sol"
 
     def _own_headers(self) -> Mapping[str, str]:
-        found = (
-            (name, self.environment.get(v, "").strip()) for name, v in _ACCOUNT_HEADERS.items()
-        )
-        return {name: value for name, value in found if value}
+        headers: dict[str, str] = {}
+        for name, variable in _ACCOUNT_HEADERS.items():
+            if value := self.environment.get(variable, "").strip():
+                self._require(value.isprintable(), f"{variable} to be one line")
+                headers[name] = value
+        return headers
 
     def _fields(self, task: Task) -> Wire:
         output = {"type": "json_schema", "name": task.label, "schema": task.schema, "strict": True}

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pydantic_core import to_json
-
 from agentic.errors import BadReply
 from agentic.providers.http.failures import Failure
-from agentic.providers.http.wire import Wire, parse, record
+from agentic.providers.http.wire import Wire, encode, parse, record
 from agentic.questions import Question, Reading
 from agentic.runtime.messages import Turn, Verdict
 
@@ -64,7 +62,7 @@ def _worded(name: str, question: Question) -> str:
     about = f" ({question.about})" if question.about else ""
     lines = [f"{name}: {question.text}", f"{_KINDS[question.kind]}{about}:"]
     for label, meaning in zip(question.labels, question.descriptions, strict=True):
-        lines.append(f"- {to_json(label).decode()}" + (f": {meaning}" if meaning else ""))
+        lines.append(f"- {encode(label).decode()}" + (f": {meaning}" if meaning else ""))
     return "\n".join(lines)
 
 

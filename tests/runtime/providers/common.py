@@ -46,9 +46,8 @@ def on(server, kind, **settings):
 
 
 def runtime_of(model, **settings):
-    return Runtime(
-        system_one=model, system_two=model if hasattr(model, "turn") else None, **settings
-    )
+    one, two = (model if hasattr(model, method) else None for method in ("answer", "turn"))
+    return Runtime(system_one=one, system_two=two, **settings)
 
 
 async def run_on(model, flow=None, value="sand", **settings):

@@ -251,6 +251,11 @@ async def test_numbers_that_are_no_probabilities_are_not_made_into_an_answer(ser
     assert caught.value.usage.tokens == 120
 
 
+async def test_half_a_surrogate_pair_in_a_question_is_a_clear_error(server, kind):
+    with pytest.raises(errors.BadRequest, match="not valid text"):
+        await run_on(on(server, kind), judge(yes_no("Is \ud83d good?")))
+
+
 async def test_settings_reach_the_wire(server, llm):
     extras = {"headers": {"X-Team": "blue"}, "extra_body": {"metadata": {"user_id": "u1"}}}
     await run_on(on(server, llm, system="Be brief.", effort="low", max_tokens=777, **extras))

@@ -57,6 +57,13 @@ async def test_a_reply_over_the_limit_is_refused(server):
         await run_on(on(server, Jev))
 
 
+@pytest.mark.filterwarnings("error:Sending a large body")
+async def test_a_large_request_goes_whole_with_its_length(server):
+    await run_on(on(server, Jev), value=(text := "sand " * 500_000))
+    (request,) = server.requests
+    assert request.body["state"] == text and "transfer-encoding" not in request.headers
+
+
 async def test_a_reply_that_is_compressed_unasked_is_read(server):
     body = gzip.compress(b'{"answers": {"q0": {"noul": 0.25}}}')
     server.script.append(Raw(body, headers={"content-encoding": "gzip"}))

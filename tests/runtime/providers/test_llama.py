@@ -122,8 +122,6 @@ async def test_a_tool_makes_a_round_trip_on_the_other_two_apis(url, kind, run):
                 raise Answered(turn.text)
             return turn
 
-        answer = None
-
     asked = []
     with pytest.raises(Answered, match="37"):
         await run(UpToTheAnswer(), forecaster(asked), None)

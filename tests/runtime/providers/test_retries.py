@@ -158,4 +158,3 @@ async def test_a_thousand_judgements_at_eighty_a_second_lose_nothing(server, rat
     answers = await run_on(Jev(base_url=server.url, rate=rate), each(is_it_good), range(1000))
     assert [answer.yes for answer in answers] == [n / 1000 for n in range(1000)]
     assert rate or server.counts["limited"] > 0
-    print(rate, server.counts)

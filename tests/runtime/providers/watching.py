@@ -2,12 +2,11 @@
 
 import asyncio
 
-from agentic import events
-from tests.runtime.providers.common import runtime_of
+from agentic import Runtime, events
 
 
 async def stream_on(model, flow, value="sand"):
-    async with runtime_of(model) as runtime, runtime.stream(flow, value) as stream:
+    async with Runtime(system_two=model) as runtime, runtime.stream(flow, value) as stream:
         return [event async for event in stream]
 
 

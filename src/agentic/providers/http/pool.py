@@ -20,6 +20,7 @@ from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
 _TIMEOUTS = {"timeout": {"connect": CONNECT_TIMEOUT}}
 _IDLE_SECONDS = 60
+_LARGE_BODY = 2**19
 
 
 class Pooled:
@@ -61,6 +62,10 @@ class Pooled:
         # With `stream`, httpx leaves `Host` and `Content-Length` to aiohttp.
         stream = httpx.ByteStream(body)
         request = httpx.Request("POST", self._url, stream=stream, extensions=_TIMEOUTS)
+        if len(body) > _LARGE_BODY:
+            # Left unread, it goes to aiohttp as a stream, which doesn't warn of its size.
+            request.headers = httpx.Headers({**headers, "content-length": str(len(body))})
+            return request
         request.read()
         if (last := self._last_headers)[0] != headers:
             last = self._last_headers = headers, httpx.Headers(headers)

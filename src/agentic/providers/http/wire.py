@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias, cast
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from agentic.errors import BadRequest
 
 # A reply's types are erased. Readers index it freely, and the errors in `MISREAD` that a malformed
 # one causes become `BadReply` in one place. What leaves a reader passes `text` or `count` first.
@@ -23,6 +25,14 @@ def parse(data: bytes | str) -> Wire | None:
     except ValueError:
         return None
     return cast(Wire, value) if isinstance(value, dict) else None
+
+
+def encode(value: object) -> bytes:
+    """Part of a request, as JSON."""
+    try:
+        return to_json(value)
+    except PydanticSerializationError as error:
+        raise BadRequest(f"an instruction or a description is not valid text: {error}") from None
 
 
 def text(value: object) -> str:

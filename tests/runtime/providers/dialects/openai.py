@@ -1,140 +1,17 @@
-"""The four APIs: what each requires of a request, and how it words replies, streams and errors.
+"""OpenAI's Responses and Chat Completions."""
 
-Every model turn is sealed with a digest of itself and of all that came before it, where the real
-APIs put a signature. So a turn that comes back changed, or in another conversation, is rejected.
-"""
-
-import hashlib
 import json
-import re
 
-from tests.runtime.providers.rules import check_anthropic_schema, check_openai_schema, require
-
-TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-SAMPLING = {"temperature", "top_p", "top_k"}
-TALK = "Let me look."
-
-
-def digest(*parts):
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def pieces(text):
-    return [text[start : start + 7] for start in range(0, len(text), 7)]
-
-
-def plain(content):
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
-
-
-def as_text(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-class Messages:
-    request_id = "request-id"
-    errors = (
-        ("rate_limit", 429, "rate_limit_error", "Too many requests"),
-        ("overloaded", 529, "overloaded_error", "Overloaded"),
-        ("bad_key", 401, "authentication_error", "Invalid bearer token"),
-        ("quota", 429, "enforced_spend_limit_reached", "Limit reached"),
-        ("overflow", 400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum"),
-        ("schema", 400, "invalid_request_error", "The compiled grammar is too large"),
-        ("bad_request", 400, "invalid_request_error", "Not allowed"),
-    )
-
-    def error(self, code, message):
-        error = {"type": code, "message": message}
-        if code == "enforced_spend_limit_reached":
-            error |= {"type": "rate_limit_error", "details": {"error_code": code}}
-        return {"type": "error", "error": error, "request_id": None}
-
-    def read(self, request):
-        body = request.body
-        version = request.headers.get("anthropic-version") or body.get("anthropic_version")
-        require(version == "2026-10-21", "anthropic-version is missing or unknown")
-        require(body.get("max_tokens", 0) > 0, "max_tokens is required")
-        require(not SAMPLING & set(body), "sampling parameters are not supported")
-        require(body.get("tool_choice", {"type": "auto"})["type"] == "auto", "no forced tools")
-        require(body.get("thinking", {}).get("type") != "disabled", "thinking stays on")
-        request.schema = body["output_config"]["format"]["schema"]
-        check_anthropic_schema(request.schema)
-        for tool in body.get("tools", ()):
-            require(TOOL_NAME.fullmatch(tool["name"]) and tool["strict"], "a loose tool")
-            check_anthropic_schema(tool["input_schema"])
-        request.prompt = plain(body["messages"][0]["content"])
-        self.seal, unanswered = digest(body.get("system"), body.get("tools")), []
-        for message in body["messages"]:
-            content = message["content"]
-            require(set(message) == {"role", "content"} and content, "an empty or foreign message")
-            blocks = [] if isinstance(content, str) else content
-            leading = [block.get("tool_use_id") for block in blocks[: len(unanswered)]]
-            results = [block for block in blocks if block["type"] == "tool_result"]
-            require(leading == unanswered and len(results) == len(leading), "results must lead")
-            request.results += [plain(result["content"]) for result in results]
-            unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            if message["role"] == "assistant":
-                require(blocks[:1] == [self._thinking(blocks[1:])], "invalid signature")
-            self.seal = digest(self.seal, message)
-        require(not unanswered, "a tool call has no result")
-
-    def _thinking(self, rest):
-        # Arguments that a stream left broken can only come back as an empty object.
-        rest = [b | {"input": {}} if isinstance(b.get("input"), str) else b for b in rest]
-        return {"type": "thinking", "thinking": "", "signature": digest(self.seal, rest)}
-
-    def reply(self, request, text, calls, stop):
-        content = [{"type": "text", "text": TALK if calls else text}]
-        for n, (name, arguments) in enumerate(calls, len(request.results)):
-            content.append(
-                {"type": "tool_use", "id": f"toolu_{n}", "name": name, "input": arguments}
-            )
-        stops = {"": "tool_use" if calls else "end_turn", "truncated": "max_tokens"}
-        reason = (stops | {"refused": "refusal"}).get(stop, stop)
-        details = {"type": "refusal", "category": "cyber", "explanation": "I can't help with that."}
-        return {
-            "id": "msg_1",
-            "type": "message",
-            "role": "assistant",
-            "model": request.body.get("model", "cloud"),
-            "content": [self._thinking(content), *content],
-            "stop_reason": reason,
-            "stop_details": details if reason == "refusal" else None,
-            "stop_sequence": None,
-            "usage": {
-                "input_tokens": 60,
-                "cache_read_input_tokens": 30,
-                "cache_creation_input_tokens": 10,
-                "output_tokens": 20,
-                "output_tokens_details": {"thinking_tokens": 5},
-            },
-        }
-
-    def events(self, reply):
-        """Each event of the reply's stream, and whether it is a delta of the output."""
-        ending = {name: reply[name] for name in ("stop_reason", "stop_details", "stop_sequence")}
-        usage = {**reply["usage"], "output_tokens": 1, "output_tokens_details": None}
-        start = {**reply, **dict.fromkeys(ending), "content": [], "usage": usage}
-        yield {"type": "message_start", "message": start}, False
-        yield {"type": "ping"}, False
-        for index, block in enumerate(reply["content"]):
-            field, kind, key, empty = {
-                "thinking": ("signature", "signature_delta", "signature", ""),
-                "text": ("text", "text_delta", "text", ""),
-                "tool_use": ("input", "input_json_delta", "partial_json", {}),
-            }[block["type"]]
-            opened = {**block, field: empty}
-            yield {"type": "content_block_start", "index": index, "content_block": opened}, False
-            for piece in [block[field]] if field == "signature" else pieces(as_text(block[field])):
-                delta = {"type": kind, key: piece}
-                yield {"type": "content_block_delta", "index": index, "delta": delta}, key == "text"
-            yield {"type": "content_block_stop", "index": index}, False
-        usage = {**reply["usage"], "input_tokens": None, "cache_read_input_tokens": None}
-        yield {"type": "message_delta", "delta": ending, "usage": usage}, False
-        yield {"type": "message_stop"}, False
-
-    def overload_event(self):
-        return self.error("overloaded_error", "Overloaded")
+from tests.runtime.providers.dialects.wording import (
+    SAMPLING,
+    TALK,
+    TOOL_NAME,
+    as_text,
+    digest,
+    pieces,
+    plain,
+)
+from tests.runtime.providers.rules import check_openai_schema, require
 
 
 class OpenAIErrors:
@@ -340,58 +217,6 @@ class Chat(OpenAIErrors):
 
     def overload_event(self):
         return {"error": {"code": 503, "message": "Overloaded"}}
-
-
-class SystemOne:
-    request_id = "x-typesafe-request-id"
-    errors = (
-        ("rate_limit", 429, "rate_limited", "Too many requests"),
-        ("overloaded", 529, "overloaded", "Overloaded"),
-        ("bad_key", 401, "unauthorized", "Invalid API key"),
-        ("quota", 402, "payment_required", "Limit reached"),
-        ("overflow", 400, "max_tokens_exceeded", "Reduce the state"),
-        ("bad_request", 422, "invalid", "Not allowed"),
-    )
-
-    def error(self, code, message):
-        if code == "invalid":
-            return {"detail": [{"loc": ["body"], "msg": message, "type": "value_error"}]}
-        return {"detail": {"error_type": code, "message": message}}
-
-    def read(self, request):
-        body = request.body
-        require(isinstance(body["state"], str | dict | list), "state is text, an object or a list")
-        require(body["questions"], "at least one question")
-        request.prompt = json.dumps(body["state"], ensure_ascii=False)
-        for question in body["questions"].values():
-            require(question["instructions"], "instructions are required")
-            most = {"noul": 2, "choice": 255, "score": 10}[question["type"]]
-            require(len(question.get("criteria", ())) <= most, "too many criteria")
-            require(None not in question.get("criteria", ()), "a level is never null")
-        if "assets" in body:
-            require(request.headers.get("typesafe-danger-zone-images") == "true", "images are off")
-            require(body["assets"], "assets is never empty")
-            require(all(name in request.prompt for name in body["assets"]), "an unplaced asset")
-
-    def verdict(self, request, odds):
-        answers = {}
-        for number, (name, question) in enumerate(request.body["questions"].items()):
-            kind, criteria = question["type"], question.get("criteria")
-            count = 2 if kind == "noul" else len(criteria)
-            ps = odds[number] if odds else [0.9, 0.1, *[0.0] * (count - 2)]
-            answer = {"type": kind}
-            if kind == "noul":
-                answer["noul"] = ps[0]
-            elif kind == "choice":
-                answer["probabilities"] = dict(sorted(zip(criteria, ps, strict=True)))
-                answer |= {"choice": list(criteria)[ps.index(max(ps))], "confidence": 0.77}
-            else:
-                answer["probabilities"] = {str(level): p for level, p in enumerate(ps)}
-                answer["legend"] = {str(level): text for level, text in enumerate(criteria)}
-                answer |= {"score": sum(n * p for n, p in enumerate(ps)), "confidence": 0.77}
-            answers[name] = answer
-        usage = {"input_tokens": 100, "output_tokens": 20}
-        return {"model": request.body["model"], "answers": answers, "usage": usage}
 
 
 def _is_json(text):
