@@ -51,11 +51,14 @@ class Kind(Options):
     INVERTEBRATE = "The animal has no backbone."
 
 
+Row: TypeAlias = Annotated[str, Field(pattern="^[^A-Za-z0-9]{1,24}$")]
+
+
 @dataclass
 class DinoPic:
     """A small picture in ASCII characters."""
 
-    rows: Annotated[list[Annotated[str, Field(max_length=24)]], Field(min_length=3, max_length=5)]
+    rows: Annotated[list[Row], Field(min_length=3, max_length=5)]
 
 
 Stat: TypeAlias = Annotated[int, Field(ge=1, le=10)]
@@ -128,7 +131,7 @@ exhibit = (
 dino_project: Agentic[None, Poster] = (
     draft(
         Annotated[list[Creature], Field(min_length=5, max_length=5)],
-        "List five famous prehistoric animals: three dinosaurs, and two that were not dinosaurs",
+        "List five extinct animals of different kinds, such as the woolly mammoth and Stegosaurus",
     )
     >> each(classify)
     >> arr(sort_out).named("pick the sure dinosaurs (≥ 0.8)")

@@ -53,11 +53,11 @@ class Review:
 
 
 is_a_joke = yes_no("Is it a joke?", yes="This is a joke.", no="This is a serious statement.")
-is_gentle = yes_no("Is it fit for children?", yes="This is harmless.", no="This is offensive.")
+is_gentle = yes_no("Is it fit for children?", no="This is about violence or sex.")
 
 review = judge(ask(yes_no("Is it funny?"), score(Groan, "How loud is the groan?")).into(Review))
 
-make_gentle = identity(Joke).gate(0.5, is_gentle) >> choose(
+make_gentle = identity(Joke).gate(0.9, is_gentle) >> choose(
     draft(Joke, "Rewrite this joke so that it suits children"), identity(Joke)
 )
 

@@ -126,7 +126,7 @@ class Day:
 
 @dataclass
 class Handover:
-    follow_ups: list[str]
+    summary: str
 
 
 Rated: TypeAlias = tuple[Reply, YesNo]
@@ -174,7 +174,7 @@ def email_of(ticket: Ticket) -> Email:
 
 
 def urgent_log(day: Day) -> list[str]:
-    return [handled.log.summary for handled in day.urgent]
+    return [f"Ticket {number}: {it.log.summary}" for number, it in enumerate(day.urgent, 1)]
 
 
 def send(handled: Handled) -> Handled:
@@ -195,7 +195,9 @@ genuine = yes_no(
     no="This is an advertisement.",
 )
 angry = yes_no("Is the customer angry?", yes="The customer is furious.", no="The customer is calm.")
-damaged = yes_no("Is it damaged?", yes="The item is damaged.", no="The customer did not enjoy it.")
+damaged = yes_no(
+    "Is it damaged?", yes="The book is physically damaged.", no="The reader dislikes the story."
+)
 polite = judge(yes_no("Is it polite?", yes="The reply is helpful.", no="The reply is insulting."))
 
 topic, urgency = choice(Topic, "What is the email about?"), score(Urgency, "How urgent is it?")
@@ -223,16 +225,16 @@ polish = or_else(polished, arr(holding_reply).named("give up"), on=TooManyRounds
 
 is_refund = identity(Ticket).branch(lambda ticket: ticket.topic is Topic.REFUND, name="refund?")
 answer = is_refund >> choose(arr(email_of) >> plain_reply, arr(email_of) >> refund_agent) >> polish
-log = arr(email_of) >> draft(LogLine, "Summarise this email in a few words").named("log")
-handle = together(identity(Ticket), answer, log).into(Handled) >> act(send)
+log = draft(LogLine, "Summarise what the customer wants in a few words").named("log")
+handle = together(identity(Ticket), answer, arr(email_of) >> log).into(Handled) >> act(send)
 urgent, routine = each(handle >> act(page_on_call)).named("urgent"), each(handle).named("routine")
-hand_over = arr(urgent_log) >> draft(Handover, "List what to follow up tomorrow").named("hand over")
+hand_over = draft(Handover, "Summarise all of the urgent tickets for the next shift")
 
 inbox: Agentic[list[Email], tuple[Day, Handover]] = (
     identity(list[Email]).keep(0.5, genuine).named("drop spam")
     >> each(identity(Email).alongside(triage) >> policy)
     >> arr(by_urgency).named("sort by urgency")
-    >> split(urgent, routine).into(Day).alongside(hand_over)
+    >> split(urgent, routine).into(Day).alongside(arr(urgent_log) >> hand_over.named("hand over"))
 )
 
 # Running it.
@@ -259,8 +261,7 @@ def report(emails: list[Email], day: Day, handover: Handover) -> None:
         if id(email) not in answered:
             say("spam", email.subject)
     print()
-    for follow_up in handover.follow_ups:
-        say("follow up", follow_up)
+    say("handover", handover.summary if day.urgent else "Nothing urgent.")
     print(f"\nEmails: {len(emails)}. In the outbox: {len(outbox)}. Paged to on-call: {len(pager)}.")
 
 

@@ -51,7 +51,7 @@ def assert_the_inbox_was_handled_well(done):
         r"URGENT Damaged book, order 1042 \(REFUND\) .* Atlas of Rivers.* refund is approved",
         r"URGENT Where is my parcel\? \(DELIVERY\)",
         r"routine Refund for order 1077 \(REFUND\) .* The Salt Road.* can't refund",
-        r"routine Thank you \(PRAISE\)",
+        r"routine Lovely service \(PRAISE\)",
         r"spam You have WON a luxury cruise spam Cheap followers",
         r"Emails: 6\. In the outbox: 4\. Paged to on-call: 2\.",
     ):

@@ -85,6 +85,11 @@ async def test_characters_that_take_several_tokens_arrive_whole():
     assert await on().run(draft(Literal["🦕 龘 é"], "Say it"), None) == "🦕 龘 é"
 
 
+async def test_a_pattern_that_no_grammar_can_hold_is_left_to_the_checks():
+    word = Annotated[str, Field(pattern=r"\bParis\b")]
+    assert "Paris" in await on().run(draft(word, "Name the capital of France"), None)
+
+
 async def test_a_draft_calls_its_tool_and_answers_from_the_result():
     asked = []
 

@@ -1,25 +1,12 @@
-"""A conversation as chat messages, and the grammars that hold a model to its next turn."""
+"""A conversation as chat messages."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from agentic.contracts import Json
-from agentic.flow.nodes import Brief, ToolSpec
-from agentic.runtime.messages import Conversation, ToolCall
-
-_CALLS_PER_TURN = 8
-_CALL = '{"name": "%s", "arguments": '
-_CALL_LINE = re.compile(re.escape(_CALL) % '([^"]+)' + "(.*)}")
-# Free whitespace lets a small model pad for ever. Keywords that a grammar can't hold are skipped,
-# since the core checks every output anyway.
-_JSON_STYLE: Json = {
-    "whitespace_flexible": False,
-    "item_separator": ", ",
-    "key_separator": ": ",
-    "lenient": True,
-}
+from agentic.flow.nodes import ToolSpec
+from agentic.runtime.messages import Conversation
 
 
 @dataclass(frozen=True)
@@ -70,50 +57,3 @@ def signatures(tools: Sequence[ToolSpec]) -> list[Json]:
         }
         for t in tools
     ]
-
-
-def answer_grammar(brief: Brief) -> str:
-    """Accepts the draft's output."""
-    return f"start: {_json_rule(brief.output.schema)}"
-
-
-def calls_grammar(tools: Sequence[ToolSpec], opener: int, closer: int) -> str:
-    """Accepts calls of `tools`, each between the tokens `opener` and `closer`."""
-    names = " | ".join(f"tool{number}" for number in range(len(tools)))
-    rules = [
-        f'start: call ("\\n" call){{0,{_CALLS_PER_TURN - 1}}}',
-        f'call: <[{opener}]> "\\n" ({names}) "}}\\n" <[{closer}]>',
-    ]
-    for number, tool in enumerate(tools):
-        rules.append(f"tool{number}: {json.dumps(_CALL % tool.name)} arguments{number}")
-        rules.append(f"arguments{number}: {_json_rule(tool.takes.schema)}")
-    return "\n".join(rules)
-
-
-def new_calls(deltas: Iterable[str], conversation: Conversation) -> tuple[ToolCall, ...]:
-    """Read the calls that `calls_grammar` accepts, but for those that the draft has already made.
-
-    A small model that repeats a call goes on repeating it, so a repeat also ends the turn.
-    """
-    made = {(c.name, c.arguments) for earlier in conversation.history for c in earlier.turn.calls}
-    written: set[str] = set()
-    calls: list[ToolCall] = []
-    for line in _lines(deltas):
-        if line in written:
-            break
-        if call := _CALL_LINE.fullmatch(line):
-            written.add(line)
-            if call.groups() not in made:
-                calls.append(ToolCall(f"call_{len(made) + len(calls)}", *call.groups()))
-    return tuple(calls)
-
-
-def _lines(deltas: Iterable[str]) -> Iterator[str]:
-    unfinished = ""
-    for delta in deltas:
-        *lines, unfinished = (unfinished + delta).split("\n")
-        yield from lines
-
-
-def _json_rule(schema: Mapping[str, Json]) -> str:
-    return "%json " + json.dumps({**schema, "x-guidance": _JSON_STYLE})

@@ -11,7 +11,7 @@ from llguidance.hf import from_tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, Cache
 
 from agentic.errors import BadRequest, SchemaFailed, Truncated
-from agentic.providers.local import chat
+from agentic.providers.local import chat, grammars
 from agentic.providers.local.chat import Settings
 from agentic.providers.local.loading import Shelf
 from agentic.providers.local.prompting import Prompter
@@ -61,12 +61,12 @@ class Writer:
         with torch.inference_mode():
             reply, spent = _Reply(self._model, prompt, caller), Usage()
             if brief.tools and reply.pick(0) == self._call_tags[0]:
-                grammar = chat.calls_grammar(brief.tools, *self._call_tags)
-                if calls := chat.new_calls(self._write(reply, grammar, settings), conversation):
+                grammar = grammars.calls_grammar(brief.tools, *self._call_tags)
+                if calls := grammars.new_calls(self._write(reply, grammar, settings), conversation):
                     return Turn(calls=calls, usage=reply.usage)
                 reply, spent = _Reply(self._model, prompt, caller), reply.usage
             deltas: list[str] = []
-            for delta in self._write(reply, chat.answer_grammar(brief), settings):
+            for delta in self._write(reply, grammars.answer_grammar(brief), settings):
                 deltas.append(delta)
                 caller.say(delta)
             return Turn("".join(deltas), usage=spent + reply.usage)
