@@ -28,7 +28,7 @@ from agentic.runtime.provider import Model, SystemOne, SystemTwo
 from agentic.runtime.scope import Run, Scope, acting
 from agentic.runtime.seam import Seam
 from agentic.runtime.store import Store
-from agentic.runtime.streaming import Channel, streamed
+from agentic.runtime.streaming import Channel, Streamed
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -144,7 +144,7 @@ class Runtime:
                 print(event)
         ```
         """
-        return streamed(lambda channel: execute(self, flow, value, ledger, channel=channel))
+        return Streamed(lambda channel: execute(self, flow, value, ledger, channel=channel))
 
     async def aclose(self) -> None:
         """Close the providers' connections, as leaving `async with` does."""
@@ -204,7 +204,7 @@ async def execute(
     def run_on(seam: Seam) -> Awaitable[Any]:  # The plan has erased `B`.
         metered = Metered(seam, live.models, limits, ledger)
         seam = journal(metered) if journal else metered
-        run = Run(seam, live.models, limits, observers, channel and channel.caught_up)
+        run = Run(seam, live.models, limits, observers, channel.caught_up if channel else None)
         body = partial(in_time, metered, Scope(run, (), slot))
         return reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
 

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Generic, TypeVar
 
+from agentic.errors import ConfigError
 from agentic.runtime.cancellation import wait_out
 from agentic.runtime.events import Done, Event
 
 O = TypeVar("O")
+
+# The event loop holds tasks weakly, and a run that waits for its reader has no other owner.
+_runs: set["asyncio.Task[object]"] = set()
 
 
 class Channel:
@@ -48,9 +51,11 @@ class _Reader(Generic[O]):
         self._channel, self._run = channel, run
         self.ended = asyncio.Event()
         self.closed = False
+        _runs.add(run)
         run.add_done_callback(self._end)
 
     def _end(self, run: "asyncio.Task[O]") -> None:
+        _runs.discard(run)
         if not run.cancelled():
             run.exception()  # A reader that has left doesn't want it logged as unseen.
         self.ended.set()
@@ -67,19 +72,31 @@ class _Reader(Generic[O]):
         self.closed = True
         return Done(self._run.result())
 
-
-@asynccontextmanager
-async def streamed(
-    start: Callable[[Channel], Coroutine[object, object, O]],
-) -> AsyncGenerator[AsyncIterator[Event | Done[O]]]:
-    """Run `start` for as long as the block lasts."""
-    channel = Channel()
-    run = asyncio.create_task(start(channel))
-    reader = _Reader(channel, run)
-    try:
-        yield reader
-    finally:
-        reader.closed = True
-        run.cancel()
-        if cancellation := await wait_out(reader.ended, lambda: None):
+    async def close(self) -> None:
+        self.closed = True
+        self._run.cancel()
+        if cancellation := await wait_out(self.ended, lambda: None):
             raise cancellation
+
+
+class Streamed(Generic[O]):
+    """Runs `start` for as long as the block lasts.
+
+    It is no `asynccontextmanager`: inside a generator that is dropped, as a web framework drops
+    one on a hang-up, the garbage collector would close both generators at once.
+    """
+
+    def __init__(self, start: Callable[[Channel], Coroutine[object, object, O]]) -> None:
+        self._start = start
+        self._reader: _Reader[O] | None = None
+
+    async def __aenter__(self) -> AsyncIterator[Event | Done[O]]:
+        if self._reader:
+            raise ConfigError("a stream is one run: call `runtime.stream` again for another")
+        channel = Channel()
+        self._reader = _Reader(channel, asyncio.create_task(self._start(channel)))
+        return self._reader
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._reader:
+            await self._reader.close()

@@ -1,6 +1,7 @@
 """The example service under uvicorn, on the loopback provider."""
 
 import asyncio
+import gc
 import json
 import socket
 import subprocess
@@ -114,6 +115,25 @@ async def test_anyio_doesnt_keep_cancelling_a_run_that_waits_for_a_thread(wrap):
     assert scope.cancelled_caught
     assert requests[0] <= 2
     assert asyncio.current_task().cancelling() == 0
+
+
+async def test_a_generator_that_is_dropped_in_mid_stream_stops_its_run_quietly(caplog):
+    async def endpoint():
+        async with Runtime().stream(act(asyncio.sleep), 600) as events:
+            async for event in events:
+                yield event
+
+    before = asyncio.all_tasks()
+    cycle = [endpoint()]  # As FastAPI leaves it, for the garbage collector to close.
+    cycle.append(cycle)
+    await anext(cycle[0])
+    del cycle
+    for _ in range(2):
+        gc.collect()
+        for _ in range(20):
+            await asyncio.sleep(0)
+    assert asyncio.all_tasks() == before
+    assert caplog.text == ""
 
 
 @pytest.mark.slow
