@@ -1,4 +1,4 @@
-"""Flows for type checkers to read. Nothing here is run.
+"""Flows for type checkers to read. None of them is run.
 
 `wired_*.py` holds correct flows, pinned with `assert_type`. `miswired_*.py` holds one mistake on
 each named line, marked with the error that each checker must give. Both checkers report a mark that

@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from agentic import Choice, Codec, Either, Key, Options, Score, YesNo
@@ -144,7 +144,7 @@ class Cached:
     plain: Plain = field(init=False, default_factory=Plain)
 
 
-class Tree(BaseModel):
+class Tree(BaseModel, arbitrary_types_allowed=True):
     """Has a contract, although it mentions `Plain` in every way but as a field."""
 
     shared: ClassVar[Plain]
@@ -152,7 +152,7 @@ class Tree(BaseModel):
     children: list["Tree"]
     price: Money
     seen: dict[str, tuple[datetime, Path, Bone]]
-    extra: dict[str, JsonValue]
+    extra: dict[str, int]
     cached: Cached
 
     @property
@@ -170,7 +170,7 @@ class HolderChild(Holder):
     name: str
 
 
-class Shelf(BaseModel):
+class Shelf(BaseModel, arbitrary_types_allowed=True):
     rows: dict[str, list[tuple[int, Holder | None]]]
 
 

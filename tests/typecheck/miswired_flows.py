@@ -28,6 +28,7 @@ from agentic import (
     tool,
     wait_for,
     when,
+    yes_no,
 )
 
 from .domain import (
@@ -178,6 +179,7 @@ keep_swapped = jokes.keep(funny, 0.7)  # type: ignore[arg-type]  # pyright: igno
 keep_no_contract = each(arr(make_plain)).keep(0.7, funny)  # type: ignore[agentic-contract]  # pyright: ignore[reportAttributeAccessIssue]
 gate_no_contract = arr(make_plain).gate(0.9, funny)  # type: ignore[agentic-contract]  # pyright: ignore[reportAttributeAccessIssue]
 gate_choice = joke.gate(0.9, choice(Kind, ""))  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
+ask_strings = ask(yes_no(""), "Is it short?")  # type: ignore[call-overload]  # pyright: ignore[reportArgumentType]
 ask_swapped = ask(groan, funny).into(Review)  # type: ignore[agentic-wiring]  # pyright: ignore[reportArgumentType]
 ask_wrong_enum = ask(funny, score(Kind, "")).into(Review)  # type: ignore[agentic-wiring]  # pyright: ignore[reportArgumentType]
 ask_too_many = ask(funny, groan, funny).into(Review)  # type: ignore[agentic-wiring]  # pyright: ignore[reportArgumentType]
