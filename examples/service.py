@@ -149,7 +149,10 @@ def create_database(path: Path, orders: list[tuple[int, int, str, str]]) -> Path
 
 
 if __name__ == "__main__":
+    models = Runtime.from_env()
+    if models.system_two is None:
+        raise SystemExit("Set ANTHROPIC_API_KEY or OPENAI_API_KEY, in the environment or in .env")
     with TemporaryDirectory() as folder:
         sample = [(1, 1001, "kettle", "sent on Monday"), (2, 1002, "desk lamp", "being packed")]
-        app = create_app(Runtime.from_env(), create_database(Path(folder, "shop.db"), sample))
+        app = create_app(models, create_database(Path(folder, "shop.db"), sample))
         uvicorn.run(app, host="127.0.0.1", port=8000)
