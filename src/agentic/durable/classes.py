@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from functools import reduce
 from weakref import WeakValueDictionary
 
 _known: WeakValueDictionary[str, type] = WeakValueDictionary()
@@ -26,12 +25,10 @@ def find_class(name: str, *bases: type) -> type | None:
 
 def _at_top_level(name: str) -> type | None:
     module, _, qualname = name.partition(":")
-    found = reduce(_member, qualname.split("."), sys.modules.get(module))
+    found: object = sys.modules.get(module)
+    for part in qualname.split("."):
+        found = getattr(found, "__dict__", {}).get(part)  # A module's `__getattr__` might import.
     return found if isinstance(found, type) else None
-
-
-def _member(holder: object, name: str) -> object:
-    return getattr(holder, "__dict__", {}).get(name)  # A module's `__getattr__` might import.
 
 
 def _search(name: str, bases: tuple[type, ...]) -> type | None:

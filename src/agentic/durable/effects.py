@@ -14,7 +14,7 @@ from agentic.durable.keys import begin_act
 from agentic.durable.outcomes import OpenWait
 from agentic.durable.steps import Entry, Mismatch, Place, Step, Steps, load_stored
 from agentic.durable.structure import fingerprint
-from agentic.flow.nodes import Act
+from agentic.flow.nodes import Act, Draft
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.seam import Layer, Seam, Wait
@@ -52,7 +52,7 @@ class Effect(NamedTuple):
             result = await seam.act(node, self.request, at)
             text, copy = store(self.step.gives, result, "the act's result")
             return self.entry("result", text), copy
-        asks = seam.turn if isinstance(self.request, Conversation) else seam.answer
+        asks = seam.turn if isinstance(node, Draft) else seam.answer
         reply = await asks(self.request, at)
         return self.entry("result", json.dumps(dump_reply(reply))), reply
 

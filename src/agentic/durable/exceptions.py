@@ -1,8 +1,7 @@
 """Taking an exception apart and putting it together again, without its `__init__` or pickle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, cast
 
 from pydantic import ValidationError

@@ -87,9 +87,9 @@ def _pack(value: Any) -> Json:
 
 
 def _state(value: Any, cls: type) -> dict[str, Json]:
-    if issubclass(cls, Enum):
+    if isinstance(value, Enum):
         return {"member": _pack(value.value)}
-    if issubclass(cls, tuple) and hasattr(value, "_fields"):
+    if tuple in cls.__mro__ and hasattr(value, "_fields"):
         return {"items": _items(value)}
     if isinstance(value, BaseModel):
         return {
@@ -121,8 +121,8 @@ def _instance(name: str, data: Any) -> object:
         return plain(cls).load(data["json"])
     if issubclass(cls, Enum):
         return cls(unpack(data["member"]))
-    if issubclass(cls, tuple):
-        return tuple[object].__new__(cls, unpack(data["items"]))
+    if tuple in cls.__mro__:
+        return cls._make(unpack(data["items"]))
     if not (is_dataclass(cls) or issubclass(cls, BaseModel)):
         raise DurableError(f"the run holds a {name}, which is no longer a record")
     # The value has been through its validators once, and a second time might change it.

@@ -65,11 +65,11 @@ class Runs(ABC, Generic[I, O]):
             )
         if kept != text and difference(gives.load(kept), copy) is not None:
             raise DurableError(f"the wait {wait_id} of the run {id!r} has a different answer")
-        return await self.resume(id)
+        return await self._follow(id)
 
     async def result(self, id: str) -> O:
         """The run's result, for which this waits through other people's answers and timeouts."""
-        while isinstance(outcome := await self.resume(id), Waiting):
+        while isinstance(outcome := await self._follow(id), Waiting):
             for pause in pauses():
                 await asyncio.sleep(pause)
                 if await self.waits(id) != outcome.waits:
@@ -99,6 +99,10 @@ class Runs(ABC, Generic[I, O]):
     @abstractmethod
     async def _keep(self, id: str, wait_id: str, text: str) -> str | None:
         """Store an answer if the wait is open, and give the answer that stands, if any."""
+
+    async def _follow(self, id: str) -> Finished[O] | Waiting:
+        """`resume`, for a caller who hasn't asked for a failed step to be tried again."""
+        return await self.resume(id)
 
     async def _step_of(self, id: str, wait_id: str) -> Step:
         asked = await self._asked(id, wait_id)

@@ -40,9 +40,9 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 def attributes_of(value: object) -> dict[str, Any]:
     """What an object holds in its `__dict__` and its slots, but for what it merely caches."""
-    state: Any = object.__getstate__(value)
-    loose, slots = state if isinstance(state, tuple) else (state, None)  # pyright: ignore[reportUnknownVariableType]
-    held = cast(dict[str, Any], {**(loose or {}), **(slots or {})})
+    state = object.__getstate__(value)
+    loose, slots = cast(Any, state if type(state) is tuple else (state, None))
+    held: dict[str, Any] = {**(loose or {}), **(slots or {})}
     held.pop("__orig_class__", None)
     cls = type(value)
     return {k: v for k, v in held.items() if not isinstance(getattr(cls, k, 0), cached_property)}
@@ -73,7 +73,7 @@ def fingerprint(*values: object) -> str:
 
 def _parts(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, Mapping):
-        return dict(cast(Mapping[Any, Any], value))
+        return dict(cast(Mapping[object, object], value))
     if isinstance(value, list | tuple):
         return dict(enumerate(cast(Sequence[Any], value)))
     named = fields_of(value)
@@ -111,8 +111,8 @@ def _contents(value: Any, around: set[int]) -> object:
             return unordered(cast(Mapping[object, object], value).items())
         case AbstractSet():
             return unordered(cast(AbstractSet[object], value))
-        case _ if isinstance(value, SECRETS):
-            return _outline(cast(Any, value).get_secret_value(), around)
+        case _ if issubclass(value.__class__, SECRETS):
+            return _outline(value.get_secret_value(), around)
         case _ if callable(value) and hasattr(value, "__qualname__"):
             return value.__qualname__
         case _:

@@ -50,7 +50,8 @@ class Backend:
         from agentic.durable.temporal import Temporal
 
         await self.close()
-        runs = Temporal(flow, takes=takes, runtime=runtime, server=self.server, queue=self.queue)
+        place = {"server": self.server, "queue": self.queue}
+        runs = Temporal(flow, takes=takes, runtime=runtime, takeover=10, **place)
         await self._worker.enter_async_context(runs.worker())
         return runs
 

@@ -14,11 +14,19 @@ from pathlib import Path
 import httpx
 import pytest
 
-from agentic import Left, Runtime, act, arr, choose, draft, each, identity, together
+from agentic import Left, Right, Runtime, act, arr, choose, draft, each, identity, together
 from agentic.durable import Durable, Finished, idempotency_key
 from agentic.errors import DurableError, PreflightError, StepTimeout
 from tests.runtime.durable import format_1
-from tests.runtime.durable.kit import Bank, OutOfStock, Receipt, approve, approve_all, pause
+from tests.runtime.durable.kit import (
+    Bank,
+    OutOfStock,
+    Receipt,
+    approve,
+    approve_all,
+    eventually,
+    pause,
+)
 
 ROOT = Path(__file__).parents[3]
 
@@ -74,6 +82,72 @@ async def test_rivals_for_one_run_take_turns_and_do_each_step_once(on_file):
     outcomes = await asyncio.gather(*(rival.start("r", [1, 2, 3]) for rival in rivals))
     assert outcomes == [Finished([Receipt(1), Receipt(2), Receipt(3)])] * 6
     assert sorted(bank.paid) == [1, 2, 3]
+
+
+async def test_a_repeated_answer_doesnt_try_a_failed_step_again(on_file):
+    tries = []
+
+    def pay(_: bool) -> int:
+        tries.append(1)
+        raise ConnectionError
+
+    runs = on_file(approve >> act(pay))
+    (wait,) = (await runs.start("r", 5)).waits
+    with pytest.raises(ConnectionError):
+        await runs.answer("r", wait.id, True)
+    for call in runs.answer("r", wait.id, True), runs.result("r"):
+        with pytest.raises(DurableError, match="has failed with ConnectionError"):
+            await call
+    assert tries == [1]
+
+
+HOLDER = """
+import asyncio, sys
+from agentic import Runtime, act
+from agentic.durable import Durable, idempotency_key
+
+def pay(amount: int) -> str:
+    print(idempotency_key(), flush=True)
+    return input()
+
+asyncio.run(Durable(act(pay), takes=int, runtime=Runtime(), path=sys.argv[1]).start("r", 5))
+"""
+
+
+async def test_a_run_is_taken_over_when_its_process_dies_and_not_before(on_file):
+    def pay(amount: int) -> str:
+        return idempotency_key()
+
+    runs, pipe = on_file(act(pay)), subprocess.PIPE
+    command = sys.executable, "-c", HOLDER, runs.path
+    holder = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
+    try:
+        key = (await holder.stdout.readline()).decode().strip()
+        resuming = asyncio.create_task(runs.resume("r"))
+        await asyncio.wait([resuming], timeout=0.3)
+        assert not resuming.done() and (await runs.runs())[0].state == "running"
+    finally:
+        holder.kill()
+        await holder.wait()
+    assert await resuming == Finished(key)
+
+
+async def test_an_answer_accepted_just_before_the_deadline_counts(on_file, monkeypatch):
+    monkeypatch.setattr("agentic.durable.sqlite.journal._LOOK_SECONDS", 1000)
+    decided = asyncio.Event()
+
+    async def busy(_: int) -> None:
+        await decided.wait()
+
+    async def decide(_: object) -> None:
+        decided.set()
+
+    timed = approve.timeout(1.5).catch(StepTimeout).alongside(act(decide))
+    runs = on_file(together(timed, act(busy)))
+    starting = asyncio.create_task(runs.start("r", 5))
+    (wait,) = await eventually(runs.waits)
+    outcome = Finished(((Right(True), None), None))
+    assert await runs.answer("r", wait.id, True) == await starting == outcome
 
 
 async def test_a_waiting_run_holds_no_task_and_a_dropped_one_no_thread(on_file, tmp_path):
@@ -224,7 +298,8 @@ async def test_a_field_of_an_exception_that_cant_be_stored_fails_by_name_at_once
     flow = act(fail).catch(httpx.HTTPError).map(lambda left: left.value.response.status_code)
     with pytest.raises(DurableError, match=r"HTTPStatusError\.response"):
         await on_file(flow).start("r", 0)
-    assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.glob("runs.db-wal"))
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir() if file.is_file())
+    assert b"HTTPStatusError" in stored and b"hunter2" not in stored
 
 
 async def test_an_exception_whose_class_is_not_loaded_comes_back_as_a_namesake(on_file):

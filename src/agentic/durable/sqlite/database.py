@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Lock, Thread
+from threading import Lock, Thread, current_thread
 from typing import Any, NamedTuple, TypeVar
 
 from agentic.errors import DurableError
@@ -20,6 +20,7 @@ A = TypeVar("A")
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"agnt")
 _BUSY_SECONDS = 60
+_CLOSING_SECONDS = 2
 
 _TABLES = (
     """CREATE TABLE runs (
@@ -87,7 +88,7 @@ class Database:
                 queue = self._queues[os.getpid()] = SimpleQueue()
                 thread = Thread(None, _serve, "agentic-sqlite", (self.path, queue), daemon=True)
                 thread.start()
-                weakref.finalize(self, queue.put, None)
+                weakref.finalize(self, _stop, queue, thread)
             return self._queues[os.getpid()]
 
     def _outcome(self, job: _Job, _: Callable[[sqlite3.Connection], A]) -> A:
@@ -99,22 +100,38 @@ class Database:
         return outcome
 
 
+def _stop(queue: "SimpleQueue[_Job | None]", thread: Thread) -> None:
+    """Close the connection, which folds the log into the file, so a copy of that is whole."""
+    queue.put(None)
+    if thread is not current_thread():
+        thread.join(_CLOSING_SECONDS)
+
+
 def _serve(path: Path, queue: "SimpleQueue[_Job | None]") -> None:
     connection = None
-    while first := queue.get():
-        jobs = [first, *filter(None, (queue.get() for _ in range(queue.qsize())))]
+    while jobs := _next_jobs(queue):
         try:
             connection = connection or _connect(path)
             outcomes = _run_all(connection, jobs)
         except Exception as error:
             outcomes = [error] * len(jobs)
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            job.outcome.append(outcome)
-            with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
-                job.loop.call_soon_threadsafe(job.ended.set)
-        del first, jobs, job  # They would keep their `Database` alive, and so this thread.
+        _deliver(jobs, outcomes)
+        del jobs, outcomes  # They could keep their `Database` alive, and so this thread.
     if connection:
         connection.close()
+
+
+def _next_jobs(queue: "SimpleQueue[_Job | None]") -> list[_Job]:
+    """Every job that has arrived, or none if their `Database` is gone."""
+    arrived = [queue.get(), *(queue.get() for _ in range(queue.qsize()))]
+    return [] if None in arrived else list(filter(None, arrived))
+
+
+def _deliver(jobs: list[_Job], outcomes: list[object]) -> None:
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        job.outcome.append(outcome)
+        with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
+            job.loop.call_soon_threadsafe(job.ended.set)
 
 
 def _run_all(connection: sqlite3.Connection, jobs: list[_Job]) -> list[object]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from sqlite3 import Connection
@@ -67,14 +68,7 @@ class Durable(Runs[I, O]):
         If another process is driving the run, this waits for it. A failed run tries its failed
         step again.
         """
-        run = await self._find(id)
-        async with self._locks.held(run.seed):
-            outcome = None
-            while outcome is None:
-                outcome = await self._drive(run)
-        if isinstance(outcome, Finished):
-            self._locks.discard(run.seed)
-        return outcome
+        return await self._follow(id, despite_failure=True)
 
     async def runs(self) -> tuple[RunInfo, ...]:
         """Every run in the file, oldest first."""
@@ -112,12 +106,26 @@ class Durable(Runs[I, O]):
         run = await self._find(id)
         return await self._write(lambda db: tables.add_answer(db, run.number, wait_id, text))
 
-    async def _drive(self, run: RunRow) -> Finished[O] | Waiting | None:
+    async def _follow(self, id: str, *, despite_failure: bool = False) -> Finished[O] | Waiting:
+        run = await self._find(id)
+        async with self._locks.held(run.seed):
+            outcome = None
+            while outcome is None:
+                history = await self._database.read(lambda db: tables.history(db, run.number))
+                if history is None:
+                    raise no_such_run(id, self.path)
+                if history.run.state == "failed" and not despite_failure:
+                    failure = f"the run {id!r} has failed with {history.run.error}"
+                    raise DurableError(f"{failure}. `resume` tries the failed step again")
+                outcome = await self._drive(history)
+        if isinstance(outcome, Finished):
+            self._locks.discard(run.seed)
+        return outcome
+
+    async def _drive(self, history: History) -> Finished[O] | Waiting | None:
         """Go as far as the run can. `None` means that a wait ended just as the run stopped."""
-        history = await self._database.read(lambda db: tables.history(db, run.number))
-        if history is None:
-            raise no_such_run(run.id, self.path)
-        rehearsal, state = Rehearsal(self.runtime, self._steps, history), history.run.state
+        run, state = history.run, history.run.state
+        rehearsal = Rehearsal(self.runtime, self._steps, history)
         if history.entries or history.asked or state == "finished":
             result: O = await rehearsal.play(self.flow, self._input(run.input))
             if state == "finished":
@@ -168,10 +176,10 @@ class Durable(Runs[I, O]):
         return run.state
 
     async def _find(self, id: str) -> RunRow:
-        run = self.path.exists() and await self._database.read(lambda db: tables.find_run(db, id))
-        if not run:
-            raise no_such_run(id, self.path)
-        return run
+        find = partial(tables.find_run, id=id)
+        if self.path.exists() and (run := await self._database.read(find)):
+            return run
+        raise no_such_run(id, self.path)
 
     async def _set_state(self, run: RunRow, state: State, error: str = "") -> None:
         await self._write(lambda db: tables.set_state(db, run.number, state, error))

@@ -45,7 +45,7 @@ class Inbox(Slot):
         if id in self._history.answers:
             return self._history.answers[id]
         checkpoint()
-        answer = self._parked[id] = asyncio.get_running_loop().create_future()
+        answer = self._parked[id] = asyncio.Future[str]()
         self._watcher = self._watcher or asyncio.create_task(self._watch())
         try:
             return await slot.lend(lambda: answer)

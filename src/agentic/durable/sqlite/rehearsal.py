@@ -79,7 +79,7 @@ class Rehearsal(Journalled):
         if effect.at.site.kind != "act":
             reply = cast(Turn | Verdict, result)
             cost = price(reply.by, reply.usage) if reply.by and self._runtime.limits.cost else None
-            self.spent += Spend(1, 1) if reply.replayed else Spend(1, 0, reply.usage, cost)
+            self.spent += Spend(1, 0, reply.usage, cost)
         return result
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:

@@ -24,6 +24,7 @@ HEARTBEAT_SECONDS = 0.5
 def order_for(effect: Effect, seed: str) -> RawValue:
     """What an activity needs to do `effect`. A worker has the flow, its models and their keys."""
     node, request = effect.step.site.node, effect.request
+    given: object
     match node:
         case nodes.Draft():
             given = request.input, request.history

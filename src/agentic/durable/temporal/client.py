@@ -16,7 +16,6 @@ from temporalio.client import (
 )
 from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from typing_extensions import TypeForm
 
 from agentic.durable.effects import Asked
@@ -24,11 +23,12 @@ from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.packing import pack
 from agentic.durable.runs import I, O, Runs, no_such_run, pauses, summary_of
-from agentic.durable.temporal.activities import HEARTBEAT_SECONDS, Activities
+from agentic.durable.temporal.activities import HEARTBEAT_SECONDS
 from agentic.durable.temporal.parts import report_in, result_in, workflow_id
 from agentic.durable.temporal.payloads import RUN, seal, unseal
 from agentic.durable.temporal.server import Gone, Server
-from agentic.durable.temporal.workflows import PartWorkflow, Program, RunWorkflow, programs
+from agentic.durable.temporal.worker import serving
+from agentic.durable.temporal.workflows import Program
 from agentic.errors import ConfigError
 from agentic.flow import Agentic
 from agentic.runtime.interpreter import plan_of
@@ -78,17 +78,7 @@ class Temporal(Runs[I, O]):
         """Do the work of runs until the block ends, at most `concurrency` steps at once."""
         self._preflight()
         client = await self._server.client()
-        programs[client.namespace, self._queue] = self._program
-        async with Worker(
-            client,
-            task_queue=self._queue,
-            workflows=[RunWorkflow, PartWorkflow],
-            activities=[Activities(self._steps, self.runtime.live).perform],
-            workflow_runner=UnsandboxedWorkflowRunner(),
-            max_concurrent_activities=concurrency,
-            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
-            graceful_shutdown_timeout=timedelta(seconds=self._takeover),
-        ):
+        async with serving(self._program, client, self._queue, concurrency, self._takeover):
             yield
 
     async def resume(self, id: str) -> Finished[O] | Waiting:
@@ -155,14 +145,13 @@ class Temporal(Runs[I, O]):
 
     async def _keep(self, id: str, wait_id: str, text: str) -> str | None:
         owner, reply = self._owner(id, wait_id), seal((wait_id, text), "the answer")
-        kept: str | None
         try:
             async with self._server.calling() as client:
-                handle = client.get_workflow_handle(owner)
+                handle: Any = client.get_workflow_handle(owner)  # Its overloads are part unknown.
                 kept = unseal(await handle.execute_update("answer", reply, result_type=RawValue))
         except (Gone, WorkflowUpdateFailedError):  # The workflow has ended.
             _, kept = await self._server.query(owner, "wait", wait_id)
-        return kept
+        return None if kept is None else str(kept)
 
     async def _survey(
         self, id: str, path: str, *, thoroughly: bool

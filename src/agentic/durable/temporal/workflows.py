@@ -48,7 +48,7 @@ programs: WeakValueDictionary[tuple[str, str], Program] = WeakValueDictionary()
 """By namespace and task queue. The SDK makes each workflow itself, and hands it nothing."""
 
 
-@workflow.defn(name=RUN, sandboxed=False)
+@workflow.defn(name=RUN)
 class RunWorkflow:
     """A whole run."""
 
@@ -57,7 +57,7 @@ class RunWorkflow:
         return await _Host(unseal(order)).serve()
 
 
-@workflow.defn(name=PART, sandboxed=False)
+@workflow.defn(name=PART)
 class PartWorkflow:
     """A batch of the items of one `each`."""
 
@@ -87,11 +87,12 @@ class _Host(Slot):
         self._told_parent: asyncio.Task[None] | None = None
 
     async def serve(self) -> RawValue:
-        workflow.set_query_handler("input", self._given)
-        workflow.set_query_handler("state", self._state)
-        workflow.set_query_handler("wait", self._wait)
-        workflow.set_update_handler("answer", self._answer)
-        workflow.set_signal_handler("idle", self._parts.wake)
+        sdk: Any = workflow  # It leaves the types of handlers unknown.
+        sdk.set_query_handler("input", self._given)
+        sdk.set_query_handler("state", self._state)
+        sdk.set_query_handler("wait", self._wait)
+        sdk.set_update_handler("answer", self._answer)
+        sdk.set_signal_handler("idle", self._parts.wake)
         work = asyncio.create_task(self._report())
 
         async def watch() -> None:
@@ -157,8 +158,8 @@ class _Host(Slot):
         deadline.set(part["deadline"])
 
         def job(index: int, here: Scope) -> Awaitable[object]:
-            item = "item", part["first"] + index
-            return plan.code(items[index], replace(here, indices=(*indices, item)))
+            outside = replace(here, indices=indices)
+            return plan.code(items[index], outside.inside("item", part["first"] + index))
 
         scope = Scope(self._run, indices, self)
         return await scope.side_by_side("item", len(items), job, len(items))
