@@ -6,7 +6,7 @@ from itertools import combinations
 from mypy.lookup import lookup_fully_qualified
 from mypy.meet import is_overlapping_types
 from mypy.nodes import TypeInfo
-from mypy.types import Instance, TupleType, Type, UnionType
+from mypy.types import Instance, TupleType, Type, UnionType, get_proper_types
 
 from agentic.mypy_plugin import shapes
 from agentic.mypy_plugin.calls import Call, Finding
@@ -56,7 +56,7 @@ def share_an_input(call: Call) -> Iterator[Finding]:
     for (_, earlier), (operand, later) in combinations(inputs, 2):
         if is_contract(earlier) != is_contract(later):
             yield operand, contract_fault(call.checker, later if is_contract(earlier) else earlier)
-        elif not is_overlapping_types(earlier, later):
+        elif not (is_overlapping_types(earlier, later) or _are_interfaces(earlier, later)):
             first, second = show(call.checker, earlier, later)
             message = f"one takes {first} and this one takes {second}"
             yield operand, Fault(WIRING, f"`{call.name}` gives its flows one input, but {message}")
@@ -71,6 +71,14 @@ def feeds_itself(call: Call) -> Iterator[Finding]:
 def has_no_joint(call: Call) -> Iterator[Finding]:
     """`each`, `split` and `choose`: any flows will do, and the `>>` before them is checked."""
     return iter(())
+
+
+def _are_interfaces(*types: Type) -> bool:
+    """One class may implement them all, as `list` does `Items` and `Sized`."""
+    return all(
+        isinstance(of, Instance) and (of.type.is_protocol or of.type.is_abstract)
+        for of in get_proper_types(types)
+    )
 
 
 def _one_of_two(takes: Type, *, first: bool) -> list[Type]:

@@ -162,6 +162,7 @@ def test_an_unannotated_function_is_refused_at_a_joint(tmp_path, mypy):
 
 def test_an_operand_that_needs_its_context_gets_it(tmp_path, mypy):
     source = """
+        from collections.abc import Sequence
         from typing import assert_type
         from typing_extensions import TypedDict
         from agentic import Agentic, Runtime, arr, each, identity, together
@@ -170,6 +171,8 @@ def test_an_operand_that_needs_its_context_gets_it(tmp_path, mypy):
         assert_type(number >> together(number, arr(lambda n: -n)), Agentic[int, tuple[int, int]])
         assert_type(identity(float) >> arr(abs), Agentic[float, float])
         wider: Agentic[list[bool], list[int]] = identity(list[bool]) >> each(identity(bool))
+        def total(numbers: Sequence[int]) -> int: return sum(numbers)
+        identity(list[int]) >> together(each(number), arr(total))
         class Point(TypedDict):
             x: float
         assert_type(Runtime().run_sync(identity(Point), {"x": 1}), Point)
