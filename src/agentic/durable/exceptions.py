@@ -1,8 +1,8 @@
 """Taking an exception apart and putting it together again, without its `__init__` or pickle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from pydantic import ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
@@ -44,8 +44,8 @@ class Lost:
     def __repr__(self) -> str:
         return f"<{self._name}, not stored>"
 
-    __bool__ = __eq__ = __str__ = __iter__ = __getitem__ = _refuse
-    __call__: Callable[..., NoReturn] = _refuse
+    if not TYPE_CHECKING:  # No code is meant to use these, and checkers disagree on their types.
+        __bool__ = __eq__ = __str__ = __iter__ = __getitem__ = __call__ = _refuse
 
 
 def remains_of(error: Exception) -> Remains:
