@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field, field_validator
+from pydantic import AfterValidator, Field
 
 from agentic import (
     Image,
@@ -102,18 +102,19 @@ async def test_a_draft_calls_its_tool_and_answers_from_the_result():
     assert len(asked) == 1 and "lamp" in asked[0].lower()
 
 
-async def test_the_model_is_told_why_its_output_was_rejected():
-    class Capital(BaseModel):
-        city: str
+async def test_the_model_reads_its_rejected_output_and_the_reason():
+    complaints = ["that is not the one, " * 10]
 
-        @field_validator("city")
-        @classmethod
-        def is_shouted(cls, city):
-            if not city.isupper():
-                raise ValueError(f"write it as {city.upper()}")
-            return city
+    def complain_once(city):
+        if complaints:
+            raise ValueError(complaints.pop())
+        return city
 
-    assert (await on().run(draft(Capital, "Name the capital of France"), None)).city == "PARIS"
+    seen = []
+    flow = draft(Annotated[str, AfterValidator(complain_once)], "Name a city")
+    await on(observers=[seen.append]).run(flow, None)
+    first, second = (e.turn.usage for e in seen if isinstance(e, events.TurnFinished))
+    assert second.input_tokens > first.tokens + 60
 
 
 async def test_drafts_made_at_once_keep_their_own_answers():
@@ -140,7 +141,7 @@ async def test_each_kind_of_question_is_answered_from_a_record():
     questions = ask(
         choice(Literal["weather", "cooking", "finance"], "What is it about?"),
         score(Heat, "How warm is it?"),
-        yes_no("Is it sunny?"),
+        yes_no("Is it sunny?", yes="The sun is shining."),
         yes_no("Is it winter?", yes="It is winter.", no="It is summer."),
         yes_no("Is it dry?", no="It is snowing."),
     )
