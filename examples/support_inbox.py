@@ -6,7 +6,9 @@
 The emails, the orders and the shop are made up, and no mail is really sent.
 """
 
+import io
 import json
+import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -277,7 +279,9 @@ def read_emails(path: Path) -> list[Email]:
 def choose_models(*, replay: bool, record: bool) -> Runtime:
     if replay:
         print("Replaying real answers that these local models gave earlier. No model runs now.")
-        return Runtime(system_one=Local(), system_two=Local(), store=Store(RECORDING, "replay"))
+        store = Store(RECORDING, "replay")
+        store.advice = "The recording covers only the sample emails: leave out --replay."
+        return Runtime(system_one=Local(), system_two=Local(), store=store)
     if record:
         return Runtime(system_one=Local(), system_two=Local(), store=Store(RECORDING, "record"))
     hosted = Runtime.from_env()
@@ -309,4 +313,6 @@ def main(path: Path, replay: bool, record: bool) -> None:
 
 
 if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows can't take the tree's lines.
+        sys.stdout.reconfigure(encoding="utf-8")
     main()

@@ -1,6 +1,7 @@
 """Every example, run as a script: on stand-in models, from its recording, and on real models."""
 
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -75,8 +76,9 @@ import runpy, sys
 sys.modules.update(torch=None, transformers=None, llguidance=None, huggingface_hub=None)
 runpy.run_path({support_inbox.__file__!r}, run_name="__main__")
 """
-    command = [sys.executable, "-X", "utf8", "-c", script, "--replay"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    command = [sys.executable, "-c", script, "--replay"]
+    windows = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=windows, capture_output=True, encoding="utf-8")
     assert_the_inbox_was_handled_well(done)
     assert "No model runs now" in done.stdout
 
