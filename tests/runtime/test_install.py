@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -39,11 +41,11 @@ def run(*command, cwd, **options):
     return done.stdout
 
 
-def install(folder, requirement):
-    """The interpreter of a new environment that holds `requirement` and nothing else."""
+def install(folder, *requirements):
+    """The interpreter of a new environment that holds `requirements` and nothing else."""
     run("uv", "venv", "--python", sys.executable, "venv", cwd=folder)
     python = folder / "venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    run("uv", "pip", "install", "--python", python, requirement, cwd=folder)
+    run("uv", "pip", "install", "--python", python, *requirements, cwd=folder)
     return python
 
 
@@ -73,7 +75,12 @@ def test_it_runs_a_flow_when_installed_from_a_git_url(tmp_path):
 
 
 def test_every_public_name_of_the_wheel_has_a_known_type(tmp_path, wheel):
-    python = install(tmp_path, f"{wheel}[mcp,otel,prices,temporal]")
+    # A signature that names a package's type is known only where that package is installed.
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    packages = [name for extra in extras.values() for name in extra if not name.startswith("torch")]
+    python = install(tmp_path, wheel, f"mypy=={version('mypy')}", *packages)
     # `--verifytypes` finds the package through the first Python on the path.
     path = os.pathsep.join([str(python.parent), os.environ["PATH"]])
     command = "pyright", "--verifytypes", "agentic", "--ignoreexternal", "--outputjson"
@@ -87,5 +94,6 @@ def test_every_public_name_of_the_wheel_has_a_known_type(tmp_path, wheel):
     report = json.loads(done.stdout)["typeCompleteness"]
     assert Path(report["packageRootDirectory"]).is_relative_to(tmp_path)
     exported = [symbol for symbol in report["symbols"] if symbol["isExported"]]
-    assert {s["name"]: s["diagnostics"] for s in exported if not s["isTypeKnown"]} == {}
+    unknown = [symbol["name"] for symbol in exported if not symbol["isTypeKnown"]]
+    assert not unknown, "\n".join(unknown)
     assert report["completenessScore"] == 1
