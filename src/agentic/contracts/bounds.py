@@ -16,6 +16,7 @@ _OTHER = {
     "max_digits": "At most {} digits.",
     "decimal_places": "At most {} decimal places.",
     "now_op": "In the {}.",
+    "version": "Of version {}.",
 }
 _FORMATS = {
     "date": "A date, as YYYY-MM-DD.",
@@ -52,7 +53,9 @@ def annotate(schema: dict[str, Any], keywords: Mapping[str, Any]) -> dict[str, A
             words.append(f"{limit} {value} {unit}{'' if value == 1 else 's'}.")
             if suffix:
                 kept[key[:3] + suffix] = value
-        elif key == "format" and value not in ("binary", schema.get("format")):
+        elif key == "format":
+            if value in ("binary", schema.get("format")):
+                continue
             words.append(_FORMATS.get(value, f"Format: {value}."))
             if value in _FORMATS:
                 kept[key] = value
@@ -63,6 +66,13 @@ def annotate(schema: dict[str, Any], keywords: Mapping[str, Any]) -> dict[str, A
                 kept.pop("format", None)
         elif key == "examples":
             words.append(f"For example: {json.dumps(value, ensure_ascii=False)}.")
+        elif key == "allowed_schemes" and "https" not in value:  # That goes without saying.
+            words.append(f"The scheme is one of: {', '.join(value)}.")
+        elif key == "ascii_only" and value:
+            words.append("ASCII only.")
+        elif key == "contentSchema":
+            inner = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+            words.append(f"JSON text, to this schema: {inner}." if value else "JSON text.")
         elif key in _OTHER:
             words.append(_OTHER[key].format(value))
             if key == "pattern" and kind == "string":

@@ -186,6 +186,8 @@ class _Walk(Walk):
         if cls is str:
             lengths = {key: self.config.get(f"str_{key}") for key in ("min_length", "max_length")}
             keywords = keywords_of(lengths)
+        elif cls is bytes and node.encoding != "utf8":
+            keywords = {"format": node.encoding}
         if cls not in JSON_TYPES:
             core = core | {"strict": False}
         if self.wire and core["type"] in ("float", "decimal"):

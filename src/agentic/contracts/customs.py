@@ -38,8 +38,14 @@ def custom(walk: Walk, core: Core) -> Found:
         case "chain":
             node, first = walk.visit(core["steps"][0])
             changed = core | {"steps": [first, *core["steps"][1:]]}
+            for step in core["steps"][
+                1:
+            ]:  # Pydantic puts a pattern here if it follows a validator.
+                node = noted(node, {"pattern": keywords_of(_unwrapped(step)).get("pattern")})
         case "json":
-            return Via(None, Scalar(str, "string"), lambda value: to_json(value).decode()), core
+            inner = declared_schema(core).get("contentSchema", {})
+            node = Noted(Scalar(str, "string"), {"contentSchema": inner})
+            return Via(None, node, lambda value: to_json(value).decode()), core
         case _:
             return _opaque(walk, core), core
     if isinstance(bare(node), Scalar):
@@ -93,6 +99,11 @@ def _opaque(walk: Walk, core: Core) -> Node:
             )
         case "function-plain":
             problem = "its validator doesn't say what it takes; set `json_schema_input_type`"
+        case "is-instance" if issubclass(core["cls"], BaseException):
+            problem = (
+                f"{type_name(core['cls'])} is an exception, which a model can read but which is "
+                "not data; turn it into a record or text, after a `.catch` with `.left(...)`"
+            )
         case "is-instance":
             problem = (
                 f"{type_name(core['cls'])} is a plain class; make it a dataclass or a pydantic "

@@ -1,9 +1,10 @@
 """Types as values: their names, their members, and caches keyed by them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
+from itertools import cycle
 from types import NoneType, UnionType
 from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
 
@@ -36,6 +37,27 @@ def type_name(form: object) -> str:
 def union_members(form: object) -> tuple[object, ...]:
     """The plain types that `form` may be, with unions, aliases and annotations opened up."""
     return tuple({_identity(member): member for member in _members(form, ())}.values())
+
+
+def converted(form: object, value: Any, convert: Callable[[type, object], object]) -> object:
+    """`value`, with `convert` applied wherever it or an item lacks the class that `form` says."""
+    cls: type[object] = value.__class__
+    members = union_members(form)
+    for member in () if cls in members else members:
+        if not isinstance(declared := get_origin(member) or member, type):
+            continue
+        inner = [argument for argument in get_args(member) if argument is not ...]
+        if not declared.__module__.startswith(("builtins", "collections")):
+            if (made := convert(declared, value)) is not value:
+                return made
+        elif issubclass(cls, declared) and issubclass(cls, Mapping) and len(inner) == 2:
+            keys = (converted(inner[0], key, convert) for key in value)
+            items = (converted(inner[1], item, convert) for item in value.values())
+            return dict(zip(keys, items, strict=True))
+        elif issubclass(cls, declared) and cls in (list, tuple, set, frozenset) and inner:
+            rebuild: Any = cls
+            return rebuild(converted(*pair, convert) for pair in zip(cycle(inner), value))
+    return value
 
 
 def per_class(build: Callable[[Any], T]) -> Callable[[Any], T]:

@@ -3,10 +3,11 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import EnumType
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, PlainSerializer, WrapSerializer
+from pydantic import BaseModel, PlainSerializer, SecretStr, WrapSerializer
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import SchemaSerializer
@@ -15,7 +16,7 @@ from typing_extensions import is_typeddict
 from agentic.contracts.annotations import core_of, hints_of
 from agentic.contracts.docstrings import attribute_docs, class_doc
 from agentic.contracts.faults import MASK, SECRETS
-from agentic.contracts.forms import per_class
+from agentic.contracts.forms import converted, per_class
 
 _SkipJsonSchema: Any = SkipJsonSchema  # an alias of `Annotated` to a type checker
 
@@ -33,15 +34,19 @@ class Slot:
     unlisted: bool = False
     """Its author keeps it out of schemas."""
     secret: bool = False
-    """It is declared a secret, though a default or a dataclass may hold the bare text."""
+    """It is declared to hold secrets, though a default or a dataclass may hold the bare text."""
     parts: tuple[object, ...] = ()
-    """Every type and annotation that its hint mentions."""
+    """Every type and annotation that its hint mentions, after the hint itself."""
 
     def hides(self, value: object) -> bool:
         return self.excluded or bool(self.exclude_if and self.exclude_if(value))
 
     def veiled(self, value: object) -> object:
-        return MASK if self.secret and isinstance(value, str | bytes) else value
+        if not self.secret:
+            return value
+        if isinstance(value, str | bytes):
+            return value if str in self.parts else MASK
+        return converted(self.parts[0], value, _as_secret)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,17 @@ class Layout:
             name
             for name, slot in self.slots.items()
             if {name, "*"} & named or _alters_output(slot, (self.cls,))
+        }
+
+    @cached_property
+    def bare_enums(self) -> dict[str, object]:
+        """The hints of the fields where `use_enum_values` leaves values in place of members."""
+        config = getattr(self.cls, "__pydantic_config__", {})
+        config = self.cls.model_config if issubclass(self.cls, BaseModel) else config
+        return {
+            name: slot.parts[0]
+            for name, slot in self.slots.items()
+            if config.get("use_enum_values") and any(isinstance(p, EnumType) for p in slot.parts)
         }
 
     @property
@@ -147,13 +163,17 @@ def _slot(name: str, hint: object, doc: str) -> Slot:
         any(info.exclude for info in infos),
         next((info.exclude_if for info in infos if info.exclude_if), None),
         any(isinstance(note, _SkipJsonSchema) for note in notes),
-        str not in parts and any(map(_is_secret, parts)),
+        any(map(_is_secret, parts)),
         parts,
     )
 
 
 def _is_secret(part: object) -> bool:
     return isinstance(part, type) and issubclass(part, SECRETS)
+
+
+def _as_secret(cls: type, value: object) -> object:
+    return SecretStr(repr(value)) if _is_secret(cls) and type(value) in (str, bytes) else value
 
 
 def _notes(hint: object) -> Iterator[object]:

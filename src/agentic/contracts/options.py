@@ -1,6 +1,7 @@
 """Enumerations, described once for drafts and judgements alike."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, EnumType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
@@ -117,6 +118,13 @@ def description_of(member: Enum) -> str:
     if isinstance(member, Options):
         return member.description
     return attribute_docs(type(member)).get(member.name, "")
+
+
+def member_of(cls: type, value: object) -> object:
+    """The member whose value this is, if `cls` is an enum that has one; else `value`."""
+    with suppress(ValueError):
+        return cls(value) if issubclass(cls, Enum) else value
+    return value
 
 
 @per_class

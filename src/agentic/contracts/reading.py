@@ -1,7 +1,9 @@
 """From JSON text to data, and from a model's strict form to the form that validators expect."""
 
 import json
+import re
 from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
 from typing import Any, TypeAlias
 
 from pydantic_core import ValidationError, from_json
@@ -32,6 +34,8 @@ from agentic.errors import DecodeError
 Reader: TypeAlias = Callable[[Any], Any]
 """Rewrites freshly parsed data, in place where it can. Data of the wrong type passes through."""
 
+_NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*")
+
 
 def parse(compiled: Compiled, text: str | bytes) -> Any:
     try:
@@ -58,6 +62,8 @@ def validate(compiled: Compiled, data: object, read: Reader | None = None, root:
 def reader_of(node: Node, known: dict[Named, Reader | None]) -> Reader | None:
     """The reader for `node`, or None where the two forms agree."""
     match node:
+        case Scalar() if node.cls in (date, datetime, time, timedelta):
+            return _no_seconds
         case Scalar() | Anything():
             return None
         case Noted() | Via():
@@ -84,6 +90,16 @@ def reader_of(node: Node, known: dict[Named, Reader | None]) -> Reader | None:
 
 
 def _same(data: Any) -> Any:
+    return data
+
+
+def _no_seconds(data: object) -> object:
+    """Pydantic takes a number for seconds, so a model's "20270102" would be a day in 1970."""
+    if kind_of(data) == "number" or (isinstance(data, str) and _NUMBER.fullmatch(data)):
+        raise Misfit(
+            "Input should be text in ISO 8601, such as 2000-12-31, 2000-12-31T23:59:00, 23:59:00 "
+            "or PT1H30M, and not a bare number"
+        )
     return data
 
 
@@ -177,6 +193,8 @@ def _union(node: OneOf, known: dict[Named, Reader | None]) -> Reader | None:
     for member, reader in readers.items():
         for kind in () if member.tag else kinds(member.node):
             by_kind.setdefault(kind, []).append(reader)
+    if _no_seconds in readers.values():
+        by_kind.setdefault("number", [_no_seconds])
 
     def read(data: Any) -> object:
         given: dict[str, Any] = data

@@ -51,12 +51,18 @@ _KEPT = {
     *_KEYWORDS.values(),
     *("pattern", "format", "description", "examples"),
     *("max_digits", "decimal_places", "tz_constraint", "now_op"),
+    *("version", "allowed_schemes", "ascii_only"),
 }
+_EXTRAS = ("description", "examples", "format", "pattern")
 
 
 def keywords_of(core: Mapping[str, Any]) -> dict[str, Any]:
     """The bounds and words on one core schema. Lengths are `minLength`, whatever is counted."""
-    stated = {**core, **core.get("metadata", {}).get("pydantic_js_updates", {})}
+    metadata = core.get("metadata", {})
+    given = metadata.get("pydantic_js_extra", {})
+    extra: Mapping[str, Any] = {} if callable(given) else given
+    stated = {key: extra[key] for key in _EXTRAS if key in extra}
+    stated |= {**core, **metadata.get("pydantic_js_updates", {})}
     keywords = {_KEYWORDS.get(key, key): value for key, value in stated.items()}
     if "now_op" in keywords:
         keywords["now_op"] = str(keywords["now_op"])

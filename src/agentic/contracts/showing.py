@@ -13,11 +13,11 @@ from pydantic_core import to_json
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.docstrings import class_doc
 from agentic.contracts.faults import MASK, SECRETS, Misfit, explain
-from agentic.contracts.forms import per_class
+from agentic.contracts.forms import converted, per_class
 from agentic.contracts.layouts import is_record, layout_of, typed_dicts_in
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.nodes import tag_key
-from agentic.contracts.options import description_of, label_of
+from agentic.contracts.options import description_of, label_of, member_of
 from agentic.contracts.scalars import scalar_base
 from agentic.contracts.types import Codec, Json
 from agentic.contracts.writing import float_data, set_order
@@ -164,6 +164,7 @@ def _record(cls: type[Any]) -> _Rule:
     slots = [slot for slot in layout.slots.values() if not slot.excluded]
     tag, terms = tag_key({slot.key for slot in slots}), _terms(cls, set())
     is_root, rewritten, serialized = issubclass(cls, RootModel), layout.rewritten, layout.serialized
+    bare_enums = layout.bare_enums
 
     def rule(walk: _Walk, value: Any, room: int) -> object:
         walk.glossary.update(terms)
@@ -176,6 +177,8 @@ def _record(cls: type[Any]) -> _Rule:
             item = getattr(value, slot.name, _ABSENT)
             if item is _ABSENT or (slot.exclude_if and slot.exclude_if(item)):
                 continue
+            if bare_enums and slot.name in bare_enums:
+                item = converted(bare_enums[slot.name], item, member_of)
             item = own.get(slot.name, item) if own else item
             try:
                 data[slot.key] = walk.show(slot.veiled(item) if slot.secret else item, room)

@@ -2,6 +2,7 @@ import contextlib
 import json
 import traceback
 from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -279,3 +280,16 @@ def test_any_data_is_either_read_or_refused_with_a_decode_error(data):
 def test_a_union_keeps_pydantics_own_choices():
     assert decode(Annotated[int, Field(gt=0)] | float, -1) == -1.0
     assert decode(Annotated[int | str, Field(union_mode="left_to_right")], "1") == 1
+
+
+@pytest.mark.parametrize("form", [datetime, date, time, timedelta, datetime | None, date | bool])
+@pytest.mark.parametrize("written", ["20270102", "2027", "0", "-1.5", 0, 2027, 1.5])
+def test_a_bare_number_from_a_model_is_never_read_as_seconds_since_1970(form, written):
+    if form == date | bool and written == 0:
+        written = 86400  # Zero would be false.
+    with pytest.raises(DecodeError, match=r"value: .*ISO 8601"):
+        shape_of(form).decode(json.dumps({"value": written}))
+
+
+def test_a_number_beside_a_date_is_still_a_number():
+    assert shape_of(date | int).decode('{"value": 2027}') == 2027

@@ -127,7 +127,7 @@ def test_a_value_that_holds_itself_is_refused():
 
 def test_a_plain_class_has_no_plain_form():
     with pytest.raises(ContractError, match="plain class"):
-        plain_of(list[Exception])
+        plain_of(list[type("Socket", (), {})])
 
 
 def test_a_dump_lists_what_a_record_computes_and_still_loads():

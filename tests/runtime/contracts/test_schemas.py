@@ -7,7 +7,17 @@ from decimal import Decimal
 from typing import Annotated, Any, ForwardRef, Literal
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, NaiveDatetime
+from pydantic import (
+    UUID4,
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    FileUrl,
+    Json,
+    NaiveDatetime,
+    StringConstraints,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from agentic.contracts import Codec, Document, Image, Items, shape_of
@@ -220,3 +230,28 @@ def test_a_broken_contract_is_refused():
         shape_of(Selfish)
     with pytest.raises(ContractError, match="classmethod"):
         shape_of(Forgetful)
+
+
+class Blob(BaseModel, val_json_bytes="base64"):
+    value: bytes
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        (UUID4, "A UUID. Of version 4."),
+        (FileUrl, "The scheme is one of: file."),
+        (Annotated[str, StringConstraints(ascii_only=True)], "ASCII only."),
+        (Annotated[str, BeforeValidator(str), Field(pattern="^a+$")], "pattern `^a+$`"),
+        (Annotated[str, Field(json_schema_extra={"examples": ["A-1"]})], '["A-1"]'),
+        (Json[list[int]], 'JSON text, to this schema: {"items":{"type":"integer"},"type":"array"}'),
+        (Blob, "Format: base64."),
+    ],
+)
+def test_the_model_is_told_the_rule_of_a_constrained_type(form, words):
+    assert words in shape_of(form).schema["properties"]["value"].get("description", "")
+
+
+def test_an_exception_is_refused_with_advice_that_fits_it():
+    with pytest.raises(ContractError, match=r"OSError is an exception.*`\.left"):
+        shape_of(list[OSError])

@@ -22,7 +22,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from agentic.contracts import Document, Image, Left, Shown, show
+from agentic.contracts import Document, Image, Left, Shown, plain_of, show
 from agentic.errors import ContractError, DecodeError
 from tests.runtime.contracts.samples import (
     Access,
@@ -241,3 +241,32 @@ def test_media_become_numbered_attachments(tmp_path):
 def test_media_that_no_model_could_read_is_refused(make):
     with pytest.raises(DecodeError):
         make()
+
+
+def test_a_model_that_stores_enum_values_is_shown_as_if_it_held_the_members():
+    class Ticket(BaseModel):
+        priority: Priority
+        groan: Groan | None
+        counts: dict[Priority, int]
+        pairs: list[tuple[int, Priority]]
+        seen: set[Annotated[Priority, Field(description="Once")]]
+        either: Priority | int
+        tally: dict[Priority, int] | list[int]
+
+    stored = type("Ticket", (Ticket,), {"model_config": {"use_enum_values": True}})
+    high = Priority.HIGH
+    fields = {"priority": high, "groan": Groan.MILD, "counts": {high: 2}, "pairs": [(2, high)]}
+    fields |= {"seen": set(Priority), "either": 2, "tally": [1, 2]}
+    assert type(stored(**fields).priority) is int
+    assert show(stored(**fields)) == show(Ticket(**fields))
+
+
+def test_bare_text_in_a_container_of_secrets_is_masked():
+    class Vault(BaseModel):
+        keys: list[SecretStr] = ["hunter1"]
+        named: dict[str, SecretStr | None] = {"db": "hunter2", "none": None}
+        pair: tuple[str, SecretStr] | None = ("admin", "hunter3")
+
+    for text in show(Vault()).text, plain_of(Vault).dump(Vault()).decode():
+        assert "hunter" not in text and text.count("**********") == 3
+        assert '"db"' in text and '"admin"' in text
