@@ -38,7 +38,7 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from agentic.usage import Spend, Usage
+from agentic.usage import Shares, Spend, Usage
 
 
 class AgenticError(Exception):
@@ -99,6 +99,9 @@ class ToolServerError(AgenticError):
 
 class ProviderError(AgenticError):
     """A model call gave no usable answer."""
+
+    shares: Shares = ()
+    """Whose `usage` it is, if several models were asked."""
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TypeAlias
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,10 @@ class Usage:
             self.cache_write_tokens + other.cache_write_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
         )
+
+
+Shares: TypeAlias = tuple[tuple[str, Usage], ...]
+"""One call's usage by `provider:model`, where it went to several. The last of them ended it."""
 
 
 @dataclass(frozen=True, slots=True)

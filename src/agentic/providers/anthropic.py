@@ -90,11 +90,15 @@ class Anthropic(Llm):
         return fields
 
     async def _take(self, plan: Plan, messages: list[bytes], relay: Relay | None) -> Turn:
-        def read(reply: Wire) -> tuple[Turn, bool]:
-            return self._read(reply), reply["stop_reason"] == "pause_turn"
+        paused = False
+
+        def read(reply: Wire) -> Turn:
+            nonlocal paused
+            paused = reply["stop_reason"] == "pause_turn"
+            return self._read(reply)
 
         async def take(sent: list[bytes], pauses: int = 0) -> Turn:
-            turn, paused = await self._send(plan.head(relay), sent, read, relay)
+            turn = await self._send(plan.head(relay), sent, read, relay)
             if not paused:
                 return turn
             # A server-side tool from `extra_body` paused the turn. It goes on when it is sent back.
@@ -127,7 +131,10 @@ class Anthropic(Llm):
         _check_stop(reply, usage)
         output: list[str] = []
         calls: list[ToolCall] = []
-        content: list[Wire] = reply["content"]
+        # The API rejects an empty text block or message, even one of its own.
+        content: list[Wire] = [
+            b for b in reply["content"] if b["type"] != "text" or b["text"] != ""
+        ]
         for block in content:
             if block["type"] == "text":
                 output.append(text(block["text"]))
@@ -135,7 +142,6 @@ class Anthropic(Llm):
                 output.clear()  # Text before a tool is talk about the tool.
             if block["type"] == "tool_use":
                 calls.append(ToolCall(text(block["id"]), text(block["name"]), _arguments(block)))
-        # The API rejects an empty message, even one of its own.
         raw: list[Wire] = [{"role": "assistant", "content": content}] if content else []
         return Turn("" if calls else "".join(output), tuple(calls), [*raw], usage)
 

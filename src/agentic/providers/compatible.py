@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -133,13 +133,13 @@ class OpenAICompatible(Llm):
         choice = reply["choices"][0]
         _check_finish(choice, usage)
         said: Wire = choice["message"]
-        content = text(said.get("content") or "")
+        content = said.get("content") or ""
         message: Wire = {"role": "assistant", "content": content}
         for field in "reasoning", "reasoning_content", "reasoning_details", "extra_content":
             if said.get(field):
                 message[field] = said[field]
         if not said.get("tool_calls"):
-            return Turn(content, (), [message], usage)
+            return Turn(_words(content), (), [message], usage)
         calls = tuple(_call(call) for call in said["tool_calls"])
         return Turn("", calls, [{**message, "tool_calls": said["tool_calls"]}], usage)
 
@@ -168,9 +168,9 @@ class _Chunks:
         delta = record(choice.get("delta"))
         for field in _TEXT_FIELDS:
             if delta.get(field):
-                self._pieces[field].append(text(delta[field]))
+                self._pieces[field].append(_words(delta[field]))
         self._details += delta.get("reasoning_details") or ()
-        return delta.get("content") or ""
+        return _words(delta.get("content") or "")
 
     def reply(self) -> Wire:
         if self._ending is None:
@@ -178,6 +178,13 @@ class _Chunks:
         message: Wire = {field: "".join(pieces) for field, pieces in self._pieces.items()}
         message["reasoning_details"] = self._details
         return {"choices": [{**self._ending, "message": message}], "usage": self._usage}
+
+
+def _words(content: Any) -> str:
+    """The text of a message. Some servers send it as parts, among those of the model's thoughts."""
+    if type(content) is str:
+        return content
+    return "".join(part["text"] for part in content if part["type"] == "text")
 
 
 def _check_finish(choice: Wire, usage: Usage) -> None:

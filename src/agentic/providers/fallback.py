@@ -14,7 +14,7 @@ from agentic.flow.nodes import Brief
 from agentic.providers.attachments import renamed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify
-from agentic.usage import Usage
+from agentic.usage import Shares, Usage
 
 M = TypeVar("M", covariant=True)
 Reply = TypeVar("Reply", Turn, Verdict)
@@ -124,25 +124,32 @@ class Fallback(Provider, Generic[M]):
     async def _first(self, ask: Callable[[int], Awaitable[Reply]], start: int, need: Need) -> Reply:
         order = [start, *(index for index in range(len(self._members)) if index != start)]
         failed: list[ProviderError] = []
-        billed = Usage()
+        shares: Shares = ()
         for index in order:
             member = self._members[index]
             try:
                 reply = await ask(index)
             except ProviderError as error:
                 failed.append(error)
-                billed += error.usage or Usage()
+                shares += error.shares or ((str(identify(member, need)), error.usage or Usage()),)
                 if isinstance(error, Refused | Truncated) or index == order[-1]:
                     break
                 log.warning("falling back from %r: %s", member, error)
             else:
                 by = reply.by or identify(member, need)
-                return replace(reply, by=by, usage=reply.usage + billed)
+                if not (shares := tuple(share for share in shares if share[1].tokens)):
+                    return replace(reply, by=by)
+                shares += reply.shares or ((str(by), reply.usage),)
+                return replace(reply, by=by, usage=_total(shares), shares=shares)
         *earlier, last = failed
         for other in earlier:
             last.add_note(f"Before that, {type(other).__name__}: {other}")
-        last.usage = billed if billed.tokens else None
+        last.usage, last.shares = billed if (billed := _total(shares)).tokens else None, shares
         raise last
+
+
+def _total(shares: Shares) -> Usage:
+    return sum((usage for _, usage in shares), Usage())
 
 
 def _signed(exchange: Exchange) -> tuple[int, Json]:

@@ -7,13 +7,13 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 from agentic.contracts import Json, Media, Shown
 from agentic.errors import ProviderError
 from agentic.flow.nodes import Brief
-from agentic.providers.http.provider import HttpProvider, Stream
+from agentic.providers.http.provider import HttpProvider, Reply, Stream
 from agentic.providers.http.replies import Assembly, Relay
 from agentic.providers.http.wire import Wire, encode, merged
 from agentic.providers.polls import Poll, poll_of
@@ -21,8 +21,6 @@ from agentic.providers.schemas import Keywords, trimmed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ToolResult, Turn, Verdict
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
-
-A = TypeVar("A")
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class Llm(HttpProvider):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require(_is_text(self.system), "text in `system`")
+        self._require(str in type(self.system).__mro__, "text in `system`")
         if self.max_tokens is not None:
             self._require_number("max_tokens", above=0, whole=True)
 
@@ -97,11 +95,10 @@ class Llm(HttpProvider):
         messages = self._opening(conversation.prompt, conversation.input, plan)
         encoded = self._encoded
         messages += [encoded.get(past) or self._encode(past) for past in conversation.history]
-        relay = None if conversation.listener is None else Relay(conversation.listener)
-        turn = await self._take(plan, messages, relay)
-        if relay:
-            await relay.settle(turn.text)
-        return turn
+        if conversation.listener is None:
+            return await self._take(plan, messages, None)
+        relay = Relay()
+        return await relay.tell(conversation.listener, self._take(plan, messages, relay))
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question in one turn. The probabilities are not calibrated."""
@@ -141,9 +138,9 @@ class Llm(HttpProvider):
         self,
         head: bytes,
         messages: list[bytes],
-        read: Callable[[Wire], A],
+        read: Callable[[Wire], Reply],
         relay: Relay | None = None,
-    ) -> A:
+    ) -> Reply:
         body = b"".join((head, b",".join(messages), b"]}"))
         return await self._call(body, read, Stream(self._assembly, relay) if relay else None)
 
@@ -235,7 +232,3 @@ def media_of(result: ToolResult) -> Sequence[Media]:
 def flagged(result: ToolResult) -> str:
     """A result's text, for an API that has no flag for a call that was turned down."""
     return f"Error: {result.text}" if result.failed else result.text
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str)

@@ -6,7 +6,7 @@ from typing import Protocol
 from agentic.contracts import Json, Shown
 from agentic.flow.nodes import Brief
 from agentic.questions import Question, Reading
-from agentic.usage import Usage
+from agentic.usage import Shares, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,8 @@ class Turn:
     by: ModelId | None = None
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
+    shares: Shares = ()
+    """Whose `usage` it is, if models that failed first were billed too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +130,8 @@ class Verdict:
     by: ModelId | None = None
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
+    shares: Shares = ()
+    """Whose `usage` it is, if models that failed first were billed too."""
 
     def fits(self, request: Judgement) -> bool:
         """Whether there is a probability for each option of each of the request's questions."""

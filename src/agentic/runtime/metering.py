@@ -12,9 +12,9 @@ from agentic.runtime.address import Address
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep
-from agentic.runtime.prices import has_prices, price
+from agentic.runtime.prices import has_prices, spends
 from agentic.runtime.seam import Layer, Seam
-from agentic.usage import Spend, Usage
+from agentic.usage import Shares, Spend, Usage
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply", Turn, Verdict)
@@ -85,9 +85,9 @@ class Metered(Layer):
             try:
                 reply = await ask(request, at)
             except ProviderError as error:
-                self._count(at, None, error.usage or Usage())
+                self._count(at, None, error.usage or Usage(), error.shares)
                 raise
-            self._count(at, reply.by, None if reply.replayed else reply.usage)
+            self._count(at, reply.by, None if reply.replayed else reply.usage, reply.shares)
             return reply
 
     def _check_budgets(self) -> None:
@@ -99,13 +99,18 @@ class Metered(Layer):
         if limits.cost and (spent.cost is None or spent.cost >= Decimal(str(limits.cost))):
             raise self.overspent(f"${limits.cost}")
 
-    def _count(self, at: Address, model: ModelId | None, usage: Usage | None) -> None:
+    def _count(
+        self, at: Address, model: ModelId | None, usage: Usage | None, shares: Shares
+    ) -> None:
         # Only a model step gets here.
         model = model or self._models.asked(cast(ModelStep, at.site.node))
         if usage is None:
-            spend = Spend(calls=1, replayed=1)
+            self._add(at, model, Spend(calls=1, replayed=1))
         else:
-            spend = Spend(1, 0, usage, price(model, usage) if self._prices else None)
+            for who, spend in spends(model, usage, shares, priced=self._prices):
+                self._add(at, who, spend)
+
+    def _add(self, at: Address, model: ModelId, spend: Spend) -> None:
         self._spent += spend
         if ledger := self._ledger:
             ledger.total += spend

@@ -1,5 +1,6 @@
 """What calls cost, from the price list that `genai-prices` ships with."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -7,7 +8,7 @@ from importlib.util import find_spec
 
 from agentic.errors import needs_extra
 from agentic.runtime.messages import ModelId
-from agentic.usage import Usage
+from agentic.usage import Shares, Spend, Usage
 
 
 def price(model: ModelId, usage: Usage) -> Decimal | None:
@@ -25,6 +26,15 @@ def price(model: ModelId, usage: Usage) -> Decimal | None:
     with suppress(LookupError):
         return genai_prices.calc_price(tokens, model.model, provider_id=model.provider).total_price
     return None
+
+
+def spends(
+    model: ModelId, usage: Usage, shares: Shares, *, priced: bool
+) -> Iterator[tuple[ModelId, Spend]]:
+    """What one call spent on each model that it went to. It counts as a call of the last."""
+    parts = [(ModelId(*name.split(":", 1)), part) for name, part in shares] or [(model, usage)]
+    for number, (who, part) in enumerate(parts, 1):
+        yield who, Spend(int(number == len(parts)), 0, part, price(who, part) if priced else None)
 
 
 @cache

@@ -13,7 +13,7 @@ from agentic.contracts import Json
 from agentic.errors import DecodeError, ProviderError
 from agentic.questions import Reading
 from agentic.runtime.messages import ModelId, ToolCall, Turn, Verdict
-from agentic.usage import Usage
+from agentic.usage import Shares, Usage
 
 Reply: TypeAlias = Turn | Verdict | ProviderError
 """How a model call ended."""
@@ -27,6 +27,7 @@ class _Turn(TypedDict):
     calls: NotRequired[tuple[ToolCall, ...]]
     raw: NotRequired[Any]
     usage: NotRequired[Usage]
+    shares: NotRequired[Shares]
     by: NotRequired[ModelId]
 
 
@@ -34,6 +35,7 @@ class _Turn(TypedDict):
 class _Verdict(TypedDict):
     readings: Annotated[tuple[Reading, ...], Field(min_length=1)]
     usage: NotRequired[Usage]
+    shares: NotRequired[Shares]
     by: NotRequired[ModelId]
 
 
@@ -46,6 +48,7 @@ class _Failure(TypedDict):
     status: NotRequired[int]
     request_id: NotRequired[str]
     usage: NotRequired[Usage]
+    shares: NotRequired[Shares]
 
 
 def dump_reply(reply: Reply) -> dict[str, Json]:
@@ -60,6 +63,7 @@ def dump_reply(reply: Reply) -> dict[str, Json]:
         "status": reply.status,
         "request_id": reply.request_id,
         "usage": _plain(reply.usage),
+        "shares": _plain(reply.shares),
     }
     stated = {name: fact for name, fact in facts.items() if fact}
     return {"error": base.__name__, "message": reply.message, **stated}
@@ -112,6 +116,7 @@ def _error(stored: _Failure) -> ProviderError:
         request_id=stored.get("request_id"),
         usage=stored.get("usage"),
     )
+    error.shares = stored.get("shares", ())
     return error
 
 

@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from agentic import Image, Store, errors, events
+from agentic import Image, Ledger, Limits, Store, errors, events
 from agentic.providers import Anthropic, Fallback, Jev, OpenAI
 from tests.runtime.providers.common import (
     DUNE,
@@ -18,6 +18,11 @@ from tests.runtime.providers.common import (
 )
 from tests.runtime.providers.server import Call, Fault, Midway, Say, Stop
 from tests.runtime.providers.watching import shown, stream_on, turns, until
+
+
+def priced(server):
+    settings = {"base_url": server.url, "api_key": "any", "retries": 0}
+    return Fallback(Anthropic("claude-opus-5-6", **settings), OpenAI("gpt-4o-mini", **settings))
 
 
 def chain(server, *kinds):
@@ -114,3 +119,24 @@ def test_every_members_faults_are_found_before_the_run(server):
 def test_only_providers_can_be_members(server, member):
     with pytest.raises(errors.ConfigError, match="takes providers"):
         Fallback(on(server, Anthropic), member)
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+async def test_each_member_is_charged_for_its_own_tokens(server, tmp_path, recorded):
+    apart, ledger, path = Ledger(), Ledger(), tmp_path / "calls.jsonl"
+    server.script += [Say(), Fault("overloaded"), Say(), Stop("schema_enforcement_failed"), Say()]
+    async with runtime_of(priced(server)) as runtime:
+        await runtime.run(name_a_book >> name_a_book, "sand", ledger=apart)
+        store = Store(path, "record") if recorded else None
+        await runtime.replace(store=store).run(name_a_book, "sand", ledger=ledger)
+    bills = [{m: (s.usage, s.cost) for m, s in each.by_model.items()} for each in (apart, ledger)]
+    assert bills[0] == bills[1] and len(bills[0]) == 2
+    assert (ledger.total.calls, ledger.total.cost) == (1, apart.total.cost)
+    if recorded:
+        assert await run_on(priced(server), store=Store(path, "replay")) == Book("invented")
+
+
+async def test_an_outage_of_every_member_does_not_use_up_a_money_budget(server):
+    server.script += [Fault("overloaded")] * 2 + [Say(DUNE)]
+    flow = name_a_book.catch(errors.Unavailable) >> name_a_book
+    assert await run_on(priced(server), flow, limits=Limits(cost=1)) == Book(**DUNE)

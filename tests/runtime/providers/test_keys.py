@@ -148,3 +148,12 @@ def test_a_dotenv_in_utf16_says_how_to_save_it(dotenv):
     with pytest.raises(errors.ConfigError, match="not UTF-8") as caught:
         Runtime.from_env()
     assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize("place", ["client", "query"])
+async def test_a_key_that_is_given_another_way_is_not_echoed_either(server, place):
+    server.script.append(Fault("bad_key", message=f"{KEY} is wrong, as is application/json"))
+    async with httpx.AsyncClient(headers={"Authorization": f"Bearer {KEY}"}) as client:
+        settings = {"client": {"client": client}, "query": {"base_url": f"{server.url}?k={KEY}"}}
+        with pytest.raises(errors.BadKey, match=r"\[secret\] is wrong, as is application/json"):
+            await run_on(on(server, OpenAICompatible, api_key=None, **settings[place]))

@@ -18,7 +18,7 @@ from tests.runtime.providers.common import (
     on,
     run_on,
 )
-from tests.runtime.providers.server import Call, Fault, Odds, Raw, Say, Stop
+from tests.runtime.providers.server import Call, Fault, Odds, Raw, Say, Stop, as_event
 from tests.runtime.providers.watching import shown, stream_on, turns
 
 
@@ -176,3 +176,24 @@ def test_a_bad_setting_is_named_at_once(settings):
     with pytest.raises(errors.ConfigError, match=next(iter(settings)).rstrip("s")) as caught:
         OpenAICompatible(**{"model": "m", "base_url": "http://127.0.0.1", **settings})
     assert "hidden" not in str(caught.value)
+
+
+async def test_an_empty_object_in_the_extra_body_removes_nothing(server):
+    await run_on(on(server, Anthropic, extra_body={"output_config": {}}))
+    assert server.requests[0].schema["required"] == ["title"]
+
+
+async def test_a_compatible_server_may_give_its_content_in_parts(server):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Sand, so Dune."}]}
+    texts = [{"type": "text", "text": text} for text in ('{"title": ', '"Dune"}')]
+    whole = {"choices": [{"finish_reason": "stop", "message": {"content": [thought, *texts]}}]}
+    chunks = [{"delta": {"content": [part]}} for part in (thought, *texts)]
+    stream = b"".join(as_event({"choices": [c]}) for c in [*chunks, {"finish_reason": "stop"}])
+    server.script += [Raw(whole), Raw(stream, headers={"content-type": "text/event-stream"})]
+    model = on(server, OpenAICompatible)
+    assert await run_on(model) == (await stream_on(model, name_a_book))[-1].value == Book("Dune")
+
+
+async def test_an_empty_text_block_of_claudes_is_not_sent_back(server):
+    server.script += [Say(""), Say(DUNE)]
+    assert await run_on(on(server, Anthropic)) == Book(**DUNE)

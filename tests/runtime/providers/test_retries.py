@@ -9,9 +9,9 @@ from email.utils import formatdate
 
 import pytest
 
-from agentic import each, errors
+from agentic import Ledger, each, errors
 from agentic.providers import Anthropic, Jev, OpenAI, OpenAICompatible
-from tests.runtime.providers.common import is_it_good, on, run_on, runtime_of
+from tests.runtime.providers.common import is_it_good, name_a_book, on, run_on, runtime_of
 from tests.runtime.providers.server import Fault, Odds, Raw
 from tests.runtime.providers.watching import until
 
@@ -158,3 +158,13 @@ async def test_a_thousand_judgements_at_eighty_a_second_lose_nothing(server, rat
     answers = await run_on(Jev(base_url=server.url, rate=rate), each(is_it_good), range(1000))
     assert [answer.yes for answer in answers] == [n / 1000 for n in range(1000)]
     assert rate or server.counts["limited"] > 0
+
+
+@pytest.mark.parametrize(("then", "tokens"), [([], 127), ([Fault("quota")], 7)])
+async def test_an_attempt_that_was_billed_is_counted_however_the_call_ends(server, then, tokens):
+    failed = {"status": "failed", "output": [], "usage": {"input_tokens": 7}}
+    server.script += [Raw(failed), *then]
+    ledger = Ledger()
+    async with runtime_of(on(server, OpenAI)) as runtime:
+        await runtime.run(name_a_book.catch(errors.QuotaSpent), "sand", ledger=ledger)
+    assert ledger.total.usage.tokens == tokens

@@ -119,3 +119,16 @@ async def test_an_endless_line_stops_at_the_limit_on_size(server, monkeypatch):
 async def test_streams_reuse_their_connection(server, llm):
     await stream_on(on(server, llm), name_a_book >> name_a_book)
     assert len({request.connection for request in server.requests}) == 1
+
+
+async def test_a_reader_that_waits_keeps_no_other_run_from_the_provider(server, llm):
+    server.script += [Say(DUNE), Say({"title": "Emma"})]
+    seen, others = [], []
+    runtime = runtime_of(on(server, llm, concurrency=1))
+    async with asyncio.timeout(20), runtime, runtime.stream(name_a_book, "sand") as stream:
+        async for event in stream:
+            seen.append(event)
+            if isinstance(event, events.PartialOutput) and not others:
+                others.append(await runtime.run(name_a_book, "tea"))
+    assert (seen[-1].value, others) == (Book(**DUNE), [Book("Emma")])
+    assert shown(seen) == json.dumps(DUNE)

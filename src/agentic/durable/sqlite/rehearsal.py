@@ -17,9 +17,9 @@ from agentic.errors import FatalError
 from agentic.flow.agentic import Erased
 from agentic.runtime.address import Address
 from agentic.runtime.interpreter import plan_of
-from agentic.runtime.messages import Turn, Verdict
+from agentic.runtime.messages import ModelId, Turn, Verdict
 from agentic.runtime.pool import Pool, Slot
-from agentic.runtime.prices import price
+from agentic.runtime.prices import spends
 from agentic.runtime.runtime import Runtime
 from agentic.runtime.scope import Run, Scope, is_breath
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
@@ -78,8 +78,9 @@ class Rehearsal(Journalled):
         result = effect.replay(entry)
         if effect.at.site.kind != "act":
             reply = cast(Turn | Verdict, result)
-            cost = price(reply.by, reply.usage) if reply.by and self._runtime.limits.cost else None
-            self.spent += Spend(1, 0, reply.usage, cost)
+            by, priced = reply.by or ModelId(""), bool(reply.by and self._runtime.limits.cost)
+            for _, spend in spends(by, reply.usage, reply.shares, priced=priced):
+                self.spent += spend
         return result
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:

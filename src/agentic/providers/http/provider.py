@@ -7,10 +7,10 @@ import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from agentic.errors import BadKey, ConfigError, ProviderError, Unavailable
 from agentic.providers.http import replies
@@ -19,14 +19,14 @@ from agentic.providers.http.pacing import Pace, Patience
 from agentic.providers.http.replies import Assembly, Relay, Response, Sender
 from agentic.providers.http.settings import FEATURE_HEADERS, Settings
 from agentic.providers.http.wire import MISREAD, Wire
-from agentic.runtime.messages import Judgement, ModelId, Verdict
+from agentic.runtime.messages import Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
 from agentic.usage import Usage
 
 if TYPE_CHECKING:
     import httpx
 
-A = TypeVar("A")
+Reply = TypeVar("Reply", Turn, Verdict)
 
 log: logging.Logger = logging.getLogger("agentic.providers")
 
@@ -37,6 +37,7 @@ _COMMON_HEADERS = {
 }
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-typesafe-request-id", "x-amzn-requestid")
 _SDK_SECRETS = ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token")
+_OPEN_HEADERS = (*FEATURE_HEADERS, "accept", "connection", "content-", "user-agent", "x-stainless")
 _LONGEST_MESSAGE = 1000
 _SHORTEST_SECRET = 8  # Below this it is a stand-in, such as "none", that real words contain.
 
@@ -91,10 +92,10 @@ class HttpProvider(Settings, Provider, ABC):
     async def _call(
         self,
         body: bytes,
-        read: Callable[[Wire], A],
+        read: Callable[[Wire], Reply],
         stream: Stream | None = None,
         headers: Mapping[str, str] = {},
-    ) -> A:
+    ) -> Reply:
         """Send `body` until `read` accepts a reply, or the retry policy gives up."""
         sender = self._senders.get(self._base_url()) or await self._connect()
         patience = Patience(self.retries, self.backoff, self._pace)
@@ -104,11 +105,12 @@ class HttpProvider(Settings, Provider, ABC):
                 outcome = await self._attempt(sender, body, read, stream, headers)
             if not isinstance(outcome, Failure):
                 self._pace.answered += 1
-                return outcome
+                return replace(outcome, usage=outcome.usage + billed) if billed else outcome
             if stream:
                 stream.relay.void()
             if outcome.usage:
-                billed = outcome.usage = (billed or Usage()) + outcome.usage
+                billed = (billed or Usage()) + outcome.usage
+            outcome.usage = billed
             pause = patience.pause_after(outcome)
             # The error is made afresh, so that nothing that has seen the key is chained to it.
             error = self._error(outcome, patience.attempts)
@@ -122,10 +124,10 @@ class HttpProvider(Settings, Provider, ABC):
         self,
         sender: Sender,
         body: bytes,
-        read: Callable[[Wire], A],
+        read: Callable[[Wire], Reply],
         stream: Stream | None,
         headers: Mapping[str, str],
-    ) -> A | Failure:
+    ) -> Reply | Failure:
         response: Response | None = None
         deadline = asyncio.timeout(self.timeout)
         try:
@@ -196,16 +198,21 @@ class HttpProvider(Settings, Provider, ABC):
 
     def _harmless(self, quoted: str) -> str:
         """A server's words as one short printable line, without any credential that they echo."""
-        secrets: list[object] = [self._key(), urlsplit(self._base_url()).query]
-        secrets += (getattr(self.client, name, "") for name in _SDK_SECRETS)
-        for name, value in self.headers.items():
-            if not name.startswith(FEATURE_HEADERS):
-                secrets += value, value.rpartition(" ")[2]
-        for secret in secrets:
+        for secret in self._credentials():
             if isinstance(secret, str) and len(secret) >= _SHORTEST_SECRET:
                 quoted = quoted.replace(secret, "[secret]")
         line = " ".join(quoted[:_LONGEST_MESSAGE].split())
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+    def _credentials(self) -> Iterator[object]:
+        """All that may be one: the key, and what is in the query and the headers."""
+        query = urlsplit(self._base_url()).query
+        yield from (self._key(), query, *(value for _, value in parse_qsl(query)))
+        yield from (getattr(self.client, name, "") for name in _SDK_SECRETS)
+        own = getattr(self.client, "default_headers" if self._official else "headers", {})
+        for name, value in *self.headers.items(), *own.items():
+            if isinstance(value, str) and not name.lower().startswith(_OPEN_HEADERS):
+                yield from (value, value.rpartition(" ")[2])
 
     @cached_property
     def _identity(self) -> ModelId:

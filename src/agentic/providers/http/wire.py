@@ -54,8 +54,8 @@ def merged(body: Mapping[str, object], extra: Mapping[str, object]) -> Wire:
         own = result.get(name)
         if value is None:
             result.pop(name, None)
-        elif record(own) and record(value):
-            result[name] = merged(record(own), record(value))
+        elif record(own) and isinstance(value, dict):
+            result[name] = merged(record(own), cast(Wire, value))
         elif isinstance(own, list) and isinstance(value, list):
             result[name] = own + value
         else:

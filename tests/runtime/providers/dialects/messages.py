@@ -49,6 +49,7 @@ class Messages:
             content = message["content"]
             require(set(message) == {"role", "content"} and content, "an empty or foreign message")
             blocks = [] if isinstance(content, str) else content
+            require({"type": "text", "text": ""} not in blocks, "an empty text block")
             leading = [block.get("tool_use_id") for block in blocks[: len(unanswered)]]
             results = [block for block in blocks if block["type"] == "tool_result"]
             require(leading == unanswered and len(results) == len(leading), "results must lead")
@@ -62,6 +63,7 @@ class Messages:
     def _thinking(self, rest):
         # Arguments that a stream left broken can only come back as an empty object.
         rest = [b | {"input": {}} if isinstance(b.get("input"), str) else b for b in rest]
+        rest = [block for block in rest if block.get("text") != ""]
         return {"type": "thinking", "thinking": "", "signature": digest(self.seal, rest)}
 
     def reply(self, request, text, calls, stop):
