@@ -16,7 +16,8 @@ from agentic.durable.structure import difference
 from agentic.errors import DurableError, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
-from agentic.runtime.runtime import Runtime, faults_of
+from agentic.runtime.execution import faults_of
+from agentic.runtime.runtime import Runtime
 
 I = TypeVar("I")
 O = TypeVar("O")

@@ -87,7 +87,7 @@ class Agentic(Generic[I, O]):
     ) -> Agentic[A, list[K]]:
         """Keep the items for which the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.keep`")
-        judged = _beside(Agentic(nodes.Judge(question, model)))
+        judged = _judged(question, model)
         return self >> around(nodes.Each(judged.node), judged) >> _pure(glue.Keep(threshold))
 
     def gate(
@@ -99,7 +99,7 @@ class Agentic(Generic[I, O]):
     ) -> Agentic[A, Left[K] | Right[K]]:
         """Send the result `Right` if the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.gate`")
-        return self >> _beside(Agentic(nodes.Judge(question, model))) >> _pure(glue.Gate(threshold))
+        return self >> _judged(question, model) >> _pure(glue.Gate(threshold))
 
     def first(self: Agentic[A, tuple[B, C]], f: Agentic[B, D]) -> Agentic[A, tuple[D, C]]:
         """Pass the first half of a pair through `f`."""
@@ -212,6 +212,10 @@ def nodes_of(flows: Sequence[Erased], user: str) -> tuple[Node, ...]:
 def _pure(f: Callable[[Any], object], name: str = "") -> Erased:
     step: Erased = Agentic(nodes.Arr(f))
     return step.named(name) if name else step
+
+
+def _judged(question: Questions[YesNo], model: str | None) -> Erased:
+    return _beside(Agentic(nodes.Judge(question, checks.role_of(model))))
 
 
 def _beside(flow: Erased) -> Erased:

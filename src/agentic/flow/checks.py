@@ -39,6 +39,16 @@ def check_filter(threshold: object, question: Questions[object], user: str) -> N
         raise FlowError(f"{user} takes a `yes_no` question; for others use `judge` and `.branch`")
 
 
+def role_of(model: object) -> str | None:
+    """The `model` argument of a step, if it is a role's name and not a provider."""
+    if model is None or isinstance(model, str):
+        return model
+    raise FlowError(
+        f'`model` takes the name of a role, such as "fast", but got {type(model).__name__}: '
+        'give the provider to the runtime, as in `Runtime(roles={"fast": provider})`'
+    )
+
+
 def check_seconds(seconds: object, role: str, *, may_be_zero: bool = False) -> None:
     """Refuse what isn't a length of time."""
     if not (

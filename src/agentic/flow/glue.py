@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from agentic.contracts import Left, Right
 from agentic.flow.expect import expect_tuple
 from agentic.questions import YesNo
+from agentic.questions.checks import pure_result
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Branch:
     test: Callable[..., bool]
 
     def __call__(self, value: object) -> object:
-        return Right(value) if self.test(value) else Left(value)
+        return Right(value) if pure_result(self.test(value)) else Left(value)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Matcher:
                     continue
                 cls = _run_time_class(member)
                 self._refuse_unless_same(self._classes.setdefault(cls, index), index)
-                if cls != member:
+                if member != cls:
                     erased.append((cls, index))
         for cls, index in erased:
             for wider, other in erased:

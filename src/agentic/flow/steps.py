@@ -12,6 +12,7 @@ from agentic.contracts import Contract, K, shape_of
 from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, around, operand
+from agentic.flow.checks import role_of
 from agentic.flow.nodes import Key
 from agentic.questions import Questions
 from agentic.questions.asking import check_questions
@@ -58,13 +59,13 @@ def draft(
             raise FlowError(f"{count} tools are named {name!r}: give each a name of its own")
     brief = nodes.Brief(instruction, shape_of(output), tuple(offered.spec for offered in tools))
     bodies = [offered.body for offered in tools]
-    return around(nodes.Draft(brief, tuple(body.node for body in bodies), model), *bodies)
+    return around(nodes.Draft(brief, tuple(body.node for body in bodies), role_of(model)), *bodies)
 
 
 def judge(questions: Questions[A], *, model: str | None = None) -> Agentic[Contract, A]:
     """Have a decision model answer `questions` about the step's input, in one request."""
     check_questions(questions, "`judge`")
-    return Agentic(nodes.Judge(questions, model))
+    return Agentic(nodes.Judge(questions, role_of(model)))
 
 
 def arr(f: Callable[[A], B]) -> Agentic[A, B]:

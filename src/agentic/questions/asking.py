@@ -12,7 +12,7 @@ from typing_extensions import TypeForm
 from agentic.contracts import enumeration_of, type_name
 from agentic.errors import FlowError
 from agentic.questions.answers import Choice, Option, Score, YesNo
-from agentic.questions.checks import check_pure, check_spread, check_text
+from agentic.questions.checks import check_pure, check_spread, check_text, pure_result
 from agentic.questions.question import Question, Reading
 
 O = TypeVar("O", covariant=True)
@@ -39,12 +39,16 @@ class Questions(Generic[O]):
     def map(self, f: Callable[[O], B]) -> Questions[B]:
         """Pass the answer through a pure function."""
         check_pure(f, "`.map`")
-        return Questions(self.asked, lambda readings: f(self.read(readings)), _class_or_none(f))
+        return self._then(f, f)
 
     def into(self: Questions[tuple[*Ts]], f: Callable[[*Ts], B]) -> Questions[B]:
         """Spread the answers of `ask` over a record or a function: `ask(a, b).into(Review)`."""
         check_spread(f)
-        return Questions(self.asked, lambda readings: f(*self.read(readings)), _class_or_none(f))
+        return self._then(lambda answers: f(*answers), f)
+
+    def _then(self, step: Callable[[O], B], maker: object) -> Questions[B]:
+        gives = maker if isinstance(maker, type) else None
+        return Questions(self.asked, lambda readings: pure_result(step(self.read(readings))), gives)
 
 
 def yes_no(question: str, *, yes: str = "", no: str = "") -> Questions[YesNo]:
@@ -53,6 +57,8 @@ def yes_no(question: str, *, yes: str = "", no: str = "") -> Questions[YesNo]:
     `yes` and `no` each describe an input that deserves that answer, which sharpens a small model.
     """
     check_text(question, "a question")
+    check_text(yes, "`yes`")
+    check_text(no, "`no`")
     asked = Question("yes_no", question, ("yes", "no"), (yes, no))
     return Questions((asked,), lambda readings: YesNo(readings[0].probabilities[0]), YesNo)
 
@@ -173,10 +179,6 @@ def _over(
 
 def _stated(stated: float | None, derived: float) -> float:
     return derived if stated is None else stated
-
-
-def _class_or_none(f: object) -> object:
-    return f if isinstance(f, type) else None
 
 
 def _applied(generic: Any, arguments: object) -> object:

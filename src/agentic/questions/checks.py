@@ -2,10 +2,14 @@
 
 import inspect
 from functools import partial
+from types import CoroutineType
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from agentic.errors import FlowError
+
+A = TypeVar("A")
 
 
 def function_name(f: object) -> str:
@@ -35,8 +39,20 @@ def check_pure(f: object, user: str) -> None:
     """Refuse a function whose result would have to be awaited."""
     check_callable(f, user)
     if is_async(f):
-        name = function_name(f)
-        raise FlowError(f"{user} takes a pure function, but `{name}` is async: use `act({name})`")
+        raise _not_pure(user, function_name(f))
+
+
+def pure_result(result: A) -> A:
+    """`result`, unless a lambda or a decorator has hidden an async function from `check_pure`."""
+    given: object = result
+    if isinstance(given, CoroutineType):
+        given.close()
+        raise _not_pure("this step", given.__name__)
+    return result
+
+
+def _not_pure(user: str, name: str) -> FlowError:
+    return FlowError(f"{user} takes a pure function, but `{name}` is async: use `act({name})`")
 
 
 def check_spread(f: object) -> None:

@@ -45,7 +45,12 @@ class Site:
     @cached_property
     def title(self) -> str:
         """The step's name if it has one, and otherwise what it does."""
-        return self.names[-1] if self.is_named else f"{self.kind} {_detail(self.node)}".strip()
+        if self.is_named:
+            return self.names[-1]
+        node = self.node
+        if isinstance(node, nodes.Arr) and isinstance(node.function, glue.Keep | glue.Gate):
+            return f"{type(node.function).__name__.lower()} {node.function.threshold:g}"
+        return f"{self.kind} {_detail(node)}".strip()
 
     @cached_property
     def label(self) -> str:
@@ -94,4 +99,6 @@ def _detail(node: Node) -> str:
 
 
 def _quoted(text: str) -> str:
-    return f'"{shorten(text[:200], 50, placeholder="…")}"'
+    short = shorten(text[:200], 50, placeholder="…")
+    # Chinese, Thai or a URL has no space to cut at.
+    return f'"{text.strip()[:49]}…"' if short == "…" else f'"{short}"'

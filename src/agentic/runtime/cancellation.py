@@ -40,8 +40,19 @@ def cancel_requests() -> int:
     return task.cancelling() if task else 0
 
 
-def cancellation_behind(error: BaseException | None) -> CancelledError | None:
-    """The cancellation during which `error` was raised, say by a failing `finally`."""
+def carry_on(error: Exception, requests: int) -> None:
+    """Go on after `error`, from a step that began with `requests` to cancel this task open."""
+    task = asyncio.current_task()
+    if task is None or task.cancelling() <= requests or task in _owed:
+        return
+    if cancellation := _cancellation_behind(error):
+        owe(cancellation)  # Cleanup that fails replaces a cancellation, and must not lose it.
+    elif sys.version_info < (3, 13) and isinstance(error, ExceptionGroup):
+        # A TaskGroup that fails leaves its own request open, which a timeout takes for another's.
+        task.uncancel()
+
+
+def _cancellation_behind(error: BaseException | None) -> CancelledError | None:
     seen: set[int] = set()
     while error is not None and id(error) not in seen:
         if isinstance(error, CancelledError):
@@ -62,6 +73,8 @@ async def wait_out(ended: asyncio.Event, interrupt: Callable[[], object]) -> Can
                 cancellation = error
                 interrupt()
             else:
+                if error.args:  # anyio knows its own by the message, and lets any other escape.
+                    cancellation = error
                 await _wait_shielded(ended)
     return cancellation
 

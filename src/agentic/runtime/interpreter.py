@@ -4,16 +4,20 @@ A flow is walked once, into closures that all of its runs share.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, assert_never
+from types import CoroutineType
+from typing import Any, NamedTuple, TypeAlias, assert_never, cast
 
 from agentic.flow import Agentic, nodes
 from agentic.flow.expect import expect_either, expect_items, expect_pair
 from agentic.flow.nodes import Node, chain
+from agentic.questions.checks import pure_result
 from agentic.runtime import meanings
 from agentic.runtime.address import Site
 from agentic.runtime.drafting import DraftLoop
 from agentic.runtime.failures import locate
 from agentic.runtime.scope import Code, Scope
+
+_COROUTINE = cast(type[object], CoroutineType)  # So that checkers narrow nothing by it.
 
 
 class Plan(NamedTuple):
@@ -67,7 +71,7 @@ class _Planner:
             return self.sequence(node, site.place, site.names)
         match node:
             case nodes.Pass():
-                return _Pure(lambda value: value)
+                return _Pure(_same)
             case nodes.Wrap():
                 return _Pure(node.side)
             case nodes.Arr():
@@ -169,7 +173,10 @@ def _in_order(links: Sequence[_Link]) -> Code:
     async def sequence_code(value: object, scope: Scope) -> object:
         for site, pure, code in links:
             try:
-                value = await code(value, scope) if pure is None else pure(value)
+                if pure is None:
+                    value = await code(value, scope)
+                elif type(value := pure(value)) is _COROUTINE:  # Quicker than a call at each step.
+                    pure_result(value)
             except Exception as error:
                 locate(error, scope.at(site), scope.run.number)
                 raise
@@ -184,7 +191,7 @@ class _Pure(NamedTuple):
     function: Callable[[Any], object]
 
     async def __call__(self, value: object, scope: Scope) -> object:
-        return self.function(value)
+        return pure_result(self.function(value))
 
 
 def site_of(node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Site:
@@ -192,6 +199,10 @@ def site_of(node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Site:
     if isinstance(node, nodes.Noted):
         return Site(node.body, place, (*names, node.name), is_named=True)
     return Site(node, place, names)
+
+
+def _same(value: object) -> object:
+    return value
 
 
 def _is_idle(site: Site) -> bool:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar, cast
 
 from agentic.contracts import Left, Right, plain_of
-from agentic.errors import BadReply, FatalError, StepTimeout
+from agentic.errors import BadReply, StepTimeout
 from agentic.flow.nodes import Act, Key
 from agentic.questions.checks import is_async
 from agentic.runtime import cancellation
 from agentic.runtime.address import Address
+from agentic.runtime.failures import escaping
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep
 from agentic.runtime.pool import Slot
@@ -77,14 +78,15 @@ class Live:
         requests = cancellation.cancel_requests()
         try:
             return Right(await body())
-        except FatalError:
-            raise
-        except errors as error:
-            # Cleanup that fails during a cancellation replaces it, and must not cancel it out.
-            if cancellation.cancel_requests() > requests:
-                cancellation.owe(cancellation.cancellation_behind(error))
-            logger.info("%s: handling %s", at, type(error).__name__)
-            return Left(error)
+        except Exception as error:
+            failure = escaping(error, errors)
+            if failure is None:
+                cancellation.carry_on(error, requests)
+                logger.info("%s: handling %s", at, type(error).__name__)
+                return Left(error)
+            if failure is error:
+                raise
+        raise failure  # Out here, it keeps its own `__context__`.
 
 
 def _signed(reply: Reply, model: Model, need: Need, at: Address) -> Reply:

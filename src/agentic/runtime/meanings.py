@@ -6,6 +6,7 @@ from functools import partial
 from agentic.contracts import Right, show
 from agentic.errors import TooManyRounds
 from agentic.flow import nodes
+from agentic.questions.checks import pure_result
 from agentic.runtime.address import Address, Site
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.events import (
@@ -57,7 +58,7 @@ def wait_for(site: Site, step: nodes.WaitFor) -> Code:
 def repeat(loop: nodes.Repeat, body: Code, *, limited: bool) -> Code:
     async def repeat_code(value: object, scope: Scope) -> object:
         rounds = 0
-        while not loop.done(value):
+        while not pure_result(loop.done(value)):
             if limited and rounds == scope.run.limits.rounds:
                 raise TooManyRounds(
                     f"the condition still didn't hold after {rounds} rounds; "

@@ -19,7 +19,7 @@ def need_of(step: ModelStep) -> Need:
     return step.brief if isinstance(step, Draft) else step.questions.asked
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Models:
     """A runtime's providers."""
 

@@ -3,10 +3,11 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 from agentic.runtime.cancellation import checkpoint, forgive, owe, wait_out
-from agentic.runtime.failures import foremost
+from agentic.runtime.failures import foremost, unfold
 
 A = TypeVar("A")
 
@@ -65,6 +66,8 @@ class Pool(Slot, Generic[A]):
         self._regaining = asyncio.Lock()
         self._ended = asyncio.Event()
         self._group = asyncio.TaskGroup()
+        self._context = copy_context()  # A worker may be hired from deep inside another job.
+        self._hiring = False
 
     async def results(self) -> list[A]:
         """Every result in order, or the first failure once the other jobs have stopped."""
@@ -85,6 +88,8 @@ class Pool(Slot, Generic[A]):
     async def _work(self) -> None:
         job, results, jobs_run = self._job, self._results, 0
         try:
+            if self._hiring:  # An eager task would run inside its maker, out of reach of `_stop`.
+                await asyncio.sleep(0)
             while self._started < self._count and self._busy <= self._width:
                 if self._stopped or self._returning:
                     break
@@ -97,14 +102,16 @@ class Pool(Slot, Generic[A]):
                 self._finished += 1
         except BaseException as error:
             if not isinstance(error, asyncio.CancelledError):
-                self._failures.append(error)
+                self._failures += unfold(error)
             self._stop()
         finally:
             forgive()
             self.vacate()
 
     def _hire(self) -> None:
-        worker = self._group.create_task(self._work())
+        self._hiring = True
+        worker = self._group.create_task(self._work(), context=self._context.copy())
+        self._hiring = False
         self._workers[worker] = None
         worker.add_done_callback(self._dismiss)
 
@@ -136,6 +143,9 @@ class Pool(Slot, Generic[A]):
         return None
 
     async def reclaim(self) -> None:
+        if self._stopped:  # This job has outlasted its cancellation, and nobody would wake it.
+            self.seize()
+            return
         if self._busy < self._width:
             first_back = self._occupy()
             async with self._regaining:  # Later jobs wait here until the pool has its own slot.

@@ -1,10 +1,14 @@
 """Why a runtime can't run a flow, found before any step runs."""
 
 from collections.abc import Container, Iterable, Iterator
+from typing import cast
+from weakref import WeakSet
 
 from agentic.errors import ConfigError, Fault
 from agentic.flow import nodes
+from agentic.flow.agentic import Erased
 from agentic.runtime.address import Site
+from agentic.runtime.interpreter import plan_of
 from agentic.runtime.limits import Limits
 from agentic.runtime.models import Models, ModelStep, need_of
 from agentic.runtime.prices import price
@@ -12,14 +16,24 @@ from agentic.runtime.provider import Provider, identify
 from agentic.usage import Usage
 
 
-def model_faults(sites: Iterable[Site], models: Models, limits: Limits) -> Iterator[Fault]:
+def model_faults(flow: Erased, models: Models, limits: Limits) -> tuple[Fault, ...]:
     """Missing providers, keys and prices, and whatever the chosen provider would reject."""
+    memo = model_faults, bool(limits.cost)
+    if memo not in flow.derived:
+        flow.derived[memo] = WeakSet()
+    passed = cast("WeakSet[Models]", flow.derived[memo])  # `derived` holds values of any type.
+    if models in passed:
+        return ()
     problems: dict[ModelStep, list[str]] = {}
-    for site in sites:
+    faults: list[Fault] = []
+    for site in plan_of(flow).effects:
         if isinstance(step := site.node, nodes.Draft | nodes.Judge):
             if step not in problems:
                 problems[step] = _model_problems(step, models, limits)
-            yield from (Fault(site.label, problem) for problem in problems[step])
+            faults += (Fault(site.label, problem) for problem in problems[step])
+    if not faults:
+        passed.add(models)
+    return tuple(faults)
 
 
 def supply_faults(

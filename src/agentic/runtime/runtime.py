@@ -4,37 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from functools import partial
-from typing import Any, Self, TypeVar
-from weakref import WeakSet
+from types import UnionType
+from typing import Self, TypeVar
 
-from agentic.errors import ConfigError, Fault, PreflightError
+from agentic.errors import ConfigError, Fault
 from agentic.flow import Agentic, Key
-from agentic.flow.agentic import Erased, operand
 from agentic.questions.checks import is_async
-from agentic.runtime.cancellation import by_deadline, checkpoint
 from agentic.runtime.events import Done, Event, Observer
-from agentic.runtime.interpreter import plan_of, site_of
+from agentic.runtime.execution import execute, faults_of
 from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live, WaitHandler
-from agentic.runtime.meanings import reported_run
-from agentic.runtime.metering import Ledger, Metered
+from agentic.runtime.metering import Ledger
 from agentic.runtime.models import Models
-from agentic.runtime.pool import Slot
-from agentic.runtime.preflight import model_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
-from agentic.runtime.scope import Run, Scope, acting
-from agentic.runtime.seam import Seam
 from agentic.runtime.store import Store
-from agentic.runtime.streaming import Channel, Streamed
+from agentic.runtime.streaming import Streamed
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 _DEFAULT_LIMITS = Limits()
-_UNCONTENDED = Slot()
 
 
 class Runtime:
@@ -61,10 +52,11 @@ class Runtime:
         on_wait: WaitHandler | None = None,
     ) -> None:
         self.live: Live = Live(Models(system_one, system_two, dict(roles or {})), {}, on_wait)
+        """The innermost seam, for the library's own runners."""
         self.limits: Limits = limits
         self.observers: tuple[Observer, ...] = _checked(observers)
         self.store: Store | None = store
-        self._cleared: WeakSet[Erased] = WeakSet()
+        self._check_settings()
 
     @staticmethod
     def from_env() -> Runtime:
@@ -106,8 +98,7 @@ class Runtime:
         other.limits = limits or self.limits
         other.observers = self.observers if observers is None else _checked(observers)
         other.store = self.store if store is None else store
-        if other.limits.cost and not self.limits.cost:
-            other._cleared = WeakSet()
+        other._check_settings()
         return other
 
     def check(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
@@ -161,14 +152,10 @@ class Runtime:
     def __repr__(self) -> str:
         return f"Runtime(system_one={self.system_one!r}, system_two={self.system_two!r})"
 
-    def model_faults(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
-        """The part of `check` that concerns models. A pass is remembered."""
-        if flow in self._cleared:
-            return ()
-        faults = tuple(model_faults(plan_of(flow).effects, self.live.models, self.limits))
-        if not faults:
-            self._cleared.add(flow)
-        return faults
+    def _check_settings(self) -> None:
+        _expect(self.limits, Limits, "`limits` takes a Limits")
+        _expect(self.store, Store | None, "`store` takes a Store")
+        _expect(self.live.on_wait, Callable | None, "`on_wait` takes a function")
 
 
 async def run(flow: Agentic[A, B], value: A) -> B:
@@ -177,66 +164,16 @@ async def run(flow: Agentic[A, B], value: A) -> B:
         return await runtime.run(flow, value)
 
 
-def faults_of(runtime: Runtime, flow: Erased, *, answers_waits: bool) -> tuple[Fault, ...]:
-    """Preflight. A store that replays puts off the part about models until its first miss."""
-    needs = plan_of(operand(flow, "a runtime")).needs
-    faults = tuple(supply_faults(needs, runtime.live.dependencies, answers_waits=answers_waits))
-    asks_models = runtime.store is None or runtime.store.mode == "record"
-    return runtime.model_faults(flow) + faults if asks_models else faults
-
-
-async def execute(
-    runtime: Runtime,
-    flow: Agentic[A, B],
-    value: A,
-    ledger: Ledger | None = None,
-    *,
-    channel: Channel | None = None,
-    journal: Callable[[Metered], Seam] | None = None,
-    slot: Slot = _UNCONTENDED,
-) -> B:
-    """Every way of running a flow ends here. A `journal` wraps the seam, and answers waits."""
-    live, limits = runtime.live, runtime.limits
-    _raise_any(faults_of(runtime, flow, answers_waits=bool(journal or live.on_wait)))
-    observers = (*runtime.observers, channel.put) if channel else runtime.observers
-    code = plan_of(flow, observed=bool(observers)).code
-
-    def run_on(seam: Seam) -> Awaitable[Any]:  # The plan has erased `B`.
-        metered = Metered(seam, live.models, limits, ledger)
-        seam = journal(metered) if journal else metered
-        run = Run(seam, live.models, limits, observers, channel.caught_up if channel else None)
-        body = partial(in_time, metered, Scope(run, (), slot))
-        return reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
-
-    async def in_time(metered: Metered, scope: Scope) -> object:
-        outer_act = acting.get()
-        try:
-            if limits.seconds is None:
-                return await code(value, scope)
-            late = partial(metered.overspent, f"{limits.seconds:g} s")
-            return await by_deadline(limits.seconds, partial(code, value, scope), late)
-        finally:
-            acting.set(outer_act)
-            checkpoint()
-
-    if runtime.store is None:
-        result: B = await run_on(live)
-        return result
-    async with runtime.store.session(
-        live, live.models, lambda: _raise_any(runtime.model_faults(flow))
-    ) as recorded:
-        result = await run_on(recorded)
-    return result
-
-
-def _raise_any(faults: Sequence[Fault]) -> None:
-    if faults:
-        raise PreflightError(faults)
+def _expect(setting: object, kind: type | UnionType, wanted: str) -> None:
+    if not isinstance(setting, kind):
+        raise ConfigError(f"{wanted}, but got {type(setting).__name__}")
 
 
 def _checked(observers: Sequence[Observer]) -> tuple[Observer, ...]:
+    _expect(observers, Iterable, "`observers` takes a list of plain functions")
+    observers = tuple(observers)
     if any(not callable(observer) or is_async(observer) for observer in observers):
         raise ConfigError(
             "an observer is a plain function of one event; to await each event, use `stream`"
         )
-    return tuple(observers)
+    return observers

@@ -22,6 +22,8 @@ class Channel:
         self._events: deque[Event] = deque()
         self._news = asyncio.Event()
         self._hungry = asyncio.Event()
+        self.closed = False
+        """Whether the reader has had the result, or has left."""
 
     def put(self, event: Event) -> None:
         """Queue an event for the reader."""
@@ -31,6 +33,8 @@ class Channel:
 
     async def caught_up(self) -> None:
         """Wait until the reader has taken every event and wants another."""
+        if self.closed:  # A step has outlasted its cancellation, as a thread does.
+            raise asyncio.CancelledError
         await self._hungry.wait()
 
     def wake(self) -> None:
@@ -50,7 +54,6 @@ class _Reader(Generic[O]):
     def __init__(self, channel: Channel, run: "asyncio.Task[O]") -> None:
         self._channel, self._run = channel, run
         self.ended = asyncio.Event()
-        self.closed = False
         _runs.add(run)
         run.add_done_callback(self._end)
 
@@ -65,15 +68,15 @@ class _Reader(Generic[O]):
         return self
 
     async def __anext__(self) -> Event | Done[O]:
-        if self.closed:
+        if self._channel.closed:
             raise StopAsyncIteration
         if event := await self._channel.take(self.ended):
             return event
-        self.closed = True
+        self._channel.closed = True
         return Done(self._run.result())
 
     async def close(self) -> None:
-        self.closed = True
+        self._channel.closed = True
         self._run.cancel()
         if cancellation := await wait_out(self.ended, lambda: None):
             raise cancellation

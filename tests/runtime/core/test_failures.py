@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import pickle
+import re
 import time
 
 import pytest
@@ -12,15 +13,19 @@ from agentic import (
     Runtime,
     act,
     arr,
+    ask,
     draft,
     each,
     identity,
+    judge,
     or_else,
     other_failures,
+    repeat_until,
     together,
+    yes_no,
 )
-from agentic.errors import BudgetSpent, Fault, PreflightError, RateLimited, StepTimeout
-from agentic.testing import respond, scripted
+from agentic.errors import BudgetSpent, Fault, FlowError, PreflightError, RateLimited, StepTimeout
+from agentic.testing import always_yes, respond, scripted
 
 HANDLERS = {
     "catch": lambda flow: flow.catch(Exception),
@@ -81,6 +86,89 @@ async def test_a_failed_fallback_keeps_the_first_failure():
     with pytest.raises(KeyError) as caught:
         await Runtime().run(or_else(arr(int), flaky(1, KeyError)[0]), "x")
     assert [type(error) for error in other_failures(caught.value)] == [ValueError]
+
+
+def at_once(*errors):
+    """A flow whose branches all fail, the later ones as they are cancelled."""
+
+    async def fail(index):
+        try:
+            await asyncio.sleep(30 if index else 0)
+        finally:
+            raise errors[index]
+
+    return arr(lambda _: range(len(errors))) >> each(act(fail))
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        lambda flow: flow.catch(KeyError),
+        lambda flow: flow.retry(2, on=KeyError),
+        lambda flow: or_else(flow, identity(object), on=KeyError),
+        lambda flow: together(flow, act(asyncio.sleep)).catch(KeyError),
+    ],
+)
+@pytest.mark.parametrize("order", [list, reversed])
+async def test_no_handler_swallows_a_failure_beside_the_one_that_it_names(handler, order):
+    named, bug = KeyError(), OSError()
+    with pytest.raises(OSError) as caught:
+        await Runtime().run(handler(at_once(*order([named, bug]))), 30)
+    assert other_failures(caught.value) == (named,)
+    assert caught.value.__context__ is not named
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+async def test_handlers_that_name_every_failure_between_them_handle_them(order):
+    flow = at_once(*order([KeyError(), OSError()]))
+    assert type(await Runtime().run(flow.catch((KeyError, OSError)), None)) is Left
+    assert type((await Runtime().run(flow.catch(KeyError).catch(OSError), None)).value) is OSError
+
+
+async def test_a_failure_that_a_fallback_took_over_from_is_not_raised_again():
+    flow = or_else(arr(int), flaky(1, KeyError)[0]).catch(KeyError)
+    assert type(await Runtime().run(flow, "x")) is Left
+
+
+@pytest.mark.parametrize("shared", [OSError("down"), RateLimited("down")])
+async def test_an_exception_that_many_runs_raise_tells_of_the_latest_alone(shared):
+    for n in range(20):
+        beside = KeyError(f"secret {n}")
+        with pytest.raises(type(shared)):
+            await Runtime().run(at_once(shared, beside).named(f"run {n}"), None)
+    told = f"{shared} {shared.__notes__}"
+    assert other_failures(shared) == (beside,)
+    assert set(re.findall(r"(?:run|secret) (\d+)", told)) == {"19"}
+
+
+async def test_a_failure_in_a_nested_run_names_the_steps_of_both_runs():
+    async def delegate(text):
+        return await Runtime().run(arr(int).named("inner"), text)
+
+    with pytest.raises(ValueError) as caught:
+        await Runtime().run(act(delegate).named("outer"), "x")
+    assert caught.value.__notes__ == ["in step inner", "in step outer"]
+
+
+async def hidden(value):
+    return False
+
+
+@pytest.mark.parametrize(
+    "flow",
+    [
+        arr(lambda n: hidden(n)),
+        identity(int).map(lambda n: hidden(n)).map(bool),
+        identity(int).branch(lambda n: hidden(n)),
+        repeat_until(lambda n: hidden(n), identity(int)),
+        judge(yes_no("").map(lambda answer: hidden(answer))),
+        judge(ask(yes_no(""), yes_no("")).into(lambda a, b: hidden(a))),
+    ],
+)
+@pytest.mark.parametrize("observers", [(), (id,)])
+async def test_an_async_function_hidden_in_a_pure_step_is_an_error(flow, observers):
+    with pytest.raises(FlowError, match=r"`hidden` is async: use `act"):
+        await Runtime(system_one=always_yes(), observers=observers).run(flow, 1)
 
 
 async def test_a_timeout_names_its_step_and_is_a_timeout_error():

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -19,6 +20,18 @@ DOWN = Unavailable("overloaded")
 def test_an_unknown_mode_is_refused(path):
     with pytest.raises(ConfigError, match="'replay_or_record', and not 'auto'"):
         Store(path, "auto")
+
+
+async def test_a_frozen_exception_leaves_a_recorded_run_as_itself(path):
+    @dataclass(frozen=True)
+    class Frozen(Exception):
+        code: int
+
+    async def fail(_):
+        raise Frozen(1)
+
+    with pytest.raises(Frozen):
+        await runtime(path, "record").run(act(fail), None)
 
 
 async def test_record_replaces_the_old_recording_with_every_run_of_its_store(path):

@@ -27,7 +27,8 @@ from agentic.errors import DurableError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.runtime import Runtime, execute
+from agentic.runtime.execution import execute
+from agentic.runtime.runtime import Runtime
 
 A = TypeVar("A")
 

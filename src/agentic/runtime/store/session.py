@@ -84,6 +84,13 @@ class Session(Layer):
         self._lendings: dict[tuple[str, str], _Lending] = {}
         self._lull = Lull()
 
+    # Not `contextlib`, which assigns to an exception's traceback: a frozen one refuses that.
+    def __enter__(self) -> Seam:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._recording.end(self._run, succeeded=failure is None)
+
     def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self._call(self.inner.turn, conversation, at)
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -39,20 +38,12 @@ class Store:
         self._recording: Recording | None = None
         self._opening = threading.Lock()
 
-    @asynccontextmanager
-    async def session(
-        self, inner: Seam, models: Models, preflight: Callable[[], None]
-    ) -> AsyncGenerator[Seam]:
+    async def session(self, inner: Seam, models: Models, preflight: Callable[[], None]) -> Session:
         """The seam of one run, which calls `preflight` before it first asks a model."""
         run, recording = next(self._runs), self._recording
         if recording is None or recording.is_stale():
             recording = await asyncio.to_thread(self._open, recording)
-        succeeded = False
-        try:
-            yield Session(inner, recording, run, models, preflight)
-            succeeded = True
-        finally:
-            recording.end(run, succeeded=succeeded)
+        return Session(inner, recording, run, models, preflight)
 
     def commit(self) -> None:
         """In `record` mode, let this store's answers replace the old ones though a run failed."""
