@@ -2,11 +2,14 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from agentic import describe
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,3 +60,11 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             if page == PAGES[0]:
                 reached.add(target)
     assert reached >= set(PAGES[1:])
+
+
+def test_the_readme_shows_its_flows_real_tree_and_diagram(tmp_path):
+    (tmp_path / "readme.py").write_text(script_of(PAGES[0]), encoding="utf-8")
+    description = describe(runpy.run_path(str(tmp_path / "readme.py"))["show"])
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert f"```text\n{description}\n```" in readme
+    assert f"```mermaid\n{description.mermaid().strip()}\n```" in readme
