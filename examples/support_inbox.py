@@ -6,7 +6,6 @@
 The emails, the orders and the shop are made up, and no mail is really sent.
 """
 
-import io
 import json
 import sys
 import textwrap
@@ -313,6 +312,6 @@ def main(path: Path, replay: bool, record: bool) -> None:
 
 
 if __name__ == "__main__":
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows can't take the tree's lines.
-        sys.stdout.reconfigure(encoding="utf-8")
+    if sys.__stdout__:  # A pipe on Windows has no characters for the tree otherwise.
+        sys.__stdout__.reconfigure(encoding="utf-8")
     main()
