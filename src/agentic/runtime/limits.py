@@ -11,7 +11,8 @@ class Limits:
     """The limits of each run. `None` lifts one.
 
     The last four are budgets: they cover the whole run, sub-agents included, and end it with
-    `BudgetSpent`. No model call starts once one is spent; calls in flight finish.
+    `BudgetSpent`. No model call starts once one is spent. Those in flight finish first, except
+    that `seconds` cancels them.
     """
 
     concurrency: int | None = 64

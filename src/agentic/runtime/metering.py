@@ -2,13 +2,15 @@
 
 import asyncio
 import sys
+import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TypeVar, cast
 
-from agentic.errors import BudgetSpent, ProviderError
+from agentic.errors import BudgetSpent, FatalError, ProviderError
 from agentic.runtime.address import Address
+from agentic.runtime.cancellation import owe, wait_out
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep
@@ -20,6 +22,7 @@ Request = TypeVar("Request")
 Reply = TypeVar("Reply", Turn, Verdict)
 
 _NOTHING = Spend()
+_writing = threading.Lock()  # Runs on several threads may share a ledger.
 
 
 @dataclass
@@ -47,7 +50,10 @@ class Metered(Layer):
         super().__init__(inner)
         self._models, self._limits, self._ledger = models, limits, ledger
         self._in_flight = asyncio.Semaphore(limits.concurrency or sys.maxsize)
-        self._calls = 0
+        self._calls = self._open = 0
+        self._refused = False
+        self._idle = asyncio.Event()
+        self._idle.set()
         self._spent = _NOTHING
         # Adding up and pricing are skipped where nobody could see the sums.
         self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
@@ -80,30 +86,55 @@ class Metered(Layer):
         async with self._in_flight:
             if not self._adds_up:
                 return await ask(request, at)
-            self._check_budgets()
+            if budget := self._spent_budget():
+                await self._let_calls_finish()
+                raise self.overspent(budget)
             self._calls += 1
+            self._open += 1
+            self._idle.clear()
             try:
                 reply = await ask(request, at)
-            except ProviderError as error:
-                self._count(at, None, error.usage or Usage(), error.shares)
+            except BaseException as error:
+                self._count_failure(at, error)
                 raise
+            finally:
+                self._open -= 1
+                if not self._open:
+                    self._idle.set()
             self._count(at, reply.by, None if reply.replayed else reply.usage, reply.shares)
             return reply
 
-    def _check_budgets(self) -> None:
+    def _spent_budget(self) -> str | None:
         limits, spent = self._limits, self._spent
         if limits.calls and self._calls >= limits.calls:
-            raise self.overspent(f"{limits.calls} calls")
+            return f"{limits.calls} calls"
         if limits.tokens and spent.usage.tokens >= limits.tokens:
-            raise self.overspent(f"{limits.tokens} tokens")
+            return f"{limits.tokens} tokens"
         if limits.cost and (spent.cost is None or spent.cost >= Decimal(str(limits.cost))):
-            raise self.overspent(f"${limits.cost}")
+            return f"${limits.cost}"
+        return None
+
+    async def _let_calls_finish(self) -> None:
+        """They are paid for, so their answers belong in the ledger and the recording."""
+        if self._refused:
+            await self._idle.wait()
+        else:  # The first refusal ends the run, so no timeout may take its place.
+            self._refused = True
+            owe(await wait_out(self._idle, lambda: None))
+
+    def _count_failure(self, at: Address, error: BaseException) -> None:
+        if isinstance(error, ProviderError) and (error.usage or error.shares):
+            self._count(at, None, error.usage or Usage(), error.shares)
+        elif not isinstance(error, FatalError):  # That is raised before any model is asked.
+            self._add(at, self._asked(at), Spend(calls=1))
+
+    def _asked(self, at: Address) -> ModelId:
+        return self._models.asked(cast(ModelStep, at.site.node))  # Only a model step gets here.
 
     def _count(
         self, at: Address, model: ModelId | None, usage: Usage | None, shares: Shares
     ) -> None:
-        # Only a model step gets here.
-        model = model or self._models.asked(cast(ModelStep, at.site.node))
+        model = model or self._asked(at)
         if usage is None:
             self._add(at, model, Spend(calls=1, replayed=1))
         else:
@@ -113,6 +144,7 @@ class Metered(Layer):
     def _add(self, at: Address, model: ModelId, spend: Spend) -> None:
         self._spent += spend
         if ledger := self._ledger:
-            ledger.total += spend
-            for sums, key in (ledger.by_step, at.site.label), (ledger.by_model, str(model)):
-                sums[key] = sums.get(key, _NOTHING) + spend
+            with _writing:
+                ledger.total += spend
+                for sums, key in (ledger.by_step, at.site.label), (ledger.by_model, str(model)):
+                    sums[key] = sums.get(key, _NOTHING) + spend

@@ -17,14 +17,17 @@ def price(model: ModelId, usage: Usage) -> Decimal | None:
         return Decimal(0)
     with needs_extra("prices"):
         import genai_prices
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-    )
-    with suppress(LookupError):
-        return genai_prices.calc_price(tokens, model.model, provider_id=model.provider).total_price
+    with suppress(LookupError, ValueError):  # A server may report counts that can't be.
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+        )
+        found = genai_prices.calc_price(tokens, model.model, provider_id=model.provider)
+        # The list takes any name with `openai` in it for OpenAI, whoever runs the server.
+        if found.provider.id == model.provider:
+            return found.total_price
     return None
 
 

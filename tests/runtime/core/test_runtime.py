@@ -19,6 +19,7 @@ from agentic import (
     each,
     identity,
     judge,
+    other_failures,
     together,
     tool,
     wait_for,
@@ -87,6 +88,10 @@ async def test_preflight_finds_every_fault_before_any_step_runs():
         (lambda: {"system_two": Priced}, r"write `Priced\(\)`"),
         (lambda: {"roles": {"fast": "haiku"}}, "role 'fast'"),
         (lambda: {"observers": [greet]}, "plain function"),
+        (lambda: {"observers": print}, "list of plain functions"),
+        (lambda: {"store": "calls.jsonl"}, "`store` takes a Store, but got str"),
+        (lambda: {"limits": {"turns": 3}}, "`limits` takes a Limits, but got dict"),
+        (lambda: {"on_wait": True}, "`on_wait` takes a function"),
         (lambda: {"limits": Limits(turns=0)}, "positive whole number"),
         (lambda: {"limits": Limits(concurrency=1.5)}, "whole number"),
         (lambda: {"limits": Limits(cost=float("nan"))}, "positive number"),
@@ -95,6 +100,21 @@ async def test_preflight_finds_every_fault_before_any_step_runs():
 def test_a_wrong_setting_is_refused_at_once(settings, message):
     with pytest.raises(ConfigError, match=message):
         Runtime(**settings())
+
+
+async def test_observers_may_come_from_a_generator():
+    events = []
+    await Runtime(observers=(o for o in [events.append])).run(identity(int), 1)
+    assert events
+
+
+def test_a_step_is_titled_by_what_it_does_in_any_script():
+    flow = draft(str, "请" * 60).keep(0.7, yes_no("Sound?")).gate(0.9, yes_no("Safe?"))
+    assert Runtime().check(flow)[0].step == f'draft str "{"请" * 49}…"'
+    events = []
+    runtime = Runtime(system_one=always_yes(), observers=[events.append])
+    runtime.run_sync(identity(list[int]).keep(0.7, yes_no("")).gate(0.9, yes_no("")), [1])
+    assert {"keep 0.7", "gate 0.9"} <= {event.at.site.title for event in events}
 
 
 async def test_dependencies_never_cross_between_runs_or_back_to_the_shared_runtime():
@@ -170,6 +190,44 @@ async def test_calls_that_start_together_cannot_overshoot_a_budget_of_calls():
     assert model.calls == 5
 
 
+async def test_calls_in_flight_finish_before_a_spent_budget_ends_the_run():
+    runtime, ledger = Runtime(system_two=Priced(), limits=Limits(calls=5)), Ledger()
+    with pytest.raises(BudgetSpent, match="after 5 calls, 5500 tokens") as caught:
+        await runtime.run(each(draft(str, "")), [0] * 50, ledger=ledger)
+    assert ledger.total.usage.tokens == 5500
+    assert other_failures(caught.value) == ()
+
+
+async def test_a_timeout_cannot_hide_a_spent_budget():
+    slow = scripted(lambda _: asyncio.sleep(0.05, respond("")))
+    flow = together(draft(str, ""), draft(str, "").timeout(0.01).catch(TimeoutError))
+    with pytest.raises(BudgetSpent):
+        await Runtime(system_two=slow, limits=Limits(calls=1)).run(flow, None)
+
+
+async def test_a_call_that_was_cut_off_is_counted():
+    runtime, ledger = Runtime(system_two=scripted(lambda _: asyncio.sleep(30))), Ledger()
+    with pytest.raises(TimeoutError):
+        await runtime.run(draft(str, "").timeout(0.01).retry(2), None, ledger=ledger)
+    assert ledger.total.calls == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "usage"),
+    [
+        (ModelId("openai-compatible", "gpt-4o"), Usage(1000, 100)),
+        (ModelId("anthropic", "claude-opus-5-6"), Usage(10, 1, cache_read_tokens=20)),
+    ],
+)
+async def test_a_price_is_not_guessed_from_a_like_name_or_from_impossible_usage(model, usage):
+    class Server:
+        async def turn(self, conversation):
+            return Turn('{"value": "x"}', usage=usage, by=model)
+
+    assert await Runtime(system_two=Server()).run(draft(str, ""), 0, ledger=(ledger := Ledger()))
+    assert (ledger.total.usage, ledger.total.cost) == (usage, None)
+
+
 async def test_a_budget_covers_sub_agents():
     flow = draft(str, "", tools=[tool("delegate", "", str, draft(str, ""))])
     model = scripted([call_tool("delegate", ""), respond("inner"), respond("outer")])
@@ -213,7 +271,7 @@ def test_a_missing_extra_says_how_to_install_it():
 
 
 def test_importing_the_library_loads_nothing_heavier_than_pydantic():
-    script = "from agentic import *; import sys; print(*{name.split('.')[0] for name in sys.modules})"
+    script = "from agentic import *; import sys; print(*{m.split('.')[0] for m in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     heavy = {"httpx", "aiohttp", "anthropic", "openai", "torch", "click", "genai_prices", "mcp"}
     assert "pydantic" in loaded and not loaded & heavy
