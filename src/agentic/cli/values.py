@@ -88,8 +88,9 @@ def parse_answer(form: Any, typed: str) -> object:
     """What a person typed, as a `form`. Text needs no quotes, and `y` or `n` makes a bool."""
     reader = plain_of(form)
     if form is bool:
-        answer = {"y": True, "yes": True, "n": False, "no": False}.get(typed.lower())
-        return reader.load(typed) if answer is None else answer
+        if typed.lower() not in ("y", "yes", "true", "n", "no", "false"):
+            raise DecodeError(f"expected y or n, but got {typed!r:.60}")
+        return typed.lower() in ("y", "yes", "true")
     try:
         return reader.load(typed)
     except DecodeError:

@@ -40,7 +40,7 @@ def test_a_refund_waits_for_approval_and_is_answered_from_another_process(runs):
     assert lines(runs("resume", "order-1042"))[0]["waits"] == [wait]
 
     unclear = runs("answer", "order-1042", wait["wait"], "-5")
-    assert unclear.exit_code == 1 and "bool" in unclear.stderr
+    assert unclear.exit_code == 1 and "expected y or n, but got '-5'" in unclear.stderr
 
     answered = runs("answer", "order-1042", wait["wait"], "y")
     assert lines(answered)[0]["output"] == {"order": 1042, "outcome": "refunded"}

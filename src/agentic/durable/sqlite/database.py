@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -127,7 +127,7 @@ def _next_jobs(queue: "SimpleQueue[_Job | None]") -> list[_Job]:
     return [] if None in arrived else list(filter(None, arrived))
 
 
-def _deliver(jobs: list[_Job], outcomes: list[object]) -> None:
+def _deliver(jobs: list[_Job], outcomes: Sequence[object]) -> None:
     for job, outcome in zip(jobs, outcomes, strict=True):
         job.outcome.append(outcome)
         with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
