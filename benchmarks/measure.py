@@ -28,15 +28,17 @@ def refuse_other_hosts(event: str, arguments: tuple) -> None:
         raise PermissionError(f"a benchmark tried to reach {host!r}")
 
 
-async def cpu_seconds(once: Once, rounds: int, in_flight: int) -> float:
+async def timed(once: Once, rounds: int, in_flight: int) -> tuple[float, float]:
+    """Seconds of CPU, on every thread, and seconds by the clock."""
+
     async def caller() -> None:
         for _ in range(rounds):
             await once()
 
     gc.collect()
-    start = time.process_time()
+    cpu, wall = time.process_time(), time.perf_counter()
     await asyncio.gather(*(caller() for _ in range(in_flight)))
-    return time.process_time() - start
+    return time.process_time() - cpu, time.perf_counter() - wall
 
 
 async def longest_stall(once: Once) -> float:
@@ -62,15 +64,14 @@ async def measure(work: str, contender: str, job: Job, in_flight: int, cold: boo
         await once()
         if cold:
             return {"cold_ms": time.process_time() * 1e3}
-        warm = await cpu_seconds(once, 1, in_flight)
+        warm, _ = await timed(once, 1, in_flight)
         rounds = max(2 if in_flight > 1 else 1, int(SAMPLE_SECONDS / warm))
         samples, deadline = [], time.monotonic() + TOTAL_SECONDS
         while len(samples) < 3 or (len(samples) < SAMPLES and time.monotonic() < deadline):
-            samples.append(await cpu_seconds(once, rounds, in_flight))
-        figures = {
-            "cpu_us": statistics.median(samples) / (rounds * in_flight * job.size) * 1e6,
-            "peak_mb": peak_megabytes(),
-        }
+            samples.append(await timed(once, rounds, in_flight))
+        scale = 1e6 / (rounds * in_flight * job.size)
+        cpu, wall = (statistics.median(column) * scale for column in zip(*samples, strict=True))
+        figures = {"cpu_us": cpu, "wall_us": wall, "peak_mb": peak_megabytes()}
         if work == "each":
             figures["stall_ms"] = min([await longest_stall(once) for _ in range(2)]) * 1e3
         return figures

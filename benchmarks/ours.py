@@ -6,6 +6,7 @@ The one exception is the limit on turns, which a 100-turn loop has to raise.
 import operator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import count
 
 import work
 from work import BOOK, Book, Job, Once, checked
@@ -82,3 +83,11 @@ def jev(job: Job) -> Once:
     runtime = Runtime(system_one=Jev(api_key=work.KEY, base_url=job.url))
     job.cleanup.push_async_callback(runtime.aclose)
     return _run(judge(yes_no(work.QUESTION)), BOOK, agentic.YesNo(0.75), runtime)
+
+
+def durable(job: Job) -> Once:
+    from agentic.durable import Durable, Finished
+
+    flow = reduce(operator.rshift, [act(work.add_one_async)] * job.size)
+    runs, ids = Durable(flow, takes=int, runtime=Runtime(), path=job.database()), count()
+    return checked(lambda: runs.start(str(next(ids)), 0), Finished(job.size))

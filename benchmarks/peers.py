@@ -2,6 +2,7 @@
 
 import importlib
 import operator
+import uuid
 from functools import reduce
 from typing import Annotated, TypedDict
 
@@ -316,3 +317,32 @@ def jev_sdk(job: Job) -> Once:
     return checked(
         lambda: client.system_one(state, questions), 0.75, lambda reply: reply.nouls["novel"].noul
     )
+
+
+# Durable steps. As in agentic, each is committed to a write-ahead log and synced before the next
+# starts: the savers set the first, SQLite's default is the second, and `durability` is the third.
+
+
+def _thread() -> dict:
+    return {"config": {"configurable": {"thread_id": uuid.uuid4().hex}}, "durability": "sync"}
+
+
+def durable_langgraph(job: Job) -> Once:
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    saver = job.cleanup.enter_context(SqliteSaver.from_conn_string(job.database()))
+    graph = langgraph_chain(job, lambda state: {"n": state["n"] + 1}, checkpointer=saver)
+
+    async def call():
+        return graph.invoke({"n": 0}, **_thread())
+
+    return checked(call, {"n": job.size})
+
+
+def durable_langgraph_async(job: Job) -> Once:
+    import aiosqlite
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+    connection = job.cleanup.push_async_exit(aiosqlite.connect(job.database()))
+    graph = langgraph_chain(job, count_async, checkpointer=AsyncSqliteSaver(connection))
+    return checked(lambda: graph.ainvoke({"n": 0}, **_thread()), {"n": job.size})

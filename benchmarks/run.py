@@ -5,9 +5,9 @@
 #     "anthropic[aiohttp]==2.25.0",
 #     "langchain==1.7.1",
 #     "langchain-anthropic==1.9.3",
-#     "langchain-openai",
+#     "langchain-openai==1.8.11",
 #     "langgraph==1.3.6",
-#     "langgraph-checkpoint-sqlite",
+#     "langgraph-checkpoint-sqlite==3.2.0",
 #     "openai[aiohttp]==3.77.0",
 #     "openai-agents==0.30.0",
 #     "pydantic-ai-slim==2.85.0",
@@ -58,7 +58,7 @@ class Row:
     title: str
     work: str
     peers: str
-    goal: float | None
+    goal: float
     size: int = 1
     in_flight: int = 1
     metric: str = "cpu_us"
@@ -91,7 +91,7 @@ ROWS = [
         ]
         for in_flight in (64, 512)
     ),
-    Row("A turn of a 100-turn loop over HTTP, Claude", "claude", "langchain pydantic_ai", 10, 100),
+    Row("A turn of a 100-turn loop over HTTP, Claude", "claude", ON_CLAUDE, 10, 100),
     Row("A turn of a 100-turn loop over HTTP, OpenAI", "openai", ON_OPENAI, 10, 100),
     Row(
         "Cold start to a first call to Claude",
@@ -100,9 +100,10 @@ ROWS = [
         4,
         metric="cold_ms",
     ),
-    Row("A durable step on SQLite", "durable", "langgraph", 5, 100),
+    Row("A durable step on SQLite", "durable", "langgraph langgraph_async", 5, 20),
+    Row("The same, wall time", "durable", "langgraph langgraph_async", 5, 20, metric="wall_us"),
 ]
-UNITS = {"cpu_us": "µs", "peak_mb": "MB", "stall_ms": "ms", "cold_ms": "ms"}
+UNITS = {"cpu_us": "µs", "wall_us": "µs", "peak_mb": "MB", "stall_ms": "ms", "cold_ms": "ms"}
 
 
 def clean_environment() -> dict[str, str]:

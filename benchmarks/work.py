@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import BaseModel
@@ -22,6 +24,11 @@ class Job:
     url: str
     on_aiohttp: bool
     cleanup: AsyncExitStack
+
+    def database(self) -> str:
+        """A new file, on the checkout's disk because a temporary folder may be in memory."""
+        folder = self.cleanup.enter_context(TemporaryDirectory(dir=Path(__file__).parent))
+        return f"{folder}/runs.db"
 
 
 class Book(BaseModel):
