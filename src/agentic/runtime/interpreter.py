@@ -4,6 +4,7 @@ A flow is walked once, into closures that all of its runs share.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import CoroutineType
 from typing import Any, NamedTuple, TypeAlias, assert_never, cast
 
@@ -185,12 +186,13 @@ def _in_order(links: Sequence[_Link]) -> Code:
     return sequence_code
 
 
-class _Pure(NamedTuple):
+@dataclass(frozen=True)
+class _Pure:
     """Code whose function a sequence can call without awaiting."""
 
     function: Callable[[Any], object]
 
-    async def __call__(self, value: object, scope: Scope) -> object:
+    async def __call__(self, value: object, scope: Scope, /) -> object:
         return pure_result(self.function(value))
 
 

@@ -126,7 +126,7 @@ def reported(site: Site, code: Code) -> Code:
 
     async def reported_code(value: object, scope: Scope) -> object:
         run, at = scope.run, scope.at(site)
-        run.emit(StepStarted(at, value, step and run.models.asked(step)))
+        run.emit(StepStarted(at, value, run.models.asked(step) if step else None))
         try:
             if has_effect and run.reader:
                 await run.reader()

@@ -51,9 +51,7 @@ class Metered(Layer):
         self._models, self._limits, self._ledger = models, limits, ledger
         self._in_flight = asyncio.Semaphore(limits.concurrency or sys.maxsize)
         self._calls = self._open = 0
-        self._refused = False
-        self._idle = asyncio.Event()
-        self._idle.set()
+        self._drained: asyncio.Event | None = None
         self._spent = _NOTHING
         # Adding up and pricing are skipped where nobody could see the sums.
         self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
@@ -91,7 +89,6 @@ class Metered(Layer):
                 raise self.overspent(budget)
             self._calls += 1
             self._open += 1
-            self._idle.clear()
             try:
                 reply = await ask(request, at)
             except BaseException as error:
@@ -99,8 +96,8 @@ class Metered(Layer):
                 raise
             finally:
                 self._open -= 1
-                if not self._open:
-                    self._idle.set()
+                if self._drained and not self._open:
+                    self._drained.set()
             self._count(at, reply.by, None if reply.replayed else reply.usage, reply.shares)
             return reply
 
@@ -116,11 +113,11 @@ class Metered(Layer):
 
     async def _let_calls_finish(self) -> None:
         """They are paid for, so their answers belong in the ledger and the recording."""
-        if self._refused:
-            await self._idle.wait()
-        else:  # The first refusal ends the run, so no timeout may take its place.
-            self._refused = True
-            owe(await wait_out(self._idle, lambda: None))
+        if self._drained:
+            await self._drained.wait()
+        elif self._open:  # The first refusal ends the run, so no timeout may take its place.
+            self._drained = asyncio.Event()
+            owe(await wait_out(self._drained, lambda: None))
 
     def _count_failure(self, at: Address, error: BaseException) -> None:
         if isinstance(error, ProviderError) and (error.usage or error.shares):

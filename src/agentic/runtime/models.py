@@ -68,8 +68,9 @@ class Models:
 
     def providers(self) -> list[Provider]:
         """Those that may hold connections, each once."""
-        models = self.system_one, self.system_two, *self.roles.values()
-        return list({id(m): m for m in models if isinstance(m, Provider)}.values())
+        models: list[object] = [self.system_one, self.system_two, *self.roles.values()]
+        providers = [model for model in models if isinstance(model, Provider)]
+        return list({id(provider): provider for provider in providers}.values())
 
 
 def _require(model: object, method: str, setting: str) -> None:

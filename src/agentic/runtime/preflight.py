@@ -1,7 +1,7 @@
 """Why a runtime can't run a flow, found before any step runs."""
 
 from collections.abc import Container, Iterable, Iterator
-from typing import cast
+from typing import Any
 from weakref import WeakSet
 
 from agentic.errors import ConfigError, Fault
@@ -18,10 +18,10 @@ from agentic.usage import Usage
 
 def model_faults(flow: Erased, models: Models, limits: Limits) -> tuple[Fault, ...]:
     """Missing providers, keys and prices, and whatever the chosen provider would reject."""
-    memo = model_faults, bool(limits.cost)
-    if memo not in flow.derived:
-        flow.derived[memo] = WeakSet()
-    passed = cast("WeakSet[Models]", flow.derived[memo])  # `derived` holds values of any type.
+    memo = model_faults, limits.cost is None
+    passed: Any = flow.derived.get(memo)  # `derived` holds values of any type.
+    if passed is None:
+        passed = flow.derived[memo] = WeakSet[Models]()
     if models in passed:
         return ()
     problems: dict[ModelStep, list[str]] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from types import UnionType
 from typing import Self, TypeVar
@@ -155,7 +155,9 @@ class Runtime:
     def _check_settings(self) -> None:
         _expect(self.limits, Limits, "`limits` takes a Limits")
         _expect(self.store, Store | None, "`store` takes a Store")
-        _expect(self.live.on_wait, Callable | None, "`on_wait` takes a function")
+        on_wait: object = self.live.on_wait
+        if not (on_wait is None or callable(on_wait)):
+            raise ConfigError(f"`on_wait` takes a function, but got {type(on_wait).__name__}")
 
 
 async def run(flow: Agentic[A, B], value: A) -> B:
