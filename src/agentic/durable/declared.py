@@ -13,6 +13,11 @@ def plain(form: object) -> Plain[object]:
     return plain_of(cast(type[object], form))
 
 
+def reason(error: Exception) -> str:
+    """Why a value didn't load. A validator may raise anything, which no `.retry` must see."""
+    return str(error) if isinstance(error, DecodeError) else f"{type(error).__name__}: {error}"
+
+
 def store(form: Plain[object], value: object, role: str) -> tuple[str, object]:
     """`value` as JSON, and the copy that loading it gives.
 
@@ -21,9 +26,10 @@ def store(form: Plain[object], value: object, role: str) -> tuple[str, object]:
     try:
         text = form.dump(value, reveal=True).decode()
         copy = form.load(text)
-    except DecodeError as error:
-        raise DurableError(f"{role} can't be stored as {form.name}: {error}") from None
-    if (path := difference(value, copy)) is not None:
+        path = difference(value, copy)
+    except Exception as error:
+        raise DurableError(f"{role} can't be stored as {form.name}: {reason(error)}") from error
+    if path is not None:
         raise DurableError(
             f"{role} can't be stored, because `{path_text(form.name, path)}` would come back "
             "different. Declare the very type that it has, and let a validator leave a value "

@@ -13,7 +13,7 @@ from agentic.durable.declared import store
 from agentic.durable.keys import begin_act
 from agentic.durable.outcomes import OpenWait
 from agentic.durable.steps import Entry, Mismatch, Place, Step, Steps, load_stored
-from agentic.durable.structure import fingerprint
+from agentic.durable.structure import copy_of, fingerprint
 from agentic.flow.nodes import Act, Draft
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
@@ -42,14 +42,16 @@ class Effect(NamedTuple):
     request: Any
     """A conversation, a judgement, a wait or an act's input."""
     digest: str
-    """The fingerprint of the step and the request, taken before an act could change its input."""
+    """The fingerprint of the step and the request."""
 
     async def perform(self, seam: Seam, seed: str) -> tuple[Entry, object]:
         """Do it for real. Gives the entry to commit, and the result as a replay would give it."""
         node, at = self.step.site.node, self.at
         if isinstance(node, Act):
-            begin_act(seed, at, self.digest)
-            result = await seam.act(node, self.request, at)
+            # Not the step's place, which changes if a failed act is put under `.retry`.
+            begin_act(f"{seed}/{self.step.rank}", at, self.digest)
+            # No replay would repeat what an act does to its input, so no other step may see it.
+            result = await seam.act(node, copy_of(self.request, {}), at)
             text, copy = store(self.step.gives, result, "the act's result")
             return self.entry("result", text), copy
         asks = seam.turn if isinstance(node, Draft) else seam.answer
@@ -108,7 +110,7 @@ def asking(effect: Effect, wait_id: str) -> Asked:
         effect.step.identity,
         effect.digest,
         str(wait.at),
-        wait.question,
+        str(show(wait.question).data),  # This escapes what UTF-8 can't hold.
         json.dumps(show(wait.input).data),
         wait.answer.name,
         deadline.get(),

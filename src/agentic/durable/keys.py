@@ -27,10 +27,10 @@ def idempotency_key() -> str:
         case run, at, value:
             with _seeding:
                 seed = _plain_seeds.setdefault(run, new_seed())
-            request = fingerprint(value)
+            seed, request = f"{seed}/{at.site.place}", fingerprint(value)
             begin_act(seed, at, request)  # The act may change its input, and then ask again.
     visit = [index for index in at.indices if index[0] != "attempt"]
-    return fingerprint(seed, at.site.place, visit, request)
+    return fingerprint(seed, visit, request)
 
 
 def new_seed() -> str:
@@ -39,7 +39,7 @@ def new_seed() -> str:
 
 
 def begin_act(seed: str, at: Address, request: str) -> None:
-    """Say which act `idempotency_key` is about to be asked for."""
+    """Say which act `idempotency_key` is asked for next. `seed` tells its run and its step."""
     acting.set((seed, at, request))
 
 

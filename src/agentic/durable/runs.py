@@ -13,7 +13,7 @@ from agentic.durable.effects import Asked
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
 from agentic.durable.structure import difference
-from agentic.errors import DurableError, PreflightError
+from agentic.errors import ConfigError, DurableError, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
 from agentic.runtime.execution import faults_of
@@ -31,6 +31,11 @@ class Runs(ABC, Generic[I, O]):
 
     def __init__(self, flow: Agentic[I, O], takes: TypeForm[I], runtime: Runtime) -> None:
         self.flow: Agentic[I, O] = operand(flow, f"`{type(self).__name__}`")
+        if runtime.store is not None:
+            raise ConfigError(
+                "a `Store` records and replays whole runs, and a durable run comes in pieces: "
+                f"give `{type(self).__name__}` a runtime with none"
+            )
         self.runtime: Runtime = runtime
         self._steps = Steps(flow)
         self._takes = plain(takes)
@@ -41,7 +46,7 @@ class Runs(ABC, Generic[I, O]):
         Starting a run again with an equal value resumes it, and with another is an error.
         """
         text, copy = store(self._takes, value, "the run's input")
-        kept = await self._begin(_checked(id), text)
+        kept = await self._begin(id, text)
         if kept != text and difference(self._input(kept), copy) is not None:
             raise DurableError(f"the run {id!r} was started with another input: use a new id")
         return await self.resume(id)
@@ -137,7 +142,8 @@ def no_such_run(id: str, where: object) -> DurableError:
     return DurableError(f"there is no run {id!r} in {where}: `runs` lists them")
 
 
-def _checked(id: object) -> str:
+def checked_id(id: object) -> str:
+    """`id`, unless no run could have it."""
     if not (isinstance(id, str) and 0 < len(id) <= _LONGEST_ID and id.isprintable()):
         raise DurableError(
             f"a run's id is a str of 1 to {_LONGEST_ID} printable characters, but got {id!r:.60}"

@@ -1,13 +1,14 @@
 """What a journal knows of a flow's steps, and the record of one visit to one of them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from agentic.contracts import Plain
-from agentic.durable.declared import plain
+from agentic.durable.declared import plain, reason
 from agentic.durable.structure import fingerprint
-from agentic.errors import ContractError, DecodeError, DurableError, Fault, PreflightError
+from agentic.errors import ContractError, DurableError, Fault, PreflightError
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
 from agentic.flow.ends import output_type
@@ -48,8 +49,8 @@ def load_stored(form: Plain[object], text: str, step: object) -> object:
     """The value that `step` stored, unless its type has changed too much since."""
     try:
         return form.load(text)
-    except DecodeError as error:
-        raise Mismatch(step, f"what it stored is no {form.name} ({error})") from None
+    except Exception as error:
+        raise Mismatch(step, f"what it stored is no {form.name} ({reason(error)})") from error
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Step:
     site: Site
     identity: str
     """A fingerprint of all that the step asks, whatever its input. Names are no part of it."""
+    rank: int
+    """How many steps of the same identity come before it in the flow."""
     gives: Plain[object]
     """How an act's result or a wait's answer is stored."""
 
@@ -89,6 +92,7 @@ class Steps:
         return step
 
     def _gather(self, flow: Erased) -> Iterator[Fault]:
+        ranks: Counter[str] = Counter()
         for site in plan_of(flow).effects:
             if site.is_tool:  # Its body has a site of its own.
                 continue
@@ -98,8 +102,10 @@ class Steps:
                 problem = "a durable run stores each act's result, but its type is unknown"
                 yield Fault(site.label, f"{problem}: annotate it, as in `def pay(x) -> Receipt`")
                 continue
+            identity = _identity(site)
             try:
-                self.by_place[site.place] = Step(site, _identity(site), plain(form))
+                self.by_place[site.place] = Step(site, identity, ranks[identity], plain(form))
+                ranks[identity] += 1
             except ContractError as error:
                 yield Fault(site.label, f"a durable run can't store this result: {error}")
 

@@ -1,5 +1,6 @@
-"""Looking into values whose types are erased: to compare two, or to recognise one again."""
+"""Looking into values whose types are erased: to copy, compare or recognise them."""
 
+import copy
 import json
 import re
 from collections import deque
@@ -46,6 +47,31 @@ def attributes_of(value: object) -> dict[str, Any]:
     held.pop("__orig_class__", None)
     cls = type(value)
     return {k: v for k, v in held.items() if not isinstance(getattr(cls, k, 0), cached_property)}
+
+
+def copy_of(value: Any, made: dict[int, Any]) -> Any:
+    """`value` with new containers and records. Anything else in it, such as a client, is shared."""
+    cls: Any = value.__class__
+    if cls in SCALARS or issubclass(cls, Enum | BaseException):
+        return value
+    if id(value) in made:
+        return made[id(value)]
+    if cls is tuple or (tuple in cls.__mro__ and hasattr(cls, "_fields")):
+        return getattr(cls, "_make", tuple)([copy_of(item, made) for item in value])
+    is_record = BaseModel in cls.__mro__ or hasattr(cls, "__dataclass_fields__")
+    if not (is_record or issubclass(cls, list | deque | dict | set | bytearray)):
+        return value
+    clone = made[id(value)] = copy.copy(value)
+    if is_record:
+        for name, item in attributes_of(value).items():
+            object.__setattr__(clone, name, copy_of(item, made))
+    elif dict in cls.__mro__:
+        for key, item in value.items():
+            clone[key] = copy_of(item, made)
+    elif cls in (list, deque):
+        clone.clear()
+        clone.extend([copy_of(item, made) for item in value])
+    return clone
 
 
 def difference(one: Any, other: Any) -> tuple[str | int, ...] | None:

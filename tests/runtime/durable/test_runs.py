@@ -15,6 +15,7 @@ from agentic import (
     Limits,
     Right,
     Runtime,
+    Store,
     Usage,
     YesNo,
     act,
@@ -485,3 +486,67 @@ async def test_steps_that_a_run_has_not_reached_may_change(backend):
         runtime=Runtime(system_one=always_yes()),
     )
     assert await approve_all(runs, "r") == Finished(Right(YesNo(1.0)))
+
+
+@dataclass
+class Ticket:
+    notes: list[str]
+
+
+async def test_an_act_that_changes_its_input_changes_no_key_and_no_other_step(backend):
+    keys = []
+
+    async def charge(ticket: Ticket) -> Ticket:
+        ticket.notes.append("charging")
+        keys.append(idempotency_key())
+        if len(keys) == 1:
+            raise ConnectionError("no reply")
+        return ticket
+
+    flow = identity(Ticket).alongside(act(charge).retry(2, delay=0)) >> pause
+    runs = await backend.open(flow, Ticket)
+    await runs.start("r", Ticket([]))
+    assert await approve_all(runs, "r") == Finished((Ticket([]), Ticket(["charging"])))
+    assert keys == [keys[0]] * 2
+
+
+class Invoice(BaseModel):
+    day: datetime
+
+    @field_validator("day", mode="before")
+    @classmethod
+    def at_midnight(cls, day):
+        return day.replace(hour=0)  # Stored, the day is text, and this raises a TypeError.
+
+
+async def test_a_payment_whose_result_breaks_its_own_validator_is_not_retried(backend):
+    paid = []
+
+    async def pay(amount: int) -> Invoice:
+        paid.append(amount)
+        return Invoice(day=datetime(2030, 1, 2, 3, tzinfo=UTC))
+
+    runs = await backend.open(act(pay).retry(3, on=Exception, delay=0))
+    with pytest.raises(DurableError, match="can't be stored as Invoice: TypeError"):
+        await runs.start("r", 5)
+    assert paid == [5]
+
+
+@pytest.mark.parametrize("id", [None, 7, "", "a\x00", "\ud800"])
+async def test_an_id_that_no_run_could_have_is_explained_by_every_call(backend, id):
+    runs = await backend.open(approve)
+    await runs.start("7", 1)
+    for call in runs.resume, runs.result, lambda id: runs.answer(id, "0", True):
+        with pytest.raises(DurableError, match="a run's id is a str"):
+            await call(id)
+
+
+async def test_a_runtime_with_a_store_is_refused(backend, tmp_path):
+    with pytest.raises(ConfigError, match="Store"):
+        await backend.open(approve, runtime=Runtime(store=Store(tmp_path / "calls", "record")))
+
+
+async def test_a_question_that_is_not_valid_unicode_is_asked_with_an_escape(backend):
+    runs = await backend.open(wait_for(bool, "Send caf\udce9.txt?"))
+    (wait,) = (await runs.start("r", 5)).waits
+    assert wait.question == "Send caf\\udce9.txt?"

@@ -7,14 +7,17 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, NamedTuple
 
 import httpx
 import pytest
+from pydantic import AfterValidator, BaseModel
 
-from agentic import Left, Right, Runtime, act, arr, choose, draft, each, identity, together
+from agentic import Left, Limits, Right, Runtime, act, arr, choose, draft, each, identity, together
 from agentic.durable import Durable, Finished, idempotency_key
 from agentic.errors import DurableError, PreflightError, StepTimeout
 from tests.runtime.durable import format_1
@@ -394,3 +397,79 @@ def test_the_support_inbox_survives_sigkill_at_100_random_points():
     trials = sigkill(100)
     assert len({len(trial["committed"]) for trial in trials}) > 10
     assert any(set(trial["before"]) & set(trial["after"]) for trial in trials)
+
+
+async def test_an_answer_in_time_counts_though_its_driver_gets_there_late(on_file, skip_ahead):
+    working, go_on = asyncio.Event(), asyncio.Event()
+
+    async def work(_: bool) -> None:
+        working.set()
+        await go_on.wait()
+
+    async def none_open():
+        return not await runs.waits()
+
+    flow = together(approve >> act(work), approve.timeout(3600).catch(StepTimeout))
+    runs = on_file(flow, runtime=Runtime(limits=Limits(concurrency=1)))
+    first, second = (await runs.start("r", 5)).waits
+    driving = asyncio.create_task(runs.answer("r", first.id, True))
+    await working.wait()
+    answering = asyncio.create_task(runs.answer("r", second.id, True))
+    await eventually(none_open)
+    skip_ahead(7200)
+    go_on.set()
+    assert await driving == await answering == Finished((None, Right(True)))
+
+
+async def test_a_failed_payment_keeps_its_key_when_the_flow_is_mended_around_it(on_file):
+    keys = []
+
+    async def pay(amount: int) -> int:
+        keys.append(idempotency_key())
+        return amount // (len(keys) - 1)
+
+    with pytest.raises(ZeroDivisionError):
+        await on_file(act(pay)).start("r", 5)
+    mended = arr(abs) >> act(pay).timeout(60).retry(3).named("payment") >> act(pay)
+    assert await on_file(mended).resume("r") == Finished(2)
+    assert keys[0] == keys[1] != keys[2]
+
+
+async def test_an_acts_copy_has_the_same_classes_and_shares_what_is_not_data(on_file):
+    class Line(NamedTuple):
+        tags: set[str]
+
+    class Cart(BaseModel, extra="allow"):
+        lines: dict[str, list[Line]]
+
+    @dataclass(frozen=True, slots=True)
+    class Job:
+        cart: Cart
+        lock: object
+
+    def made(_=None):
+        return Job(Cart(lines={"a": [Line({"new"})]}, log=deque([[]])), lock)
+
+    def spoil(job: Job) -> bool:
+        is_faithful = job == made() and job.lock is lock
+        job.cart.lines["a"][0].tags.clear()
+        job.cart.log[0].append("spoilt")
+        return is_faithful
+
+    lock = threading.Lock()
+    assert await on_file(arr(made).alongside(act(spoil))).start("r", 0) == Finished((made(), True))
+
+
+async def test_a_validator_that_breaks_on_a_stored_payment_doesnt_retry_it(on_file):
+    paid, rules = [], {"currency": "EUR"}
+
+    async def pay(amount: int) -> Annotated[int, AfterValidator(lambda n: rules["currency"] and n)]:
+        paid.append(amount)
+        return amount
+
+    runs = on_file(act(pay).retry(3, on=KeyError, delay=0) >> pause)
+    await runs.start("r", 5)
+    rules.clear()
+    with pytest.raises(DurableError, match=r"no longer matches.*KeyError"):
+        await runs.resume("r")
+    assert paid == [5]

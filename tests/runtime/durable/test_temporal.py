@@ -20,7 +20,6 @@ from agentic import (
     Left,
     Limits,
     Runtime,
-    Store,
     act,
     arr,
     choose,
@@ -31,7 +30,7 @@ from agentic import (
 )
 from agentic.durable import Finished, idempotency_key
 from agentic.durable.temporal import Temporal
-from agentic.errors import BudgetSpent, ConfigError, DurableError, StepTimeout, Unavailable
+from agentic.errors import BudgetSpent, DurableError, StepTimeout, Unavailable
 from agentic.providers import Anthropic
 from agentic.testing import respond, scripted
 from examples.support_inbox import inbox
@@ -267,13 +266,10 @@ async def test_a_value_of_no_declared_type_reaches_an_act_and_the_caller_as_it_i
         await runs.start("opaque", 0)
 
 
-async def test_a_missing_server_or_worker_and_a_store_are_reported(backend, tmp_path):
-    def opened(server=backend.server, **settings):
-        runtime = Runtime(**settings)
-        return Temporal(approve, takes=int, runtime=runtime, server=server, queue=backend.queue)
+async def test_a_missing_server_or_worker_is_reported(backend):
+    def opened(server=backend.server):
+        return Temporal(approve, takes=int, runtime=Runtime(), server=server, queue=backend.queue)
 
-    with pytest.raises(ConfigError, match="Store"):
-        opened(store=Store(tmp_path / "calls.jsonl", "record"))
     with pytest.raises(DurableError, match="can't reach Temporal"):
         await opened(f"127.0.0.1:{free_port()}").start("r", 1)
     with pytest.raises(DurableError, match="no worker serves"):

@@ -15,7 +15,7 @@ from typing_extensions import TypeForm
 from agentic.durable.effects import Asked, deadline
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, State, Waiting
-from agentic.durable.runs import I, O, Runs, no_such_run, summary_of
+from agentic.durable.runs import I, O, Runs, checked_id, no_such_run, summary_of
 from agentic.durable.sqlite import tables
 from agentic.durable.sqlite.database import Database
 from agentic.durable.sqlite.journal import Inbox, Journal
@@ -94,6 +94,7 @@ class Durable(Runs[I, O]):
         self._locks.discard(run.seed)
 
     async def _begin(self, id: str, text: str) -> str:
+        checked_id(id)
         self._preflight()
         seed, identity = new_seed(), self._first_step[1]
         return await self._write(lambda db: tables.add_run(db, id, seed, identity, text))
@@ -126,9 +127,11 @@ class Durable(Runs[I, O]):
     async def _drive(self, history: History) -> Finished[O] | Waiting | None:
         """Go as far as the run can. `None` means that a wait ended just as the run stopped."""
         run, state = history.run, history.run.state
-        rehearsal = Rehearsal(self.runtime, self._steps, history)
+        rehearsal = Rehearsal(
+            self.runtime, self.flow, self._steps, history, partial(self._input, run.input)
+        )
         if history.entries or history.asked or state == "finished":
-            result: O = await rehearsal.play(self.flow, self._input(run.input))
+            result: O = await rehearsal.play()
             if state == "finished":
                 return Finished(result)
         elif run.first_step != self._first_step[1]:
@@ -177,7 +180,7 @@ class Durable(Runs[I, O]):
         return run.state
 
     async def _find(self, id: str) -> RunRow:
-        find = partial(tables.find_run, id=id)
+        find = partial(tables.find_run, id=checked_id(id))
         if self.path.exists() and (run := await self._database.read(find)):
             return run
         raise no_such_run(id, self.path)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable
-from sqlite3 import Connection
+from contextlib import suppress
 
 from agentic.contracts import Left
 from agentic.durable.effects import Effect, Journalled, asking, deadline, ending_by
@@ -15,7 +15,7 @@ from agentic.durable.sqlite.database import Database
 from agentic.durable.sqlite.rehearsal import Rehearsal, failure_in
 from agentic.durable.sqlite.tables import History
 from agentic.durable.steps import Entry
-from agentic.errors import StepTimeout
+from agentic.errors import DurableError, StepTimeout
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import by_deadline, checkpoint, owe
 from agentic.runtime.metering import Metered
@@ -30,6 +30,7 @@ class Inbox(Slot):
 
     def __init__(self, database: Database, history: History, stop: asyncio.Timeout) -> None:
         self._database, self._history, self._stop = database, history, stop
+        self._last = history.last_answer
         self._parked: dict[str, asyncio.Future[str]] = {}
         self._watcher: asyncio.Task[None] | None = None
         self.stopped_on: set[str] = set()
@@ -57,22 +58,22 @@ class Inbox(Slot):
         if self._watcher:
             self._watcher.cancel()
 
+    async def look(self, *, behind_writers: bool = False) -> None:
+        """Take up new answers, and if `behind_writers`, those that are being committed too."""
+        run, last = self._history.run.number, self._last
+        ask = self._database.write if behind_writers else self._database.read
+        answers, last = await ask(lambda db: tables.answers_after(db, run, last))
+        self._last = max(self._last, last)
+        self._history.answers.update(answers)
+        for id, text in answers.items():
+            if (parked := self._parked.get(id)) and not (parked.done() or self.stopped_on):
+                parked.set_result(text)
+
     async def _watch(self) -> None:
-        run, last = self._history.run.number, self._history.last_answer
-
-        def look(db: Connection) -> tuple[dict[str, str], int]:
-            return tables.answers_after(db, run, last)
-
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
-            try:
-                answers, last = await self._database.read(look)
-            except Exception:
-                continue  # The run's next commit reports a broken file.
-            self._history.answers.update(answers)
-            for id, text in answers.items():
-                if (parked := self._parked.get(id)) and not (parked.done() or self.stopped_on):
-                    parked.set_result(text)
+            with suppress(DurableError):  # The run's next commit reports a broken file.
+                await self.look()
 
 
 class Journal(Journalled):
@@ -89,11 +90,7 @@ class Journal(Journalled):
         super().__init__(inner, rehearsal.steps)
         inner.carry(rehearsal.spent)
         self._database, self._history, self._inbox = database, history, inbox
-        self._run, self._seed, self._in_time = (
-            history.run.number,
-            history.run.seed,
-            rehearsal.in_time,
-        )
+        self._run, self._seed, self._rehearsal = history.run.number, history.run.seed, rehearsal
 
     async def once(self, effect: Effect) -> object:
         if entry := self._find("result", effect.at):
@@ -118,14 +115,15 @@ class Journal(Journalled):
         try:
             return effect.load(await self._inbox.receive(id, slot))
         except asyncio.CancelledError as cancellation:
-            if deadline.get() is None or self._inbox.stopped_on:
+            end = deadline.get()
+            if end is None or (self._inbox.stopped_on and time.time() < end):
                 raise
-            # An answer that was accepted in the last moment counts. A write waits for its commit.
-            text = await self._database.write(lambda db: tables.find_answer(db, run, id))
-            if text is None:
+            # An answer that was accepted in the last moment counts.
+            await self._inbox.look(behind_writers=True)
+            if id not in self._history.answers:
                 raise
             owe(cancellation)
-            return effect.load(text)
+            return effect.load(self._history.answers[id])
 
     async def pause(self, seconds: float, at: Address, /) -> None:
         left = await self._moment("pause", at, seconds) - time.time()
@@ -134,7 +132,7 @@ class Journal(Journalled):
             await self.inner.pause(left, at)
 
     async def within(self, seconds: float, body: Body, at: Address, /) -> object:
-        if at.key in self._in_time:
+        if at.key in self._rehearsal.in_time:
             return await body()
         if at.site.place not in self.steps.around_waits:
             # This limits work, so the time for which a crashed run lay idle doesn't count.
@@ -142,6 +140,11 @@ class Journal(Journalled):
         end = await self._moment("deadline", at, seconds)
         late = StepTimeout(f"no result after {seconds:g} s")
         if end <= time.time():
+            # An answer may have come in time while the run was busy elsewhere.
+            await self._inbox.look(behind_writers=True)
+            await self._rehearsal.catch_up()
+            if at.key in self._rehearsal.in_time:
+                return await body()
             raise late
         with ending_by(end):
             return await by_deadline(end - time.time(), body, lambda: late)

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from agentic.errors import DurableError
 
@@ -19,14 +20,17 @@ class Locks:
 
     def __init__(self, database: Path) -> None:
         self._folder = database.with_name(f"{database.name}-locks")
+        self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
     async def held(self, name: str) -> AsyncGenerator[None]:
         """Hold the lock `name`, once whoever has it lets go."""
-        while (lock := self._take(name)) is None:  # noqa: ASYNC110 (no event spans processes)
-            await asyncio.sleep(_RETRY_SECONDS)
-        with closing(lock):
-            yield
+        # Tasks queue up here, or a crowd of them would fill the event loop with their polling.
+        async with self._queues.setdefault((asyncio.get_running_loop(), name), asyncio.Lock()):
+            while (lock := self._take(name)) is None:  # noqa: ASYNC110 (no event spans processes)
+                await asyncio.sleep(_RETRY_SECONDS)
+            with closing(lock):
+                yield
 
     def is_held(self, name: str) -> bool:
         """Whether some process holds the lock `name` now."""

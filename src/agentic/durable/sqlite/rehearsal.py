@@ -3,7 +3,9 @@
 A changed flow is so refused before any of its branches has done anything new.
 """
 
+import asyncio
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
@@ -36,9 +38,17 @@ class _Frontier(BaseException):
 class Rehearsal(Journalled):
     """A seam that answers from the journal alone, and notes what the real run needs to know."""
 
-    def __init__(self, runtime: Runtime, steps: Steps, history: History) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        flow: Erased,
+        steps: Steps,
+        history: History,
+        given: Callable[[], object],
+    ) -> None:
         super().__init__(runtime.live, steps)
-        self._runtime, self._history = runtime, history
+        self._runtime, self._flow, self._history, self._given = runtime, flow, history, given
+        self._playing, self._answers_played = asyncio.Lock(), len(history.answers)
         self._unseen = {key: e.step for key, e in history.entries.items() if e.kind != "raised"}
         self._unseen |= {("wait", asked.id): asked.step for asked in history.asked.values()}
         self._failed_bodies = 0
@@ -47,13 +57,21 @@ class Rehearsal(Journalled):
         self.in_time: set[str] = set()
         """The addresses of the timeouts whose bodies have ended."""
 
-    async def play(self, flow: Erased, value: object) -> Any:
+    async def catch_up(self) -> None:
+        """Play again, if answers have come since the last time."""
+        async with self._playing:
+            if (answers := len(self._history.answers)) > self._answers_played:
+                await self.play()
+                self._answers_played = answers
+
+    async def play(self) -> Any:
         """The flow's result if the journal holds it all, or a `Mismatch` if it doesn't fit."""
+        value, self.spent = self._given(), Spend()
         run = Run(self, self._runtime.live.models, self._runtime.limits)
         run.pool = _InTurn
         is_finished, result, failure = self._history.run.state == "finished", None, None
         try:
-            result = await plan_of(flow).code(value, Scope(run, (), Slot()))
+            result = await plan_of(self._flow).code(value, Scope(run, (), Slot()))
         except Mismatch:
             raise
         except _Frontier as frontier:

@@ -125,10 +125,6 @@ def add_answer(db: Connection, run: int, wait: str, text: str) -> str | None:
     if db.execute(close, named).rowcount:
         db.execute("INSERT INTO answers VALUES (NULL, :run, :wait, :text)", named)
         set_state(db, run, "running")
-    return find_answer(db, run, wait)
-
-
-def find_answer(db: Connection, run: int, wait: str) -> str | None:
     row = db.execute("SELECT value FROM answers WHERE run = ? AND wait = ?", (run, wait)).fetchone()
     return str(row[0]) if row else None
 

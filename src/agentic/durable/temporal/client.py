@@ -22,7 +22,7 @@ from agentic.durable.effects import Asked
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.packing import pack
-from agentic.durable.runs import I, O, Runs, no_such_run, pauses, summary_of
+from agentic.durable.runs import I, O, Runs, checked_id, no_such_run, pauses, summary_of
 from agentic.durable.temporal.activities import HEARTBEAT_SECONDS
 from agentic.durable.temporal.parts import report_in, result_in, workflow_id
 from agentic.durable.temporal.payloads import RUN, seal, unseal
@@ -64,8 +64,6 @@ class Temporal(Runs[I, O]):
         takeover: float = 30,
     ) -> None:
         super().__init__(flow, takes, runtime)
-        if runtime.store is not None:
-            raise ConfigError("a `Store` is one machine's file: give Temporal a runtime with none")
         if not takeover >= _SHORTEST_TAKEOVER:
             raise ConfigError(f"`takeover` is at least {_SHORTEST_TAKEOVER:g} s, not {takeover}")
         if not _QUEUE.fullmatch(queue):
@@ -208,7 +206,7 @@ class Temporal(Runs[I, O]):
         return RunInfo(id, "finished", run.start_time)
 
     def _root(self, id: str) -> str:
-        return f"{self._queue}/{id}"
+        return f"{self._queue}/{checked_id(id)}"
 
     def _owner(self, id: str, wait_id: str) -> str:
         """The workflow that holds a wait, whose id starts with that workflow's path."""
