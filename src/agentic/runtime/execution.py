@@ -15,7 +15,7 @@ from agentic.runtime.meanings import reported_run
 from agentic.runtime.metering import Ledger, Metered
 from agentic.runtime.pool import Slot
 from agentic.runtime.preflight import model_faults, supply_faults
-from agentic.runtime.scope import Run, Scope, acting
+from agentic.runtime.scope import Reader, Run, Scope, acting
 from agentic.runtime.seam import Seam
 from agentic.runtime.streaming import Channel
 
@@ -52,10 +52,10 @@ async def execute(
     observers = (*runtime.observers, channel.put) if channel else runtime.observers
     code = plan_of(flow, observed=bool(observers)).code
 
-    def run_on(seam: Seam) -> Awaitable[B]:
+    def run_on(seam: Seam, reader: Reader | None) -> Awaitable[B]:
         metered = Metered(seam, live.models, limits, ledger)
         seam = journal(metered) if journal else metered
-        run = Run(seam, live.models, limits, observers, channel.caught_up if channel else None)
+        run = Run(seam, live.models, limits, observers, reader)
         body = partial(in_time, metered, Scope(run, (), slot))
         result = reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
         return cast("Awaitable[B]", result)  # The plan has erased `B`.
@@ -71,12 +71,13 @@ async def execute(
             acting.set(outer_act)
             checkpoint()
 
+    reader = channel.caught_up if channel else None
     if runtime.store is None:
-        return await run_on(live)
+        return await run_on(live, reader)
     with await runtime.store.session(
         live, live.models, lambda: _raise_any(model_faults(flow, live.models, limits))
     ) as recorded:
-        return await run_on(recorded)
+        return await run_on(recorded, recorded.watching(reader) if reader else None)
 
 
 def _raise_any(faults: Sequence[Fault]) -> None:

@@ -19,6 +19,9 @@ from agentic.runtime.seam import Seam
 
 A = TypeVar("A")
 
+Reader: TypeAlias = Callable[[], Awaitable[None]]
+"""Waits until the reader of a streamed run has caught up."""
+
 logger: logging.Logger = logging.getLogger("agentic")
 
 acting: ContextVar[tuple[object, Address, object] | None] = ContextVar("acting", default=None)
@@ -41,14 +44,13 @@ class Run:
         models: Models,
         limits: Limits,
         observers: Sequence[Observer] = (),
-        reader: Callable[[], Awaitable[None]] | None = None,
+        reader: Reader | None = None,
     ) -> None:
         self.seam: Seam = seam
         self.models: Models = models
         self.limits: Limits = limits
         self.observers: Sequence[Observer] = observers
-        self.reader: Callable[[], Awaitable[None]] | None = reader
-        """In a streamed run, waits until the reader has caught up."""
+        self.reader: Reader | None = reader
         self.number: int = next(_run_numbers)
         self._broken: set[int] = set()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from agentic import Left, Store, act, draft, each, identity, or_else, together
+from agentic import Left, Store, act, draft, each, identity, or_else, together, wait_for
 from agentic.errors import ConfigError, RateLimited, Refused, ReplayMiss, StepTimeout, Unavailable
 from agentic.testing import respond, scripted
 from tests.runtime.store.kit import after_delay, calls_in, counting, runtime
@@ -32,6 +32,26 @@ async def test_a_frozen_exception_leaves_a_recorded_run_as_itself(path):
 
     with pytest.raises(Frozen):
         await runtime(path, "record").run(act(fail), None)
+
+
+@pytest.mark.parametrize("held_up_by", ["a person", "a reader"])
+async def test_a_call_that_a_failure_cut_off_is_no_miss_while_that_branch_is_held_up(
+    path, held_up_by
+):
+    async def person(wait):
+        return await asyncio.sleep(0.01, "yes")
+
+    approve = wait_for(str, "Well?") if held_up_by == "a person" else draft(str, "Agree")
+    flow = together(title.named("slow"), approve >> blurb.named("down")).catch(Unavailable)
+    model = scripted({"slow": lambda _: asyncio.sleep(30), "down": [DOWN], str: [respond("yes")]})
+    await runtime(path, "record", model, on_wait=person).run(flow, None)
+    replaying = runtime(path, "replay", on_wait=person)
+    if held_up_by == "a person":
+        result = await replaying.run(flow, None)
+    else:
+        async with replaying.stream(flow, None) as events:
+            result = [await asyncio.sleep(0.002, event) async for event in events][-1].value
+    assert type(result.value) is Unavailable
 
 
 async def test_record_replaces_the_old_recording_with_every_run_of_its_store(path):

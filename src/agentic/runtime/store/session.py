@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, Self, TypeVar, cast
 
 from agentic.contracts import Json
 from agentic.errors import FatalError, ProviderError, ReplayMiss, StepTimeout
@@ -16,8 +16,10 @@ from agentic.runtime.address import Address
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep, need_of
+from agentic.runtime.pool import Slot
 from agentic.runtime.provider import identify
-from agentic.runtime.seam import Body, Layer, Seam
+from agentic.runtime.scope import Reader
+from agentic.runtime.seam import Body, Layer, Seam, Wait
 from agentic.runtime.serial import dump_reply
 from agentic.runtime.store import entries
 from agentic.runtime.store.entries import Asked
@@ -85,7 +87,7 @@ class Session(Layer):
         self._lull = Lull()
 
     # Not `contextlib`, which assigns to an exception's traceback: a frozen one refuses that.
-    def __enter__(self) -> Seam:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
@@ -99,6 +101,13 @@ class Session(Layer):
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
         return self._lull.during(self.inner.act(step, value, at))
+
+    def wait(self, wait: Wait, slot: Slot, /) -> Awaitable[object]:
+        return self._lull.during(self.inner.wait(wait, slot))
+
+    def watching(self, reader: Reader) -> Reader:
+        """`reader`, such that a branch which waits for it counts as still moving."""
+        return lambda: self._lull.during(reader())
 
     def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
         return self._lull.during(self.inner.pause(seconds, at))
@@ -194,7 +203,7 @@ class Session(Layer):
         if isinstance(reply, ProviderError):
             raise reply
         if isinstance(message, Conversation) and message.listener and isinstance(reply, Turn):
-            await self._lull.during(message.listener.write(reply.text))
+            await message.listener.write(reply.text)
         return reply
 
     def _record(self, asked: Asked, reply: dict[str, Json]) -> None:
