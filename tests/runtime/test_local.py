@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from agentic import Runtime, draft, judge, yes_no
-from agentic.errors import ConfigError, PreflightError
+from agentic.errors import BadRequest, ConfigError, PreflightError
 from agentic.providers import Local
 
 title = draft(str, "Invent a title")
@@ -68,3 +68,10 @@ def test_a_setting_for_drafts_changes_who_drafts_but_not_who_judges(settings):
     brief, questions = title.node.brief, polite.node.questions.asked
     assert Local(**settings).identify(brief) != Local().identify(brief)
     assert Local(**settings).identify(questions) == Local().identify(questions)
+
+
+@pytest.mark.parametrize("flow", [draft(str, "Read caf\udce9"), judge(yes_no("Is \ud83d good?"))])
+async def test_half_a_surrogate_pair_is_a_clear_error(monkeypatch, flow):
+    monkeypatch.setattr(Local, "faults", lambda *_: [])  # It needs no model, and so no extra.
+    with pytest.raises(BadRequest, match="not valid text"):
+        await on(Local()).run(flow, None)

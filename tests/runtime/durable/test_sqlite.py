@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -473,3 +474,22 @@ async def test_a_validator_that_breaks_on_a_stored_payment_doesnt_retry_it(on_fi
     with pytest.raises(DurableError, match=r"no longer matches.*KeyError"):
         await runs.resume("r")
     assert paid == [5]
+
+
+async def test_an_answer_in_time_counts_if_the_run_stops_just_at_its_deadline(on_file):
+    async def find(_: list[int]) -> str:
+        waits = await eventually(runs.waits)
+        await asyncio.sleep(0.1)  # Both items come to rest.
+        return waits[0].id
+
+    def hold_the_loop(wait_id):
+        if not answers:
+            answers.append(elsewhere.submit(asyncio.run, runs.answer("r", wait_id, True)))
+            time.sleep(2)
+
+    timed = each(approve.timeout(2).catch(StepTimeout))
+    runs, answers = on_file(together(timed, act(find).map(hold_the_loop)), list[int]), []
+    with ThreadPoolExecutor() as elsewhere:
+        (first, second), _ = (await runs.start("r", [1, 2])).value
+    assert answers[0].result().value[0][0] == first == Right(True)
+    assert isinstance(second, Left)

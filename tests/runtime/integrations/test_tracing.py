@@ -14,7 +14,21 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 from opentelemetry.trace import SpanKind, StatusCode
 from pydantic import SecretStr
 
-from agentic import Limits, Runtime, Store, Usage, act, arr, draft, each, judge, tool, yes_no
+from agentic import (
+    Limits,
+    Runtime,
+    Store,
+    Usage,
+    act,
+    arr,
+    draft,
+    each,
+    judge,
+    tool,
+    wait_for,
+    yes_no,
+)
+from agentic.durable import Durable
 from agentic.errors import BudgetSpent, Refused, StepTimeout
 from agentic.events import Done, TurnStarted
 from agentic.integrations.otel import Tracing
@@ -286,3 +300,25 @@ async def test_a_replayed_answer_counts_no_tokens(traces, tmp_path):
     chat = traces.spans[0].attributes
     assert chat["agentic.replayed"]
     assert "gen_ai.usage.input_tokens" not in chat
+
+
+async def test_a_resumed_run_doesnt_report_its_tokens_again(traces, tmp_path):
+    flow = draft(str, "Write").alongside(wait_for(bool, "Send it?"))
+    runtime = traces.runtime(system_two=scripted([respond("Hello")]))
+    runs = Durable(flow, takes=int, runtime=runtime, path=tmp_path / "runs.db")
+    (wait,) = (await runs.start("r", 1)).waits
+    await runs.answer("r", wait.id, True)
+    asked, replayed = (span.attributes for span in traces.spans if span.name.startswith("chat"))
+    assert "gen_ai.usage.input_tokens" in asked
+    assert "gen_ai.usage.input_tokens" not in replayed
+    assert replayed["agentic.replayed"]
+
+
+async def test_a_second_tracing_is_reported_and_gets_no_content_of_the_firsts(caplog):
+    private, public = Traces(), Traces()
+    observers = [*private.runtime(content=True).observers, *public.runtime().observers]
+    runtime = Runtime(system_two=scripted([respond("secret")]), observers=observers)
+    await runtime.run(draft(str, "Write"), "secret")
+    assert "secret" in str([dict(span.attributes) for span in private.spans])
+    assert (public.started, len(private.spans)) == (0, private.started)
+    assert "a run takes one `Tracing`" in caplog.text

@@ -10,12 +10,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from agentic.errors import DurableError
 from agentic.runtime.cancellation import owe, wait_out
 
 A = TypeVar("A")
+
+_Kind: TypeAlias = Literal["read", "write", "statement"]
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"agnt")
@@ -46,7 +48,7 @@ _TABLES = (
 
 class _Job(NamedTuple):
     work: Callable[[sqlite3.Connection], Any]
-    writes: bool
+    kind: _Kind
     loop: asyncio.AbstractEventLoop
     ended: asyncio.Event
     outcome: list[Any]
@@ -63,21 +65,22 @@ class Database:
 
     async def read(self, work: Callable[[sqlite3.Connection], A]) -> A:
         """Run `work` on one snapshot of the file."""
-        job = self._submit(work, writes=False)
+        job = self._submit(work, "read")
         await job.ended.wait()
         return self._outcome(job, work)
 
-    async def write(self, work: Callable[[sqlite3.Connection], A]) -> A:
+    async def write(self, work: Callable[[sqlite3.Connection], A], *, single: bool = False) -> A:
         """Run `work` in a transaction, and return once that is on the disk.
 
-        A cancellation meanwhile is put off until the next `checkpoint`.
+        A cancellation meanwhile is put off until the next `checkpoint`. Work that is a `single`
+        statement is a transaction by itself, which is quicker.
         """
-        job = self._submit(work, writes=True)
+        job = self._submit(work, "statement" if single else "write")
         owe(await wait_out(job.ended, lambda: None))
         return self._outcome(job, work)
 
-    def _submit(self, work: Callable[[sqlite3.Connection], object], *, writes: bool) -> _Job:
-        job = _Job(work, writes, asyncio.get_running_loop(), asyncio.Event(), [])
+    def _submit(self, work: Callable[[sqlite3.Connection], object], kind: _Kind) -> _Job:
+        job = _Job(work, kind, asyncio.get_running_loop(), asyncio.Event(), [])
         # Neither a thread nor a connection survives a fork.
         (self._queues.get(os.getpid()) or self._start()).put(job)
         return job
@@ -136,8 +139,11 @@ def _deliver(jobs: list[_Job], outcomes: Sequence[object]) -> None:
 
 def _run_all(connection: sqlite3.Connection, jobs: list[_Job]) -> list[object]:
     try:
+        if len(jobs) == 1 and jobs[0].kind == "statement":
+            return [jobs[0].work(connection)]
         with connection:
-            connection.execute("BEGIN IMMEDIATE" if any(job.writes for job in jobs) else "BEGIN")
+            only_reads = all(job.kind == "read" for job in jobs)
+            connection.execute("BEGIN" if only_reads else "BEGIN IMMEDIATE")
             return [job.work(connection) for job in jobs]
     except Exception as error:
         # One job's failure must not be another's.

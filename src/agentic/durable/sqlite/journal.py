@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from dataclasses import replace
 
 from agentic.contracts import Left
 from agentic.durable.effects import Effect, Journalled, asking, deadline, ending_by
@@ -18,6 +19,7 @@ from agentic.durable.steps import Entry
 from agentic.errors import DurableError, StepTimeout
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import by_deadline, checkpoint, owe
+from agentic.runtime.messages import Turn, Verdict
 from agentic.runtime.metering import Metered
 from agentic.runtime.pool import Slot
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
@@ -94,7 +96,10 @@ class Journal(Journalled):
 
     async def once(self, effect: Effect) -> object:
         if entry := self._find("result", effect.at):
-            return effect.replay(entry)
+            result = effect.replay(entry)
+            if isinstance(result, Turn | Verdict) and effect.at.site.kind != "act":
+                return replace(result, replayed=True)  # So that no observer counts it again.
+            return result
         if self._inbox.stopped_on:  # A timeout has woken this branch just as the run stops.
             raise asyncio.CancelledError
         try:
@@ -175,4 +180,4 @@ class Journal(Journalled):
         return entries.get((kind, at.key)) if entries else None
 
     def _commit(self, entry: Entry) -> Awaitable[None]:
-        return self._database.write(lambda db: tables.add_entry(db, self._run, entry))
+        return self._database.write(lambda db: tables.add_entry(db, self._run, entry), single=True)

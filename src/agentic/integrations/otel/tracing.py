@@ -8,7 +8,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
 from agentic import events
-from agentic.errors import ProviderError
+from agentic.errors import ConfigError, ProviderError
 from agentic.events import Address, Event, Site
 from agentic.integrations.otel import conventions
 from agentic.integrations.otel.content import content_of
@@ -20,6 +20,7 @@ from agentic.runtime import ModelId, ToolCall
 class _Frame:
     """An open span."""
 
+    owner: "Tracing"
     at: Address
     span: Span
     attached: Token[Context]
@@ -51,8 +52,10 @@ class Tracing:
         """Open, add to or close a span."""
         frame = _innermost.get()
         if isinstance(event, events.RunStarted):
+            if frame is not None and frame.at is event.at:  # A task has just one current span.
+                raise ConfigError("a run takes one `Tracing`: give its provider several exporters")
             self._open(event.at, conventions.of_run(event.at.site))
-        elif frame is not None:
+        elif frame is not None and frame.owner is self:
             self._within(frame, event)
 
     def _within(self, frame: _Frame, event: Event) -> None:
@@ -110,7 +113,8 @@ class Tracing:
 
     def _open(self, at: Address, heading: Heading) -> _Frame:
         span = self._tracer.start_span(heading.name, None, heading.kind, heading.attributes)
-        frame = _Frame(at, span, context.attach(trace.set_span_in_context(span)), _innermost.get())
+        attached = context.attach(trace.set_span_in_context(span))
+        frame = _Frame(self, at, span, attached, _innermost.get())
         _innermost.set(frame)
         return frame
 

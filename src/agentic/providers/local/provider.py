@@ -7,11 +7,12 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
-from agentic.contracts import Shown
+from agentic.contracts import Json, Shown
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
 from agentic.flow.nodes import Brief
-from agentic.providers.local.chat import Settings
+from agentic.providers.local.chat import Settings, messages, signatures
 from agentic.providers.local.source import Source, source_faults, source_of
+from agentic.providers.local.statements import statements
 from agentic.providers.local.worker import Caller, work
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
@@ -73,6 +74,8 @@ class Local(Provider):
         _refuse_media([conversation.input, *results])
 
         def job(caller: Caller) -> Turn:
+            system, tools = self._settings.system, conversation.brief.tools
+            _refuse_broken_text([messages(conversation, system), signatures(tools)])
             with needs_extra("local"):
                 from agentic.providers.local.drafting import writers
             return writers.get(self._model, caller).turn(conversation, self._settings, caller)
@@ -84,6 +87,7 @@ class Local(Provider):
         _refuse_media([request.input])
 
         def job(caller: Caller) -> Verdict:
+            _refuse_broken_text([statements(question) for question in request.questions])
             with needs_extra("local"):
                 from agentic.providers.local.judging import weighers
             return weighers.get(self._judge, caller).answer(request, caller)
@@ -92,6 +96,17 @@ class Local(Provider):
 
     def _source(self, need: Need) -> Source:
         return self._model if isinstance(need, Brief) else self._judge
+
+
+def _refuse_broken_text(request: Json) -> None:
+    try:
+        json.dumps(request, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        half = error.object[error.start]
+        raise BadRequest(
+            f"an instruction or a description is not valid text: it holds the surrogate {half!r}",
+            provider="local",
+        ) from None
 
 
 def _refuse_media(contents: Iterable[Shown | str]) -> None:
