@@ -49,7 +49,7 @@ class Locks:
         lock = None
         try:
             self._folder.mkdir(exist_ok=True)
-            lock = sqlite3.connect(self._folder / name, 0, isolation_level=None)
+            lock = sqlite3.connect(self._folder / name, timeout=0, isolation_level=None)
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN IMMEDIATE")
         except (sqlite3.Error, OSError) as error:
