@@ -6,8 +6,7 @@ from weakref import WeakKeyDictionary
 
 from agentic.durable.structure import fingerprint
 from agentic.errors import ConfigError
-from agentic.runtime.address import Address
-from agentic.runtime.scope import acting
+from agentic.runtime.address import Address, acting
 
 _plain_seeds: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 _seeding = Lock()

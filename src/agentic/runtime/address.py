@@ -1,5 +1,6 @@
 """Where in a flow, and where in a run of it, something happens. Neither depends on timing."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from textwrap import shorten
@@ -82,6 +83,10 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         shown = ", ".join(f"{kind} {index}" for kind, index in self.indices if kind != "branch")
         return f"{self.site.label} [{shown}]" if shown else self.site.label
+
+
+acting: ContextVar[tuple[object, Address, object] | None] = ContextVar("acting", default=None)
+"""The run, the address and the input of the latest act, from which its idempotency key is made."""
 
 
 def _detail(node: Node) -> str:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from agentic.errors import Fault, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased, operand
+from agentic.runtime.address import acting
 from agentic.runtime.cancellation import by_deadline, checkpoint
 from agentic.runtime.interpreter import plan_of, site_of
 from agentic.runtime.meanings import reported_run
 from agentic.runtime.metering import Ledger, Metered
 from agentic.runtime.pool import Slot
 from agentic.runtime.preflight import model_faults, supply_faults
-from agentic.runtime.scope import Reader, Run, Scope, acting
+from agentic.runtime.scope import Reader, Run, Scope
 from agentic.runtime.seam import Seam
 from agentic.runtime.streaming import Channel
 

@@ -7,7 +7,7 @@ from agentic.contracts import Right, show
 from agentic.errors import TooManyRounds
 from agentic.flow import nodes
 from agentic.questions.checks import pure_result
-from agentic.runtime.address import Address, Site
+from agentic.runtime.address import Address, Site, acting
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.events import (
     Judged,
@@ -20,7 +20,7 @@ from agentic.runtime.events import (
 from agentic.runtime.failures import attach, locate
 from agentic.runtime.messages import Judgement
 from agentic.runtime.models import ModelStep
-from agentic.runtime.scope import Code, Run, Scope, acting, is_breath
+from agentic.runtime.scope import Code, Run, Scope, is_breath
 from agentic.runtime.seam import Body, Wait
 
 

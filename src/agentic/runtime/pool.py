@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
+from agentic.runtime.address import acting
 from agentic.runtime.cancellation import checkpoint, forgive, owe, wait_out
 from agentic.runtime.failures import foremost, unfold
 
@@ -13,6 +14,7 @@ A = TypeVar("A")
 
 # Jobs that never suspend would otherwise hold the event loop until the last one.
 _JOBS_PER_BREATH = 8
+_UNSET = object()
 
 
 class Slot:
@@ -100,6 +102,8 @@ class Pool(Slot, Generic[A]):
                     await self._breathe()
                 results[index] = await job(index, self)
                 self._finished += 1
+                if self._left_a_variable_set():
+                    break  # A new worker takes over, so that no other job sees it.
         except BaseException as error:
             if not isinstance(error, asyncio.CancelledError):
                 self._failures += unfold(error)
@@ -107,6 +111,12 @@ class Pool(Slot, Generic[A]):
         finally:
             forgive()
             self.vacate()
+
+    def _left_a_variable_set(self) -> bool:
+        for variable, value in copy_context().items():
+            if variable is not acting and value is not self._context.get(variable, _UNSET):
+                return True
+        return False
 
     def _hire(self) -> None:
         self._hiring = True

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
@@ -23,9 +22,6 @@ Reader: TypeAlias = Callable[[], Awaitable[None]]
 """Waits until the reader of a streamed run has caught up."""
 
 logger: logging.Logger = logging.getLogger("agentic")
-
-acting: ContextVar[tuple[object, Address, object] | None] = ContextVar("acting", default=None)
-"""The run, the address and the input of the latest act, from which its idempotency key is made."""
 
 _STEPS_PER_BREATH = 256
 _run_numbers = count()

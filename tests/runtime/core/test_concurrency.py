@@ -194,6 +194,18 @@ async def test_a_sync_act_runs_in_a_thread_with_the_callers_context_and_arr_runs
     assert in_act[0] != threading.get_ident() and in_act[1] == "mine"
 
 
+async def test_an_item_never_sees_a_context_variable_that_another_item_set():
+    variable = contextvars.ContextVar("variable")
+    variable.set("the caller's")
+
+    async def read_and_set(n):
+        seen = variable.get()
+        variable.set(n)
+        return seen
+
+    assert await Runtime().run(each(act(read_and_set)), list(range(200))) == ["the caller's"] * 200
+
+
 async def test_sync_acts_are_as_concurrent_as_async_ones():
     everyone = threading.Barrier(64, timeout=30)
     assert len(await Runtime().run(each(act(lambda _: everyone.wait())), [0] * 64)) == 64
