@@ -1,6 +1,7 @@
 """pyright and mypy give the verdicts that tests/typecheck/ and the manual say they do."""
 
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -16,10 +17,12 @@ SHOWN = re.compile(r"<!-- miswired -->\n```py\n(.*?)```\n.*?```text\n(.*?)\n```"
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs():
     """Both checkers, side by side. mypy also reads a copy in which no error is marked."""
-    copy = checkers.unmarked_copy(tmp_path_factory.mktemp("mypy"), *MISTAKES)
-    cache = ROOT / ".mypy_cache" / "suite"
+    # mypy's cache repeats errors with the paths that they first had, so the copy never moves.
+    cache, folder = ROOT / ".mypy_cache" / "suite", ROOT / ".mypy_cache" / "suite-copy"
+    shutil.rmtree(folder, ignore_errors=True)
+    copy = checkers.unmarked_copy(folder, *MISTAKES)
     with ThreadPoolExecutor() as pool:
         yield {
             "pyright": pool.submit(checkers.pyright, SUITE),
