@@ -94,8 +94,6 @@ class Steps:
     def _gather(self, flow: Erased) -> Iterator[Fault]:
         ranks: Counter[str] = Counter()
         for site in plan_of(flow).effects:
-            if site.is_tool:  # Its body has a site of its own.
-                continue
             stores_a_value = isinstance(site.node, nodes.Act | nodes.WaitFor)
             form = output_type(site.node) if stores_a_value else object
             if form is None:

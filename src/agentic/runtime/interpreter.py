@@ -59,7 +59,8 @@ class _Planner:
         return _in_order([self._link(site) for site in sites if not _is_idle(site)])
 
     def _link(self, site: Site) -> _Link:
-        if isinstance(site.node, nodes.Act | nodes.Draft | nodes.Judge | nodes.WaitFor):
+        is_effect = isinstance(site.node, nodes.Act | nodes.Draft | nodes.Judge | nodes.WaitFor)
+        if is_effect and not site.is_tool:  # A tool's body has a site of its own.
             self.effects.append(site)
         code = self._meaning(site)
         if self._observed and (site.is_named or not isinstance(site.node, nodes.Wrap)):

@@ -140,6 +140,14 @@ async def test_a_role_picks_its_model_and_a_runtime_with_no_roles_ignores_it():
     assert await Runtime(system_two=default).run(flow, None) == ("default", "default")
 
 
+@pytest.mark.parametrize(
+    "body", [act(greet, using=USER), judge(yes_no("Sound?")), wait_for(bool, "Send?")]
+)
+def test_a_tool_of_one_step_has_its_fault_listed_once(body):
+    flow = draft(str, "", tools=[tool("only", "", str, body)])
+    assert len(Runtime(system_two=scripted([])).check(flow)) == 1
+
+
 def test_a_misspelt_or_unfit_role_is_a_fault():
     runtime = Runtime(system_two=scripted([]), roles={"fast": always_yes()})
     faults = runtime.check(draft(str, "", model="fsat") >> draft(str, "", model="fast"))
