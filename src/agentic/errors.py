@@ -92,6 +92,11 @@ class OutputRejected(LimitError):
 class StepTimeout(AgenticError, TimeoutError):
     """A flow under `.timeout` took too long."""
 
+    @classmethod
+    def after(cls, seconds: float) -> "StepTimeout":
+        """The error for a timeout of `seconds`, the same live, replayed and resumed."""
+        return cls(f"no result after {seconds:g} s")
+
 
 class ToolServerError(AgenticError):
     """An MCP server gave no result. A tool that reports its own failure doesn't raise this."""

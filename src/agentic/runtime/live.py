@@ -70,9 +70,7 @@ class Live:
         await asyncio.sleep(seconds)
 
     def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
-        return cancellation.by_deadline(
-            seconds, body, lambda: StepTimeout(f"no result after {seconds:g} s")
-        )
+        return cancellation.by_deadline(seconds, body, lambda: StepTimeout.after(seconds))
 
     async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
         requests = cancellation.cancel_requests()

@@ -143,7 +143,7 @@ class Journal(Journalled):
             # This limits work, so the time for which a crashed run lay idle doesn't count.
             return await self.inner.within(seconds, body, at)
         end = await self._moment("deadline", at, seconds)
-        late = StepTimeout(f"no result after {seconds:g} s")
+        late = StepTimeout.after(seconds)
         if end <= time.time():
             # An answer may have come in time while the run was busy elsewhere.
             await self._inbox.look(behind_writers=True)

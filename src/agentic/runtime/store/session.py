@@ -52,7 +52,7 @@ class _Expired(FatalError):
     """Carries a replayed timeout past every handler inside its `.timeout`."""
 
     def __init__(self, seconds: float) -> None:
-        super().__init__(f"no result after {seconds:g} s")
+        super().__init__(str(StepTimeout.after(seconds)))
         self.seconds = seconds
 
 
@@ -120,7 +120,7 @@ class Session(Layer):
         except _Expired as expired:
             if expired.seconds != seconds:
                 raise
-            raise StepTimeout(*expired.args) from None
+            raise StepTimeout.after(seconds) from None
         except StepTimeout as error:
             if not error.step:  # That of a `.timeout` further in has been given its step by now.
                 for asked in timeout.cut_off:
