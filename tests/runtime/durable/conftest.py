@@ -1,7 +1,7 @@
 import socket
 import subprocess
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -19,10 +19,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@pytest.fixture(scope="session")
-def temporal_server(tmp_path_factory):
+@contextmanager
+def running_temporal(folder):
     assert TEMPORAL.exists(), "run .ci/setup/temporal.sh first"
-    port, log = free_port(), tmp_path_factory.mktemp("temporal") / "log"
+    port, log = free_port(), folder / "log"
     address = f"127.0.0.1:{port}"
     start = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", f"--port={port}"]
     ask = [TEMPORAL, "operator", "namespace", "describe", "-n", "default", "--address", address]
@@ -34,6 +34,12 @@ def temporal_server(tmp_path_factory):
             yield address
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def temporal_server(tmp_path_factory):
+    with running_temporal(tmp_path_factory.mktemp("temporal")) as address:
+        yield address
 
 
 class Backend:
