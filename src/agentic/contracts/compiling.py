@@ -60,6 +60,7 @@ class Compiled:
     has_decimals: bool
     has_secrets: bool
     has_redactions: bool
+    has_sorted_sets: bool
 
 
 def compile_type(form: object, *, wire: bool) -> Compiled:
@@ -83,14 +84,13 @@ def compile_type(form: object, *, wire: bool) -> Compiled:
         ) from None
     except SchemaError as error:
         raise ContractError(f"{walk.root} has no contract: {error}") from error
-    found = walk.has_decimals, walk.has_secrets, walk.has_redactions
+    found = walk.has_decimals, walk.has_secrets, walk.has_redactions, walk.sets.has_sorted
     return Compiled(node, validator, walk.recursive_field, *found)
 
 
 class _Walk(Walk):
     def __init__(self, root: str, wire: bool) -> None:
         super().__init__(root, wire)
-        self.originals: dict[str, Core] = {}
         self.named: dict[str, Named] = {}
         self.unfinished: set[str] = set()
         self.definitions: list[Core] = []
@@ -111,7 +111,10 @@ class _Walk(Walk):
             ) from None
         except (PydanticUserError, SchemaError, SyntaxError, TypeError) as error:
             raise self.refuse(str(error).partition("\n\nFor further")[0]) from error
-        return self.visit(core)
+        self.sets.within.append(form)
+        found = self.visit(core)
+        self.sets.within.pop()
+        return found
 
     def visit(self, core: Core) -> Found:
         if core["type"] == "definitions":
@@ -125,7 +128,7 @@ class _Walk(Walk):
             if coded or "ref" in core:
                 return self.define(f"codec:{id(cls)}" if coded else core["ref"], core, cls)
             node, changed = self.structure(core)
-        return noted(node, keywords_of(core)), changed
+        return self.hooked(noted(node, keywords_of(core, self.sets)), core), changed
 
     def define(self, ref: str, core: Core, cls: type | None) -> Found:
         if ref in self.unfinished:
@@ -144,7 +147,7 @@ class _Walk(Walk):
                 changed = validators.coded(cls, codec, wire)
             else:
                 inner, changed = self.structure({k: v for k, v in core.items() if k != "ref"})
-                named.inner = noted(inner, keywords_of(core))
+                named.inner = self.hooked(noted(inner, keywords_of(core, self.sets)), core)
             # A union's schema is still blank, so it can't be copied to take the reference.
             self.definitions.append({"type": "default", "schema": changed, "ref": ref})
             self.unfinished.remove(ref)
@@ -185,7 +188,7 @@ class _Walk(Walk):
         node = Scalar(cls, json_type, self.config.get("val_json_bytes", "utf8"))
         if cls is str:
             lengths = {key: self.config.get(f"str_{key}") for key in ("min_length", "max_length")}
-            keywords = keywords_of(lengths)
+            keywords = keywords_of(lengths, self.sets)
         elif cls is bytes and node.encoding != "utf8":
             keywords = {"format": node.encoding}
         if cls not in JSON_TYPES:

@@ -17,7 +17,7 @@ _WRAPPERS = ("function-before", "function-after", "function-wrap", "custom-error
 
 
 def custom(walk: Walk, core: Core) -> Found:
-    if scalar := _self_described(core):
+    if scalar := _self_described(walk, core):
         return scalar, core
     match core["type"]:
         case kind if kind in _WRAPPERS:
@@ -38,18 +38,18 @@ def custom(walk: Walk, core: Core) -> Found:
         case "chain":
             node, first = walk.visit(core["steps"][0])
             changed = core | {"steps": [first, *core["steps"][1:]]}
-            for step in core["steps"][
-                1:
-            ]:  # Pydantic puts a pattern here if it follows a validator.
-                node = noted(node, {"pattern": keywords_of(_unwrapped(step)).get("pattern")})
+            # Pydantic puts a pattern here if it follows a validator.
+            for step in core["steps"][1:]:
+                pattern = keywords_of(_unwrapped(step), walk.sets).get("pattern")
+                node = noted(node, {"pattern": pattern})
         case "json":
-            inner = declared_schema(core).get("contentSchema", {})
+            inner = declared_schema(core, walk.sets).get("contentSchema", {})
             node = Noted(Scalar(str, "string"), {"contentSchema": inner})
             return Via(None, node, lambda value: to_json(value).decode()), core
         case _:
             return _opaque(walk, core), core
     if isinstance(bare(node), Scalar):
-        node = noted(node, {"format": declared_schema(core).get("format")})
+        node = noted(node, {"format": declared_schema(core, walk.sets).get("format")})
         if "serialization" in core and not core["serialization"].get("is_field_serializer"):
             node = Via(None, node, spelling(core))
     return Noted(node, {}, validated=True), changed
@@ -68,17 +68,18 @@ def _unwrapped(core: Core) -> Core:
     return core
 
 
-def _self_described(core: Core) -> Node | None:
+def _self_described(walk: Walk, core: Core) -> Node | None:
     """A scalar known only by the JSON Schema that its author gave it, as an `ObjectId` is."""
     inner = _unwrapped(core)
     coded = (cls := class_of(inner)) and codec_of(cls)
     unvalidated = inner is core and core["type"] != "function-plain"
     if coded or unvalidated or inner["type"] not in ("function-plain", "is-instance", "any"):
         return None
-    declared = declared_schema(core)
+    declared = declared_schema(core, walk.sets)
     for cls, json_type, _ in SCALARS.values():
         if declared.get("type") == json_type:
-            return Via(None, noted(Scalar(cls, json_type), keywords_of(declared)), spelling(core))
+            node = noted(Scalar(cls, json_type), keywords_of(declared, walk.sets))
+            return Via(None, walk.hooked(node, core, whole=True), spelling(core))
     return None
 
 

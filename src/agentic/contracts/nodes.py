@@ -174,6 +174,8 @@ class Noted:
     inner: Node
     keywords: Mapping[str, Any]
     validated: bool = False
+    hooked: Mapping[str, Any] | None = None
+    """What pydantic's JSON Schema hooks add, as JSON Schema."""
 
 
 @dataclass(eq=False)

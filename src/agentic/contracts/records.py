@@ -7,6 +7,7 @@ from agentic.contracts.annotations import Core
 from agentic.contracts.layouts import Slot, layout_of
 from agentic.contracts.nodes import Entries, Field, Fixed, Many, Node, OneOf, Record, Via, bare
 from agentic.contracts.scalars import keywords_of
+from agentic.contracts.sets import Attribute
 from agentic.contracts.validators import prepared
 from agentic.contracts.walk import ANY, Found, Walk, noted
 
@@ -15,7 +16,9 @@ def record(walk: Walk, core: Core) -> Found:
     node: Node
     outer, walk.config = walk.config, core.get("config", walk.config)
     if core.get("root_model"):
+        walk.sets.within.append(Attribute(core["cls"], "root"))
         inner, root = walk.visit(core["schema"])
+        walk.sets.within.pop()
         layout = layout_of(core["cls"])
         inner = noted(inner, {"description": layout.about or layout.slots["root"].about})
         node, changed = Via(core["cls"], inner, attrgetter("root")), core | {"schema": root}
@@ -91,13 +94,16 @@ def _field(walk: Walk, owner: Record, name: str, core: Core) -> Core:
         if has_default and inner.get("validate_default", walk.config.get("validate_default")):
             return core | {"schema": walk.under(name, inner)[1]}
         return core | {"schema": inner | {"schema": ANY} if has_default else ANY}
+    walk.sets.within.append(Attribute(owner.cls, name))
     node, changed = walk.under(name, inner)
+    words = keywords_of(core, walk.sets)
+    walk.sets.within.pop()
     paths = _alias_paths(core) if walk.config.get("validate_by_alias", True) else []
     key = next((path[0] for path in paths if len(path) == 1), name)
-    words = keywords_of(core)
     about = words.pop("description", slot.about)
     default = None if slot.excluded or slot.secret else inner.get("default")
-    owner.fields[key] = Field(name, key, noted(node, words), about, optional, default)
+    node = walk.hooked(noted(node, words), core)
+    owner.fields[key] = Field(name, key, node, about, optional, default)
     aliases = {"validation_alias": [*paths, [key]]} if paths and [key] not in paths else {}
     return core | {"schema": changed} | aliases
 

@@ -11,9 +11,10 @@ from uuid import UUID
 
 from pydantic import PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import MultiHostUrl, PydanticOmit, SchemaSerializer, Url, to_jsonable_python
+from pydantic_core import MultiHostUrl, PydanticOmit, SchemaSerializer, Url
 
 from agentic.contracts.annotations import Core
+from agentic.contracts.sets import SetSorter
 
 SCALARS: Mapping[str, tuple[type, str, Mapping[str, str]]] = {
     "none": (NoneType, "null", {}),
@@ -56,7 +57,7 @@ _KEPT = {
 _EXTRAS = ("description", "examples", "format", "pattern")
 
 
-def keywords_of(core: Mapping[str, Any]) -> dict[str, Any]:
+def keywords_of(core: Mapping[str, Any], sets: SetSorter) -> dict[str, Any]:
     """The bounds and words on one core schema. Lengths are `minLength`, whatever is counted."""
     metadata = core.get("metadata", {})
     given = metadata.get("pydantic_js_extra", {})
@@ -67,18 +68,30 @@ def keywords_of(core: Mapping[str, Any]) -> dict[str, Any]:
     if "now_op" in keywords:
         keywords["now_op"] = str(keywords["now_op"])
     return {
-        key: to_jsonable_python(getattr(value, "pattern", value), fallback=str)
+        key: sets.examples(value)
+        if key == "examples"
+        else sets.data(getattr(value, "pattern", value))
         for key, value in keywords.items()
         if key in _KEPT and value is not None
     }
 
 
-def declared_schema(core: Any) -> dict[str, Any]:
+class _Declared(GenerateJsonSchema):
+    def __init__(self, sets: SetSorter) -> None:
+        super().__init__()
+        self._sets = sets
+
+    def encode_default(self, dft: Any) -> Any:
+        return self._sets.ordered(dft, super().encode_default(dft))
+
+
+def declared_schema(core: Any, sets: SetSorter) -> dict[str, Any]:
     """The JSON Schema that a custom scalar gives itself, or an empty one."""
     try:
-        return GenerateJsonSchema().generate(core)
+        schema: dict[str, Any] = sets.schema(_Declared(sets).generate(core))
     except (PydanticUserError, PydanticOmit, LookupError):
         return {}
+    return schema
 
 
 def spelling(core: Core) -> Callable[[Any], object]:

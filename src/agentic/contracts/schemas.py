@@ -9,7 +9,9 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from agentic.contracts.bounds import annotate, describe
+from agentic.contracts.hooks import Schema
 from agentic.contracts.layouts import layout_of
+from agentic.contracts.narrowing import narrow
 from agentic.contracts.nodes import (
     JSON_TYPES,
     Anything,
@@ -33,7 +35,6 @@ from agentic.contracts.nodes import (
 from agentic.contracts.options import label_of
 from agentic.contracts.writing import keyed_by_text
 
-Schema: TypeAlias = dict[str, Any]
 _Tag: TypeAlias = tuple[str, str | None] | None
 """The property that leads a record, and its value unless that is the user's own."""
 
@@ -47,15 +48,16 @@ def is_object(node: Node) -> bool:
     return is_object(node.inner) if isinstance(node, Via) else isinstance(node, Record | Fixed)
 
 
-def schema_of(node: Node, *, wire: bool) -> Schema:
-    writer = _Writer(wire)
+def schema_of(node: Node, *, wire: bool, hooks: bool = True) -> Schema:
+    writer = _Writer(wire, hooks)
     root = writer.schema(node)
     return writer.finish(_closed({"value": root}) if wire and not is_object(node) else root)
 
 
 class _Writer:
-    def __init__(self, wire: bool) -> None:
+    def __init__(self, wire: bool, hooks: bool) -> None:
         self.wire = wire
+        self.hooks = hooks
         self.names: dict[tuple[Named, _Tag], str] = {}
         self.definitions: dict[str, Schema] = {}
         self.uses: Counter[str] = Counter()
@@ -86,14 +88,23 @@ class _Writer:
             case Via():
                 return self.schema(node.inner)
             case Noted():
-                keywords = dict(node.keywords)
-                while isinstance(node := node.inner, Noted):
-                    keywords = {**node.keywords, **keywords}
-                return annotate(self.schema(node, tag), keywords)
+                return self.noted(node, tag)
             case Named():
                 return self.reference(node, tag)
             case Anything():
                 return {}
+
+    def noted(self, node: Node, tag: _Tag) -> Schema:
+        keywords: Schema = {}
+        hooked: list[Schema] = []
+        while isinstance(node, Noted):
+            keywords = {**node.keywords, **keywords}
+            hooked += [dict(node.hooked)] if node.hooked and self.hooks else []
+            node = node.inner
+        schema = annotate(self.schema(node, tag), keywords)
+        for rules in hooked:
+            schema = narrow(schema, rules, self.definitions)
+        return schema
 
     def entries(self, node: Entries) -> Schema:
         value = self.schema(node.value)

@@ -1,5 +1,6 @@
 """A type as a model writes it: one strict schema, and values in both directions."""
 
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import from_json
@@ -33,6 +34,18 @@ class Shape(Generic[T]):
         """Whether the value travels as `{"value": ...}`."""
         self.recursive_field: str | None = compiled.recursive_field
         """A field through which the type refers to itself."""
+
+    @cached_property
+    def released_schema(self) -> dict[str, Any] | None:
+        """`schema` as the first release wrote it, or None if that depended on the hash seed."""
+        if self._compiled.has_sorted_sets:
+            return None
+        return schema_of(self._compiled.node, wire=True, hooks=False)
+
+    @property
+    def restated(self) -> bool:
+        """Whether a run that the first release stored may know this type by another schema."""
+        return self.released_schema != self.schema
 
     def decode(self, text: str | bytes) -> T:
         """Read JSON text written to `schema`. A `DecodeError` is fit to send back to the model."""

@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 
 from agentic.contracts.annotations import Core
 from agentic.contracts.faults import path_text
+from agentic.contracts.hooks import hooked_rules
 from agentic.contracts.nodes import Node, Noted
+from agentic.contracts.sets import SetSorter
 from agentic.errors import ContractError
 
 Found: TypeAlias = tuple[Node, Core]
@@ -21,6 +23,8 @@ class Walk(ABC):
         self.wire = wire
         self.path: list[str | int] = []
         self.config: Mapping[str, Any] = {}
+        self.originals: dict[str, Core] = {}
+        self.sets = SetSorter()
         self.has_decimals = False
         self.has_secrets = False
         self.has_redactions = False
@@ -33,6 +37,11 @@ class Walk(ABC):
         found = self.visit(core or ANY)
         self.path.pop()
         return found
+
+    def hooked(self, node: Node, core: Core, *, whole: bool = False) -> Node:
+        """`node` with the choices and bounds that the hooks on `core` give a model."""
+        rules = hooked_rules(core, self.originals, whole=whole) if self.wire else None
+        return Noted(node, {}, hooked=rules) if rules else node
 
     def refuse(self, problem: str) -> ContractError:
         return ContractError(f"{path_text(self.root, self.path)} has no contract: {problem}")
