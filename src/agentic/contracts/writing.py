@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
+from pydantic_core import MISSING, PydanticSerializationError, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
 from agentic.contracts.compiling import compile_type
@@ -44,7 +44,7 @@ from agentic.errors import ContractError, DecodeError
 
 _ANYTHING = Anything()
 _ANY_MAPPING = Entries(_ANYTHING, _ANYTHING)
-_ABSENT = object()
+_ABSENT: object = MISSING  # which a field may also hold, to say that it has no value
 
 
 def keyed_by_text(node: Entries) -> bool:
