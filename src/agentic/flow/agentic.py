@@ -64,7 +64,7 @@ class Agentic(Generic[I, O]):
         self: Agentic[A, tuple[*Ts]], f: Callable[[*Ts], B], *, name: str = ""
     ) -> Agentic[A, B]:
         """Spread a tuple over a record or a pure function: `together(f, g).into(Record)`."""
-        check_spread(f)
+        check_spread(f, _tuple_length(self.node))
         return self >> _pure(glue.Spread(f), name)
 
     def branch(
@@ -212,6 +212,15 @@ def nodes_of(flows: Sequence[Erased], user: str) -> tuple[Node, ...]:
 def _pure(f: Callable[[Any], object], name: str = "") -> Erased:
     step: Erased = Agentic(nodes.Arr(f))
     return step.named(name) if name else step
+
+
+def _tuple_length(node: Node) -> int | None:
+    """How many items the result has, if the last step is wiring that makes a tuple."""
+    while isinstance(node, nodes.Seq | nodes.Noted | nodes.Retry | nodes.Timeout):
+        node = node.second if isinstance(node, nodes.Seq) else node.body
+    if isinstance(node, nodes.Fanout):
+        return len(node.branches)
+    return 2 if isinstance(node, nodes.Split | nodes.First) else None
 
 
 def _judged(question: Questions[YesNo], model: str | None) -> Erased:

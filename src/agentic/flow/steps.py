@@ -87,9 +87,9 @@ def act(f: Callable[..., object], *, using: Key[Any] | None = None) -> Erased:
 
     With `using`, its first argument is the dependency that the runtime provides for that key.
     """
-    check_callable(f, "`act`")
     if using is not None and type(using) is not Key:
         raise FlowError(f"`using` takes a key, such as `DB = Key(Db)`, but got {using!r}")
+    check_callable(f, "`act`" if using is None else "`act` with `using`", 1 if using is None else 2)
     return Agentic(nodes.Act(f, using, is_async(f)))
 
 

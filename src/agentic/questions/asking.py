@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, Generic, Literal, TypeVar, TypeVarTuple, overload
+from typing import Any, Generic, Literal, TypeVar, TypeVarTuple, get_args, get_origin, overload
 
 from typing_extensions import TypeForm
 
@@ -43,7 +43,7 @@ class Questions(Generic[O]):
 
     def into(self: Questions[tuple[*Ts]], f: Callable[[*Ts], B]) -> Questions[B]:
         """Spread the answers of `ask` over a record or a function: `ask(a, b).into(Review)`."""
-        check_spread(f)
+        check_spread(f, len(get_args(self.gives)) if get_origin(self.gives) is tuple else None)
         return self._then(lambda answers: f(*answers), f)
 
     def _then(self, step: Callable[[O], B], maker: object) -> Questions[B]:
