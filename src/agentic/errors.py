@@ -6,6 +6,7 @@ AgenticError
 ├─ DecodeError              data that doesn't fit its type
 ├─ LimitError               a step that doesn't converge
 │  ├─ TooManyTurns
+│  ├─ TooManyToolCalls
 │  ├─ TooManyRounds
 │  └─ OutputRejected
 ├─ StepTimeout
@@ -79,6 +80,10 @@ class LimitError(AgenticError):
 
 class TooManyTurns(LimitError):
     """A draft kept calling tools."""
+
+
+class TooManyToolCalls(LimitError):
+    """One reply of a model had more tool calls than a turn may make. None of them has run."""
 
 
 class TooManyRounds(LimitError):

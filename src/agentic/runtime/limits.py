@@ -19,6 +19,8 @@ class Limits:
     """Items of one `each` at once, and model calls in flight in the run. 1 runs in order."""
     turns: int | None = 50
     """Turns of one draft."""
+    tool_calls_per_turn: int | None = 256
+    """Tool calls in one reply of a model. If it makes more, none of them runs."""
     rejections: int | None = 5
     """Outputs of one draft that fail their checks, in a row."""
     rounds: int | None = 100

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TypeVar, cast
 
-from agentic.errors import BudgetSpent, FatalError, ProviderError
+from agentic.errors import BudgetSpent, FatalError, ProviderError, TooManyToolCalls
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import owe, wait_out
 from agentic.runtime.limits import Limits
@@ -57,8 +57,15 @@ class Metered(Layer):
         self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
         self._prices = bool(limits.cost or (ledger and has_prices()))
 
-    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
-        return self._call(self.inner.turn, conversation, at)
+    async def turn(self, conversation: Conversation, at: Address, /) -> Turn:
+        turn = await self._call(self.inner.turn, conversation, at)
+        # Here, no journal commits such a turn, so a resume asks the model again.
+        if (most := self._limits.tool_calls_per_turn) and len(turn.calls) > most:
+            raise TooManyToolCalls(
+                f"the model made {len(turn.calls):,} tool calls in one turn, so none was run; "
+                f"raise `Limits(tool_calls_per_turn={most})` if it needs so many"
+            )
+        return turn
 
     def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         return self._call(self.inner.answer, request, at)

@@ -79,6 +79,8 @@ class _Host(Slot):
         )
         # The limits decide the order of steps, so they are the run's and not this worker's.
         limits, models = unpack(order["limits"]), program.live.models
+        if "tool_calls_per_turn" not in vars(limits):  # The run was started by 0.1.0.
+            limits = replace(limits, tool_calls_per_turn=None)
         self._metered = Metered(scheduler, models, limits, None)
         self._parts = Parts(program.plan.eaches, scheduler, self._metered, order)
         self._run = Run(self._metered, models, limits)
