@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 from agentic.contracts import Left, Right, plain_of
@@ -18,12 +19,12 @@ from agentic.runtime.models import Models, ModelStep
 from agentic.runtime.pool import Slot
 from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
-from agentic.runtime.threads import in_thread
+from agentic.runtime.threads import in_own_thread, in_thread
 
 Reply = TypeVar("Reply", Turn, Verdict)
 
 WaitHandler: TypeAlias = Callable[[Wait], object]
-"""Answers a `wait_for` step in a plain run. It may be async; a sync one runs in a thread."""
+"""Answers a `wait_for` step in a plain run. It may be async; a sync one gets a new thread."""
 
 logger: logging.Logger = logging.getLogger("agentic")
 
@@ -62,7 +63,7 @@ class Live:
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
         handler = cast(Callable[[Wait], Awaitable[object]], self.on_wait)
         reply = await slot.lend(
-            lambda: handler(wait) if is_async(handler) else in_thread(handler, wait)
+            lambda: handler(wait) if is_async(handler) else in_own_thread(partial(handler, wait))
         )
         return plain_of(cast(type[object], wait.answer.form)).accept(reply)
 
@@ -70,7 +71,8 @@ class Live:
         await asyncio.sleep(seconds)
 
     def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
-        return cancellation.by_deadline(seconds, body, lambda: StepTimeout.after(seconds))
+        late = partial(StepTimeout.after, seconds)
+        return cancellation.by_deadline(seconds, body, late, may_overrun=lambda: True)
 
     async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
         requests = cancellation.cancel_requests()

@@ -8,7 +8,7 @@ from agentic.errors import TooManyRounds
 from agentic.flow import nodes
 from agentic.questions.checks import pure_result
 from agentic.runtime.address import Address, Site, acting
-from agentic.runtime.cancellation import checkpoint
+from agentic.runtime.cancellation import begin_effect, checkpoint
 from agentic.runtime.events import (
     Judged,
     RunEnded,
@@ -26,7 +26,7 @@ from agentic.runtime.seam import Body, Wait
 
 def act(site: Site, step: nodes.Act) -> Code:
     def act_code(value: object, scope: Scope) -> Awaitable[object]:
-        checkpoint()
+        begin_effect()
         run, at = scope.run, Address(site, scope.indices)
         acting.set((run, at, value))
         return run.seam.act(step, value, at)
@@ -48,7 +48,7 @@ def judge(site: Site, step: nodes.Judge) -> Code:
 
 def wait_for(site: Site, step: nodes.WaitFor) -> Code:
     def wait_code(value: object, scope: Scope) -> Awaitable[object]:
-        checkpoint()
+        begin_effect()
         wait = Wait(step.question, value, step.answer, scope.at(site))
         return scope.run.seam.wait(wait, scope.slot)
 
@@ -90,6 +90,7 @@ def retry(site: Site, guard: nodes.Retry, body: Code) -> Code:
                 return outcome.value
             await scope.run.breathe()
             if delay:
+                checkpoint()
                 await seam.pause(delay, here.at(site))
                 delay *= 2
         return await body(value, scope.inside("attempt", guard.attempts - 1))

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 from agentic.runtime.address import acting
-from agentic.runtime.cancellation import checkpoint, forgive, owe, wait_out
+from agentic.runtime.cancellation import checkpoint, forgive, overruns, owe, owes, wait_out
 from agentic.runtime.failures import foremost, unfold
 
 A = TypeVar("A")
@@ -73,6 +73,16 @@ class Pool(Slot, Generic[A]):
 
     async def results(self) -> list[A]:
         """Every result in order, or the first failure once the other jobs have stopped."""
+        if not (owes() and overruns()):
+            await self._run_workers()
+        # Only an overrun leaves any. They go in turn, and the first to reach an effect ends it.
+        for index in range(self._started, self._count):
+            if not index % _JOBS_PER_BREATH:
+                await self._breathe()
+            self._results[index] = await self._job(index, self._outer)
+        return self._results
+
+    async def _run_workers(self) -> None:
         checkpoint()
         # Workers report to the pool and not to the group, whose way of cancelling its parent can
         # swallow or invent a cancellation before Python 3.13.
@@ -81,11 +91,12 @@ class Pool(Slot, Generic[A]):
                 self._hire()
             cancellation = await wait_out(self._ended, self._stop)
         if not self._failures and self._finished < self._count:
-            raise cancellation or asyncio.CancelledError()
+            may_go_on = cancellation and self._finished == self._started and overruns()
+            if not may_go_on:
+                raise cancellation or asyncio.CancelledError()
         owe(cancellation)
         if self._failures:
             raise foremost(self._failures)
-        return self._results
 
     async def _work(self) -> None:
         job, results, jobs_run = self._job, self._results, 0

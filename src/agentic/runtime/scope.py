@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
 from agentic.runtime.address import Address, IndexKind, Indices, Site
-from agentic.runtime.cancellation import checkpoint
+from agentic.runtime.cancellation import checkpoint, overruns, owe, owes
 from agentic.runtime.events import Event, Observer
 from agentic.runtime.limits import Limits
 from agentic.runtime.models import Models
@@ -62,10 +62,16 @@ class Run:
 
     async def breathe(self) -> None:
         """Let the event loop, and a stream's reader, catch up with work that never suspends."""
-        checkpoint()
-        await asyncio.sleep(0)
-        if self.reader:
-            await self.reader()
+        try:
+            if not (owes() and overruns()):
+                checkpoint()
+            await asyncio.sleep(0)
+            if self.reader:
+                await self.reader()
+        except asyncio.CancelledError as cancellation:
+            if not overruns():
+                raise
+            owe(cancellation)
 
 
 @dataclass(slots=True)

@@ -4,10 +4,15 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from threading import Thread
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from agentic.runtime.cancellation import checkpoint, owe, wait_out
+
+A = TypeVar("A")
 
 # asyncio's own pool has a few threads more than the machine has cores, which would cap an `each`
 # far below its limit and starve the host's name lookups. Threads start only as they are needed.
@@ -21,7 +26,7 @@ async def in_thread(function: Callable[..., object], *arguments: object) -> obje
     if loop not in _pools:
         _pools[loop] = ThreadPoolExecutor(_MAX_THREADS, "agentic")
     ended = asyncio.Event()
-    call = _pools[loop].submit(contextvars.copy_context().run, function, *arguments)
+    call = submit(_pools[loop].submit, partial(function, *arguments))
     call.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
     cancellation = await wait_out(ended, call.cancel)
     if cancellation and call.cancelled():
@@ -35,3 +40,40 @@ async def in_thread(function: Callable[..., object], *arguments: object) -> obje
         result.close()
     checkpoint()
     return await result
+
+
+async def in_own_thread(function: Callable[[], object]) -> object:
+    """Call `function`, which may block for days, in a new thread. A cancellation abandons it."""
+
+    def start(work: Callable[[], None]) -> None:
+        Thread(target=work, name="agentic-wait", daemon=True).start()
+
+    call = submit(start, function)
+    # asyncio's futures refuse a `StopIteration`, so the outcome is read from `call` itself.
+    ended: Future[None] = Future()
+    ended.set_running_or_notify_cancel()
+    call.add_done_callback(lambda _: ended.set_result(None))
+    await asyncio.wrap_future(ended)
+    result = call.result()
+    return await result if inspect.isawaitable(result) else result
+
+
+def submit(start: Callable[[Callable[[], None]], object], function: Callable[[], A]) -> Future[A]:
+    """Have `start` run `function` on a thread. If this raises, `function` never runs."""
+    call: Future[A] = Future()
+    context = contextvars.copy_context()
+
+    def work() -> None:
+        if call.set_running_or_notify_cancel():
+            try:
+                call.set_result(context.run(function))
+            except BaseException as error:
+                call.set_exception(error)
+
+    try:
+        start(work)
+    except (RuntimeError, MemoryError):
+        # An executor queues the work before it starts a thread, so another thread may take it.
+        if call.cancel():
+            raise
+    return call

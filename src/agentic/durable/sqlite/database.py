@@ -88,9 +88,10 @@ class Database:
     def _start(self) -> "SimpleQueue[_Job | None]":
         with self._starting:
             if os.getpid() not in self._queues:
-                queue = self._queues[os.getpid()] = SimpleQueue()
+                queue: SimpleQueue[_Job | None] = SimpleQueue()
                 thread = Thread(None, _serve, "agentic-sqlite", (self.path, queue), daemon=True)
-                thread.start()
+                thread.start()  # If it can't, no job may be left in a queue that nobody reads.
+                self._queues[os.getpid()] = queue
                 weakref.finalize(self, _stop, queue, thread)
             return self._queues[os.getpid()]
 

@@ -152,7 +152,7 @@ class Journal(Journalled):
                 return await body()
             raise late
         with ending_by(end):
-            return await by_deadline(end - time.time(), body, lambda: late)
+            return await by_deadline(end - time.time(), body, lambda: late, lambda: True)
 
     async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
         if entry := self._find("failure", at):

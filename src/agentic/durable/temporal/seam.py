@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import timedelta
+from functools import partial
 from typing import NoReturn
 
 from temporalio import workflow
@@ -16,9 +17,9 @@ from agentic.durable.steps import Entry, Mismatch, Steps
 from agentic.durable.temporal.activities import order_for
 from agentic.durable.temporal.commands import Outbox, outcome_of
 from agentic.durable.temporal.payloads import unseal
-from agentic.errors import DurableError
+from agentic.errors import DurableError, StepTimeout
 from agentic.runtime.address import Address
-from agentic.runtime.cancellation import checkpoint, owe
+from agentic.runtime.cancellation import by_deadline, checkpoint, owe
 from agentic.runtime.pool import Slot
 from agentic.runtime.seam import Body, Seam, Wait
 
@@ -70,8 +71,10 @@ class Scheduler(Journalled):
             await self.refuse(mismatch)
 
     async def within(self, seconds: float, body: Body, at: Address, /) -> object:
+        late = partial(StepTimeout.after, seconds)
         with ending_by(workflow.time() + seconds):
-            return await self.inner.within(seconds, body, at)
+            # In a history of 0.1.0, a timeout cut pure work short.
+            return await by_deadline(seconds, body, late, partial(workflow.patched, "overrun"))
 
     def open_waits(self) -> list[Asked]:
         """The waits that can be answered."""

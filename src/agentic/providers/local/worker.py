@@ -13,6 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from agentic.runtime.cancellation import wait_out
 from agentic.runtime.messages import Listener
+from agentic.runtime.threads import submit
 
 A = TypeVar("A")
 
@@ -77,7 +78,7 @@ async def work(job: Job[A], listener: Listener | None = None) -> A:
         deltas.put_nowait(None)
 
     with _THREAD.use() as thread:
-        call = thread.submit(job, caller)
+        call = submit(thread.submit, lambda: job(caller))
         call.add_done_callback(lambda _: loop.call_soon_threadsafe(end))
         try:
             while (delta := await deltas.get()) is not None:
