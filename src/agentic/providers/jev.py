@@ -16,13 +16,13 @@ from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading
 from agentic.runtime.messages import Judgement, Verdict
+from agentic.runtime.odds import ROUNDING, adds_up
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
 
 _MOST_OPTIONS = {"yes_no": 2, "choice": 255, "score": 10}
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
 _ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
-_ROUNDING = 0.005  # Probabilities come with two decimals.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,7 +111,8 @@ def _placeholder(image: Media) -> str:
 
 def _state(shown: Shown) -> object:
     data = renamed(shown, _placeholder)
-    if shown.glossary:
+    # Data with such a key of its own would pass for the glossary.
+    if shown.glossary or "glossary" in record(data):
         return {"input": data, "glossary": dict(shown.glossary)}
     # A bare number, boolean or null is rejected.
     return data if isinstance(data, str | dict | list) else encode(data).decode()
@@ -153,7 +154,7 @@ def _reading(question: Question, answer: Wire) -> Reading:
     labels = question.labels
     keys = labels if question.kind == "choice" else map(str, range(len(labels)))
     odds = tuple(_number(answer["probabilities"][key]) for key in keys)
-    if abs(sum(odds) - 1) > _ROUNDING * len(odds) + 1e-9:
+    if not adds_up(odds):
         raise ValueError(f"the probabilities for {question.text!r} add up to {sum(odds):g}")
     confidence = None if answer.get("confidence") is None else _number(answer["confidence"])
     if question.kind == "choice":
@@ -162,7 +163,7 @@ def _reading(question: Question, answer: Wire) -> Reading:
 
 
 def _number(value: object, most: int = 1) -> float:
-    slack = _ROUNDING * most
+    slack = ROUNDING * most
     if (
         isinstance(value, bool)
         or not isinstance(value, int | float)

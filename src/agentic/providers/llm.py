@@ -6,13 +6,14 @@ import re
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 from agentic.contracts import Json, Media, Shown
-from agentic.errors import ProviderError
+from agentic.errors import BadReply, ProviderError
 from agentic.flow.nodes import Brief
+from agentic.providers.http.failures import Failure
 from agentic.providers.http.provider import HttpProvider, Reply, Stream
 from agentic.providers.http.replies import Assembly, Relay
 from agentic.providers.http.wire import Wire, encode, merged
@@ -21,6 +22,8 @@ from agentic.providers.schemas import Keywords, trimmed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ToolResult, Turn, Verdict
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
+
+_POLL_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,11 @@ class Llm(HttpProvider):
         return await relay.tell(conversation.listener, self._take(plan, messages, relay))
 
     async def answer(self, request: Judgement, /) -> Verdict:
-        """Answer every question in one turn. The probabilities are not calibrated."""
+        """Answer every question in one reply. The probabilities are not calibrated."""
         poll = poll_of(request.questions)
-        plan = self._plan(poll)
         prompt = f"{poll.instruction}\n\nInput:\n{request.input.text}"
-        messages = self._opening(prompt, request.input, plan)
-        return await self._send(plan.whole, messages, lambda reply: poll.verdict(self._read(reply)))
+        turn = await self._poll(poll, self._opening(prompt, request.input, self._plan(poll)))
+        return Verdict(poll.readings(turn.text), turn.usage)
 
     @abstractmethod
     def _fields(self, task: Task) -> Wire:
@@ -133,6 +135,30 @@ class Llm(HttpProvider):
 
     async def _take(self, plan: Plan, messages: list[bytes], relay: Relay | None) -> Turn:
         return await self._send(plan.head(relay), messages, self._read, relay)
+
+    async def _poll(self, poll: Poll, messages: list[bytes], attempt: int = 1) -> Turn:
+        """A turn that answers `poll`. One that doesn't is sent back, with the reason."""
+        problem = ""
+
+        def read(reply: Wire) -> Turn:
+            nonlocal problem
+            turn = self._read(reply)
+            problem = poll.problem(turn.text)
+            if problem and attempt == _POLL_ATTEMPTS:
+                raise Failure(
+                    BadReply,
+                    f"no usable probabilities in {attempt} replies, so try another model: "
+                    f"{problem}. The last was: {turn.text or 'no text'}",
+                    usage=turn.usage,
+                )
+            return turn
+
+        turn = await self._send(self._plan(poll).whole, messages, read)
+        if not problem:
+            return turn
+        complaint = f"That answer was rejected: {problem}.\nGive a corrected one."
+        told = replace(turn, raw=[*messages_of(turn), {"role": "user", "content": complaint}])
+        return await continued(told, messages, partial(self._poll, poll, attempt=attempt + 1))
 
     async def _send(
         self,

@@ -16,6 +16,7 @@ from agentic.runtime.address import Address
 from agentic.runtime.failures import escaping
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.models import Models, ModelStep
+from agentic.runtime.odds import is_sound
 from agentic.runtime.pool import Slot
 from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
@@ -44,10 +45,10 @@ class Live:
     async def answer(self, request: Judgement, at: Address, /) -> Verdict:
         model = cast(SystemOne, self.models.serving(cast(ModelStep, at.site.node)))
         verdict = _signed(await model.answer(request), model, request.questions, at)
-        if not verdict.fits(request):
-            odds = [reading.probabilities for reading in verdict.readings]
+        if not (verdict.fits(request) and all(map(is_sound, verdict.readings))):
             raise BadReply(
-                f"expected a probability for each option of each question, but got {odds}",
+                "expected a probability for each option of each question, adding up to 1, "
+                f"but got {verdict.readings}",
                 provider=str(verdict.by),
                 usage=verdict.usage,
             )

@@ -182,6 +182,9 @@ def _worded(request, dialect, reply):
         case Odds(questions):
             fields = zip(request.schema["properties"].items(), questions, strict=True)
             output = {q: dict(zip(s["properties"], ps, strict=True)) for (q, s), ps in fields}
+        case Say(None) if "q1" in request.schema["properties"]:  # A judgement: even odds.
+            options = {q: s["properties"] for q, s in request.schema["properties"].items()}
+            output = {q: dict.fromkeys(labels, 1 / len(labels)) for q, labels in options.items()}
         case Say(output):
             output = invent(request.schema) if output is None else output
         case other:

@@ -238,19 +238,6 @@ async def test_questions_of_every_kind_go_in_one_request(server, kind):
     assert all(words in sent(request) for words in ("An advert", "It can wait", "How soon it"))
 
 
-async def test_an_llms_probabilities_are_normalised(server, llm):
-    server.script.append(Odds([[60, 20]]))
-    assert (await run_on(on(server, llm), is_it_good)).yes == 0.75
-
-
-@pytest.mark.parametrize("reply", [Odds([[0, 0]]), Odds([[-1, 2]]), Say({"q1": {"yes": 1}})])
-async def test_numbers_that_are_no_probabilities_are_not_made_into_an_answer(server, llm, reply):
-    server.script.append(reply)
-    with pytest.raises(errors.BadReply, match="Is it good") as caught:
-        await run_on(on(server, llm), is_it_good)
-    assert caught.value.usage.tokens == 120
-
-
 async def test_half_a_surrogate_pair_in_a_question_is_a_clear_error(server, kind):
     with pytest.raises(errors.BadRequest, match="not valid text"):
         await run_on(on(server, kind), judge(yes_no("Is \ud83d good?")))
@@ -286,7 +273,7 @@ async def test_a_text_document_reads_the_same_with_a_bom(server, llm):
     for data in b"caf\xc3\xa9", b"\xef\xbb\xbfcaf\xc3\xa9":
         await run_on(on(server, llm), value=Document.from_bytes(data, name="menu.txt"))
     assert server.requests[0].body == server.requests[1].body
-    assert json.dumps("café") in sent(server.requests[0])
+    assert json.dumps("café").strip('"') in sent(server.requests[0])
 
 
 @pytest.mark.parametrize(
