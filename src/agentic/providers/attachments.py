@@ -1,11 +1,14 @@
 """Images and documents on their way into a request."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 
 from agentic.contracts import Document, Json, Media, Shown
 from agentic.errors import BadRequest
-from agentic.providers.http.wire import Wire, record
+from agentic.providers.http.wire import Wire, encode, record
+
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON escapes the others.
 
 
 def parts(
@@ -45,6 +48,14 @@ def text_of(medium: Media) -> str | None:
         return medium.data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise BadRequest(f"{medium!r} is not UTF-8 text: save it as that") from None
+
+
+def quoted_text(medium: Media) -> str | None:
+    """A text document as one line of JSON, for an API that would run it into the prompt."""
+    content = text_of(medium)
+    if content is None:
+        return None
+    return _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(content).decode())
 
 
 def renamed(shown: Shown, name: Callable[[Media], Json]) -> Json:

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from agentic.contracts import Image, Media
 from agentic.errors import BadRequest, Unavailable
-from agentic.providers.attachments import file_name, link, parts, text_of
+from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.replies import Assembly, Relay
 from agentic.providers.http.settings import Service
@@ -112,7 +112,7 @@ class OpenAICompatible(Llm):
         if medium.url:
             problem = "Chat Completions takes no document by URL: pass the document's bytes"
             raise BadRequest(problem, provider=str(self._identity))
-        if (content := text_of(medium)) is not None:
+        if (content := quoted_text(medium)) is not None:
             return {"type": "text", "text": content}
         return {"type": "file", "file": {"filename": file_name(medium), "file_data": link(medium)}}
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from agentic.contracts import Image, Media
 from agentic.errors import BadReply, Truncated
-from agentic.providers.attachments import file_name, link, parts, text_of
+from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.replies import Assembly
 from agentic.providers.http.settings import Service
@@ -220,6 +220,6 @@ def _part(medium: Media) -> Wire:
         return {"type": "input_image", "image_url": link(medium), "detail": "auto"}
     if medium.url:
         return {"type": "input_file", "file_url": medium.url}
-    if (content := text_of(medium)) is not None:
+    if (content := quoted_text(medium)) is not None:
         return {"type": "input_text", "text": content}
     return {"type": "input_file", "filename": file_name(medium), "file_data": link(medium)}

@@ -20,7 +20,8 @@ def _lines(data: Json, label: str) -> Iterator[str]:
             for item in data:
                 yield from _lines(item, label)
         case _:
-            yield f"{label}: {_word(data)}" if label else _word(data)
+            # A line break in a field would let its text pass for another field.
+            yield " ".join(f"{label}: {_word(data)}".splitlines()) if label else _word(data)
 
 
 def _word(data: Json) -> str:
