@@ -24,6 +24,7 @@ from agentic import (
 )
 from agentic.durable import Durable, Finished, Waiting
 from agentic.durable.temporal import Temporal
+from agentic.errors import Refused
 from agentic.events import Done, Event
 from agentic.integrations.mcp import flow_tool, mcp_tools
 from agentic.integrations.otel import Tracing
@@ -69,6 +70,23 @@ Runtime(
     system_two=scripted([call_tool("t", 1), respond(raw("{}")), respond(pun)]),
 )
 Runtime(system_one=answers({funny: 0.9}), system_two=scripted({Joke: [respond(pun)]}))
+scripted({"a": [respond("x")], "b": [call_tool("t", "x"), respond("y")]})
+scripted({"a": [Refused("no"), respond("x")], Joke: [call_tool("t", 1) + call_tool("t", 2)]})
+scripted({"a": [respond("x"), TimeoutError()], str: lambda asked: respond(asked.prompt)})
+scripted({"a": (call_tool("t", 1), respond("x")), "b": []}, otherwise=invented())
+scripted([Refused("no"), call_tool("t", 1), respond("x")])
+scripted(lambda asked: respond("x") if asked.history else call_tool("t", 1))
+scripted(respond(number) for number in range(3))
+tool_then_answer = [call_tool("t", 1), respond("x")]
+scripted(tool_then_answer)
+scripted({"a": tool_then_answer, "b": [*tool_then_answer, Refused("no")]})
+scripted([call_tool("t", 1)] * 3 + [respond("x")])
+by_step = {"a": [respond("x")], "b": [call_tool("t", "x"), respond("y")]}
+scripted(by_step)
+answers({funny: [0.2, Refused("no"), True], "Which?": {"a": 0.5, "b": 0.5}, "step": "a"})
+answers({funny: lambda question, shown: question.text in shown.text, "Sure?": Refused("no")})
+answers(lambda question, shown: 0.9 if shown.data else {"yes": 0.5, "no": 0.5})
+Runtime(roles={"fast": Local(), "*": Anthropic()})
 Runtime(system_one=invented(1), system_two=invented(2))
 assert_type(stand_in(kid_friendly, {"punchline": punchline}), Agentic[Joke, Joke])
 

@@ -33,6 +33,9 @@ Model: TypeAlias = SystemOne | SystemTwo
 class Provider:
     """An optional base for a model that has settings, limits or connections."""
 
+    is_test_double: bool = False
+    """Whether no request gets to a real model. If so, it takes any role where none is mapped."""
+
     def identify(self, need: Need) -> ModelId:
         """Who would answer `need`. This reads no key and loads no model."""
         return ModelId(type(self).__name__)
@@ -47,6 +50,11 @@ class Provider:
 
     async def aclose(self) -> None:
         """Release what was opened on the running event loop. A later call opens it again."""
+
+
+def is_test_double(model: object) -> bool:
+    """Whether `model` says that it is one, whether or not it derives from `Provider`."""
+    return isinstance(model, Provider) and model.is_test_double
 
 
 def identify(model: Model, need: Need) -> ModelId:

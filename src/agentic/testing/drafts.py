@@ -2,14 +2,14 @@
 
 import inspect
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, cast
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, TypeAlias, cast, overload
 
 from agentic.contracts import type_name
 from agentic.errors import ScriptError
 from agentic.runtime.messages import Conversation, Listener, ModelId, Turn
-from agentic.runtime.provider import Need, Provider, SystemTwo
-from agentic.testing.replies import Calls, Reply, Response, not_a_reply, turn_of
+from agentic.runtime.provider import Need, Provider, SystemTwo, is_test_double
+from agentic.testing.replies import Reply, ScriptedTurn, not_a_reply, turn_of
 
 Replier: TypeAlias = Callable[[Conversation], Reply | Awaitable[Reply]]
 Replies: TypeAlias = Iterable[Reply] | Replier
@@ -28,6 +28,7 @@ class Scripted(Provider):
         """Every request so far, in the order in which they came."""
         self._scripts = {key: _loaded(replies) for key, replies in scripts.items()}
         self._otherwise = otherwise
+        self.is_test_double: bool = otherwise is None or is_test_double(otherwise)
         self._for_all = self._scripts.get(_ANY_STEP)
 
     def identify(self, need: Need) -> ModelId:
@@ -43,7 +44,7 @@ class Scripted(Provider):
             raise ScriptError(self._no_key(conversation))
         if callable(script):
             reply = script(conversation)
-            if not isinstance(reply, Response | Calls) and inspect.isawaitable(reply):
+            if not isinstance(reply, ScriptedTurn) and inspect.isawaitable(reply):
                 reply = await reply
         elif script:
             reply = script.popleft()
@@ -81,8 +82,13 @@ class Scripted(Provider):
         return "scripted(…)"
 
 
+# Given one union of both, mypy can't tell which of them a dict literal is meant to fit.
+@overload
+def scripted(script: Mapping[Any, Replies], *, otherwise: SystemTwo | None = None) -> Scripted: ...
+@overload
+def scripted(script: Replies, *, otherwise: SystemTwo | None = None) -> Scripted: ...
 def scripted(
-    script: Replies | Mapping[Any, Sequence[Reply] | Replier], *, otherwise: SystemTwo | None = None
+    script: Replies | Mapping[Any, Replies], *, otherwise: SystemTwo | None = None
 ) -> Scripted:
     """A model for drafts, whose replies are a list, a function, or a dict of those.
 
@@ -112,7 +118,7 @@ def _loaded(replies: Replies) -> deque[Reply] | Replier:
         raise ScriptError(f"a script is a list of replies or a function, not {replies!r:.200}")
     queue = deque(replies)
     for reply in cast(Iterable[object], queue):  # An unchecked test may have put anything there.
-        if not isinstance(reply, Response | Calls | Exception):
+        if not isinstance(reply, ScriptedTurn | Exception):
             raise not_a_reply(reply)
     return queue
 

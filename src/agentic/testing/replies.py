@@ -20,8 +20,14 @@ class Raw:
     text: str
 
 
+class ScriptedTurn:
+    """What `respond` and `call_tool` give, so that mypy finds a type for a list of both."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
-class Response:
+class Response(ScriptedTurn):
     """A turn that gives the draft's output. Make one with `respond`."""
 
     value: object
@@ -29,7 +35,7 @@ class Response:
 
 
 @dataclass(frozen=True, slots=True)
-class Calls:
+class Calls(ScriptedTurn):
     """A turn that calls tools. Make one with `call_tool`, and join several with `+`."""
 
     calls: tuple[tuple[str, object], ...]
@@ -39,11 +45,11 @@ class Calls:
         return Calls(self.calls + other.calls, self.usage + other.usage)
 
 
-Reply: TypeAlias = Response | Calls | Exception
+Reply: TypeAlias = ScriptedTurn | Exception
 """One turn of a script. An exception is raised, as a provider's failure would be."""
 
 
-def respond(value: Contract, *, usage: Usage = _FREE) -> Response:
+def respond(value: Contract, *, usage: Usage = _FREE) -> ScriptedTurn:
     """Answer the draft with `value`. `usage` is what the turn claims to have cost."""
     return Response(value, usage)
 
