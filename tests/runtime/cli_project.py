@@ -66,6 +66,8 @@ untyped = arr(lambda order: order.count)
 annotated: Agentic[Order, int] = untyped
 writing = draft(Order, "Take this order")
 reviewing = together(writing, judge(yes_no("Is it an order?")), billing)
+private = draft(Order, "Take this order", model="vault")
+vetted = private.gate(0.01, yes_no("Is it an order?"), model="vault")
 approving = each(identity(int) >> wait_for(bool, "Refund this much?"))
 amending = wait_for(Order, "What should it be?").alongside(wait_for(str, "Why?"))
 hurried = wait_for(bool, "Quick?").timeout(0.05).catch(TimeoutError) >> wait_for(bool, "Slow?")

@@ -45,6 +45,15 @@ def refusal(command, stdin=None):
     return result.stderr
 
 
+def test_a_named_model_takes_every_role_and_one_picked_by_a_key_takes_none(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "any")
+    assert "item" in output("run shop:private --model invented")
+    assert agentic("check shop:vetted --model anthropic").exit_code == 0
+    assert agentic("check shop:vetted --system-one invented --system-two anthropic").exit_code == 0
+    assert "no model has the role 'vault'" in refusal("check shop:private")
+    assert "takes no judgements" in refusal("check shop:vetted --system-two invented")
+
+
 def test_help_loads_nothing_of_the_library():
     code = (
         "import sys; from agentic.cli import main; main(['run', '-h'], standalone_mode=False);"

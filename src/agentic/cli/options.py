@@ -27,7 +27,7 @@ _OPTIONS = (
     click.option(
         "--model",
         metavar=_MODEL,
-        help=f"The model for every step: {', '.join(PROVIDERS)}. "
+        help=f"The model for every step, whatever its role: {', '.join(PROVIDERS)}. "
         "By default, the providers whose keys are in the environment or in .env.",
     ),
     click.option("--system-one", metavar=_MODEL, help="The model for judgements."),

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -19,6 +19,8 @@ from agentic.cli.options import PROVIDERS, RuntimeOptions
 from agentic.cli.targets import kind_of, load
 from agentic.integrations.progress import Progress
 from agentic.providers.environment import environment
+from agentic.runtime import Brief, ModelId, Need, Provider
+from agentic.runtime.models import EVERY_ROLE
 from agentic.runtime.runtime import Runtime
 from agentic.runtime.store import Mode, Store
 
@@ -82,7 +84,33 @@ def _on_models(options: RuntimeOptions) -> Runtime:
     judges = provider(one) if one else default.system_one
     if options.system_one and options.system_one.startswith("local:"):
         judges = providers.Local(judge=options.system_one.removeprefix("local:"))
-    return Runtime(system_one=judges, system_two=drafts)
+    unmapped = Runtime(system_one=judges, system_two=drafts)  # It refuses an unfit model.
+    if not (one or two):
+        return unmapped
+    # A model that only a key in the environment has picked takes no step that names a role.
+    named: Any = _Named(judges if one else None, drafts if two else None)
+    return Runtime(system_one=judges, system_two=drafts, roles={EVERY_ROLE: named})
+
+
+class _Named(Provider):
+    """The models that the options name, as one that has a method only for their kinds of step."""
+
+    def __init__(self, judges: Any, drafts: Any) -> None:
+        self._judges, self._drafts = judges, drafts
+        if judges:
+            self.answer = judges.answer
+        if drafts:
+            self.turn = drafts.turn
+
+    def identify(self, need: Need) -> ModelId:
+        return self._for(need).identify(need)
+
+    def faults(self, need: Need) -> Sequence[str]:
+        return self._for(need).faults(need)
+
+    def _for(self, need: Need) -> Provider:
+        model: Provider = self._drafts if isinstance(need, Brief) else self._judges
+        return model
 
 
 def _provider(spec: str, base_url: str | None) -> object:

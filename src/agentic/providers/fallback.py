@@ -13,7 +13,7 @@ from agentic.errors import ConfigError, ProviderError, Refused, Truncated
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import renamed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
-from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify
+from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify, is_test_double
 from agentic.usage import Shares, Usage
 
 M = TypeVar("M", covariant=True)
@@ -60,6 +60,7 @@ class Fallback(Provider, Generic[M]):
             if isinstance(member, type) or not any(hasattr(member, m) for m in ("turn", "answer")):
                 came = "a class" if isinstance(member, type) else type(member).__name__
                 raise ConfigError(f"Fallback takes providers, such as `OpenAI()`, but got {came}")
+        self.is_test_double: bool = all(map(is_test_double, self._members))
 
     def __repr__(self) -> str:
         return f"Fallback({', '.join(map(repr, self._members))})"

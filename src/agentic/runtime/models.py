@@ -7,9 +7,20 @@ from typing import TypeAlias
 from agentic.errors import ConfigError
 from agentic.flow.nodes import Draft, Judge
 from agentic.runtime.messages import ModelId
-from agentic.runtime.provider import Model, Need, Provider, SystemOne, SystemTwo, identify
+from agentic.runtime.provider import (
+    Model,
+    Need,
+    Provider,
+    SystemOne,
+    SystemTwo,
+    identify,
+    is_test_double,
+)
 
 ModelStep: TypeAlias = Draft | Judge
+
+EVERY_ROLE = "*"
+"""The key in `roles` of the model for each role that has none of its own."""
 
 _KEYS = "ANTHROPIC_API_KEY or OPENAI_API_KEY"
 
@@ -37,10 +48,13 @@ class Models:
             _require(self.system_two, "turn", "`system_two`")
 
     def find(self, step: ModelStep) -> Model | None:
-        """The model for `step`. With no roles at all, as on a mock, a step's role is ignored."""
-        if step.role is not None and self.roles:
-            return self.roles.get(step.role)
-        return self.system_two if isinstance(step, Draft) else self.system_one
+        """Whose recorded answers `step` takes. Only `serving` says who may be sent a request."""
+        if step.role is None or not self.roles:
+            return self.system_two if isinstance(step, Draft) else self.system_one
+        if step.role in self.roles:
+            return self.roles[step.role]
+        model = self.roles.get(EVERY_ROLE)
+        return model if hasattr(model, _method(step)) else None
 
     def asked(self, step: ModelStep) -> ModelId:
         """Who is asked at `step`. Only a replay gets there with no model."""
@@ -50,13 +64,10 @@ class Models:
     def serving(self, step: ModelStep) -> Model:
         """The model for `step`, or an error that says how to supply one."""
         drafts, model = isinstance(step, Draft), self.find(step)
-        if step.role is not None and self.roles:
-            if model is None:
-                raise ConfigError(
-                    f"no model has the role {step.role!r}; the runtime's roles are "
-                    f"{', '.join(map(repr, self.roles))}"
-                )
-            _require(model, "turn" if drafts else "answer", f"the role {step.role!r}")
+        if step.role is not None:
+            if model is None or not (self.roles or is_test_double(model)):
+                raise ConfigError(self._unmapped(step))
+            _require(model, _method(step), f"the role {step.role!r}")
         if model is None:
             work, setting = ("drafts", "two") if drafts else ("judgements", "one")
             keys = _KEYS if drafts else f"TYPESAFE_API_KEY, {_KEYS}"
@@ -71,6 +82,21 @@ class Models:
         models: list[object] = [self.system_one, self.system_two, *self.roles.values()]
         providers = [model for model in models if isinstance(model, Provider)]
         return list({id(provider): provider for provider in providers}.values())
+
+    def _unmapped(self, step: ModelStep) -> str:
+        problem = f"no model has the role {step.role!r}"
+        if EVERY_ROLE in self.roles:
+            work = "drafts" if isinstance(step, Draft) else "judgements"
+            problem += f", and the one for every role takes no {work}"
+        elif self.roles:
+            problem += f"; the runtime's roles are {', '.join(map(repr, self.roles))}"
+        else:
+            problem += f"; the runtime has no roles, not even {EVERY_ROLE!r} for all of them"
+        return f"{problem}: pass `Runtime(roles={{{step.role!r}: ...}})`"
+
+
+def _method(step: ModelStep) -> str:
+    return "turn" if isinstance(step, Draft) else "answer"
 
 
 def _require(model: object, method: str, setting: str) -> None:

@@ -37,7 +37,8 @@ class Runtime:
     ```
 
     `system_one` answers `judge` steps and `system_two` writes drafts. `roles` has the models for
-    steps that name one, as in `draft(..., model="fast")`. `on_wait` answers `wait_for` steps.
+    steps that name one, as in `draft(..., model="fast")`, and its key `"*"` stands for every
+    other role. `on_wait` answers `wait_for` steps.
     """
 
     def __init__(

@@ -19,6 +19,8 @@ _TRIES = 200
 class Invented(Provider):
     """A model for drafts and judgements whose answers are random. Make one with `invented`."""
 
+    is_test_double: bool = True
+
     def __init__(self, seed: int) -> None:
         self.requests: list[Conversation | Judgement] = []
         """Every request so far, in the order in which they came."""

@@ -4,13 +4,13 @@ import inspect
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from enum import Enum
-from math import isclose
 from typing import Any, TypeAlias, cast
 
 from agentic.contracts import Shown, enumeration_of
 from agentic.errors import ScriptError
 from agentic.questions import Question, Questions, Reading
 from agentic.runtime.messages import Judgement, ModelId, Verdict
+from agentic.runtime.odds import adds_up
 from agentic.runtime.provider import Need, Provider
 from agentic.testing.drafts import SCRIPTED
 
@@ -23,6 +23,8 @@ _Script: TypeAlias = Answer | deque[Answer] | Answerer
 
 class Answers(Provider):
     """A model for judgements that says what it is told to. Make one with `answers`."""
+
+    is_test_double: bool = True
 
     def __init__(self, scripts: Mapping[object, _Script], otherwise: Answerer | None) -> None:
         self.requests: list[Judgement] = []
@@ -129,7 +131,8 @@ def _probabilities(answer: object, question: Question) -> tuple[float, ...]:
                 f"but the script has {option!r}"
             )
         by_label[label] = float(probability)
-    if not isclose(total := sum(by_label.values()), 1, abs_tol=0.02):
+    if not adds_up(stated := list(odds.values())):
+        total = sum(stated)
         raise ScriptError(f"the probabilities for {question.text!r} add up to {total:g}, not 1")
     return tuple(by_label.values())
 

@@ -132,7 +132,7 @@ async def test_a_dependency_reaches_a_sub_agents_tool():
     assert model.requests[2].history[0].results[0].text == '"hi you"'
 
 
-async def test_a_role_picks_its_model_and_a_runtime_with_no_roles_ignores_it():
+async def test_a_role_picks_its_model_and_a_scripted_runtime_needs_none():
     flow = together(draft(str, "", model="fast"), draft(str, ""))
     fast, default = scripted(lambda _: respond("fast")), scripted(lambda _: respond("default"))
     runtime = Runtime(system_two=default, roles={"fast": fast})
