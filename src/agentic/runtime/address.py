@@ -36,6 +36,10 @@ class Site:
     """The names of the flows and tools around this place, outermost first, and then its own."""
     is_named: bool = False
     is_tool: bool = False
+    in_tool: bool = False
+    """Whether the step is inside a tool, as a sub-agent is."""
+    is_answer: bool = False
+    """Whether what the step gives is the whole flow's result, with no step after it."""
 
     @property
     def kind(self) -> str:

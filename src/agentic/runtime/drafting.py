@@ -31,7 +31,12 @@ class DraftLoop:
             at = here.at(self._site)
             partials = Partials(run, at, self._brief.output) if run.reader else None
             conversation = Conversation(self._brief, shown, history, partials, self._site.names)
-            turn = await self._ask(conversation, here)
+            try:
+                turn = await self._ask(conversation, here)
+            except BaseException:  # A retry or a fallback may write the answer in its place.
+                if partials:
+                    partials.void()
+                raise
             if turn.calls:
                 if partials:
                     partials.void()

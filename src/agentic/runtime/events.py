@@ -97,7 +97,17 @@ class Judged(_At):
 
 
 @dataclass(frozen=True, slots=True)
-class PartialOutput(_At):
+class Partial(_At):
+    """News of text that a draft is still writing. A stream leaves out a sub-agent's."""
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether the draft's output will be the flow's result: no step may change or reject it."""
+        return self.at.site.is_answer
+
+
+@dataclass(frozen=True, slots=True)
+class PartialOutput(Partial):
     """More of a draft's output arrived. Only a streamed run has these."""
 
     delta: str
@@ -111,7 +121,7 @@ class PartialOutput(_At):
 
 
 @dataclass(frozen=True, slots=True)
-class PartialVoided(_At):
+class PartialVoided(Partial):
     """The partial output of this turn is not the answer: discard it."""
 
 

@@ -4,7 +4,7 @@ A flow is walked once, into closures that all of its runs share.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import CoroutineType
 from typing import Any, NamedTuple, TypeAlias, assert_never, cast
 
@@ -19,6 +19,8 @@ from agentic.runtime.failures import locate
 from agentic.runtime.scope import Code, Scope
 
 _COROUTINE = cast(type[object], CoroutineType)  # So that checkers narrow nothing by it.
+# These give the result of one of their inner flows, as it is.
+_HANDS_ON = nodes.Choose, nodes.Route, nodes.Retry, nodes.Timeout, nodes.OrElse
 
 
 class Plan(NamedTuple):
@@ -38,7 +40,7 @@ def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
     plan = flow.derived.get((Plan, observed))
     if not isinstance(plan, Plan):
         planner = _Planner(observed)
-        code = planner.sequence(flow.node, (), ())
+        code = planner.sequence(flow.node, (), (), is_answer=True)
         needs = [site for site in planner.effects if _has_needs(site.node)]
         plan = flow.derived[Plan, observed] = Plan(code, planner.effects, needs, planner.eaches)
     return plan
@@ -53,9 +55,17 @@ class _Planner:
         self.effects: list[Site] = []
         self.eaches: dict[tuple[int, ...], Plan] = {}
         self._observed = observed
+        self._in_tool = False
 
-    def sequence(self, node: Node, place: tuple[int, ...], names: tuple[str, ...]) -> Code:
-        sites = (site_of(link, (*place, i), names) for i, link in enumerate(chain(node)))
+    def sequence(
+        self, node: Node, place: tuple[int, ...], names: tuple[str, ...], *, is_answer: bool = False
+    ) -> Code:
+        sites = [site_of(link, (*place, i), names) for i, link in enumerate(chain(node))]
+        if self._in_tool:
+            sites = [replace(site, in_tool=True) for site in sites]
+        working = [i for i, site in enumerate(sites) if not isinstance(site.node, nodes.Pass)]
+        if is_answer and working:
+            sites[working[-1]] = replace(sites[working[-1]], is_answer=True)
         return _in_order([self._link(site) for site in sites if not _is_idle(site)])
 
     def _link(self, site: Site) -> _Link:
@@ -87,7 +97,7 @@ class _Planner:
             case nodes.Draft():
                 return DraftLoop(site, node.brief, self._tools(site, node))
             case nodes.Seq() | nodes.Noted():
-                return self.sequence(node, site.place, site.names)
+                return self.sequence(node, site.place, site.names, is_answer=site.is_answer)
             case nodes.Fanout():
                 count = len(node.branches)
                 return self._branches(site, node.branches, lambda value: (value,) * count)
@@ -121,14 +131,26 @@ class _Planner:
 
     def _inner(self, site: Site, node: Node, index: int = 0) -> Plan:
         before = len(self.effects)
-        return Plan(self.sequence(node, (*site.place, index), site.names), self.effects[before:])
+        is_answer = site.is_answer and isinstance(site.node, _HANDS_ON)
+        code = self.sequence(node, (*site.place, index), site.names, is_answer=is_answer)
+        return Plan(code, self.effects[before:])
 
     def _tools(self, site: Site, draft: nodes.Draft) -> list[Code]:
         sites = (
-            Site(body, (*site.place, index), (*site.names, tool.name), is_named=True, is_tool=True)
+            Site(
+                body,
+                (*site.place, index),
+                (*site.names, tool.name),
+                is_named=True,
+                is_tool=True,
+                in_tool=True,
+            )
             for index, (tool, body) in enumerate(zip(draft.brief.tools, draft.bodies, strict=True))
         )
-        return [self._link(tool)[2] for tool in sites]
+        self._in_tool = True
+        codes = [self._link(tool)[2] for tool in sites]
+        self._in_tool = site.in_tool
+        return codes
 
     def _branches(
         self, site: Site, branches: Sequence[Node], share: Callable[[object], Sequence[object]]
