@@ -107,11 +107,11 @@ async def ask_live(events: Annotated[Events, Depends(started)]) -> AsyncIterator
     try:
         async for event in events:
             match event:
-                case ToolCalled():
+                case ToolCalled() if not event.at.site.in_tool:
                     yield ServerSentEvent(event="tool", data=event.call.name)
-                case PartialOutput():
+                case PartialOutput(is_answer=True):
                     yield ServerSentEvent(event="partial", data={"answer": event.value})
-                case PartialVoided():
+                case PartialVoided(is_answer=True):
                     yield ServerSentEvent(event="partial", data={"answer": None})
                 case Done():
                     yield ServerSentEvent(event="answer", data=event.value)

@@ -126,7 +126,12 @@ class Runtime:
         return asyncio.run(run_and_close())
 
     def stream(
-        self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None
+        self,
+        flow: Agentic[A, B],
+        value: A,
+        *,
+        ledger: Ledger | None = None,
+        sub_agents: bool = False,
     ) -> AbstractAsyncContextManager[AsyncIterator[Event | Done[B]]]:
         """Run `flow`, yielding its events and then `Done(result)`. Leaving the block stops it.
 
@@ -135,8 +140,13 @@ class Runtime:
             async for event in events:
                 print(event)
         ```
+
+        The partial output of drafts inside tools is left out, unless you ask for `sub_agents`.
         """
-        return Streamed(lambda channel: execute(self, flow, value, ledger, channel=channel))
+        return Streamed(
+            lambda channel: execute(self, flow, value, ledger, channel=channel),
+            sub_agents=sub_agents,
+        )
 
     async def aclose(self) -> None:
         """Close the providers' connections, as leaving `async with` does."""

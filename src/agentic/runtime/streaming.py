@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from agentic.errors import ConfigError
 from agentic.runtime.cancellation import wait_out
-from agentic.runtime.events import Done, Event
+from agentic.runtime.events import Done, Event, Partial
 
 O = TypeVar("O")
 
@@ -18,7 +18,8 @@ _runs: set["asyncio.Task[object]"] = set()
 class Channel:
     """Hands events to one reader. The run does no more than the reader has asked to see."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, sub_agents: bool) -> None:
+        self._sub_agents = sub_agents
         self._events: deque[Event] = deque()
         self._news = asyncio.Event()
         self._hungry = asyncio.Event()
@@ -26,7 +27,9 @@ class Channel:
         """Whether the reader has had the result, or has left."""
 
     def put(self, event: Event) -> None:
-        """Queue an event for the reader."""
+        """Queue an event for the reader, unless it is a sub-agent's text that wasn't asked for."""
+        if isinstance(event, Partial) and not self._sub_agents and event.at.site.in_tool:
+            return
         self._events.append(event)
         self._hungry.clear()
         self._news.set()
@@ -89,14 +92,16 @@ class Streamed(Generic[O]):
     one on a hang-up, the garbage collector would close both generators at once.
     """
 
-    def __init__(self, start: Callable[[Channel], Coroutine[object, object, O]]) -> None:
-        self._start = start
+    def __init__(
+        self, start: Callable[[Channel], Coroutine[object, object, O]], *, sub_agents: bool
+    ) -> None:
+        self._start, self._sub_agents = start, sub_agents
         self._reader: _Reader[O] | None = None
 
     async def __aenter__(self) -> AsyncIterator[Event | Done[O]]:
         if self._reader:
             raise ConfigError("a stream is one run: call `runtime.stream` again for another")
-        channel = Channel()
+        channel = Channel(sub_agents=self._sub_agents)
         self._reader = _Reader(channel, asyncio.create_task(self._start(channel)))
         return self._reader
 

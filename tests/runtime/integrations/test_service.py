@@ -15,10 +15,10 @@ import httpx
 import pytest
 import uvicorn
 
-from agentic import Runtime, act, each
+from agentic import Runtime, act, draft, each, tool
 from agentic.providers import Anthropic
 from benchmarks.service_load import ROOT, WAVES, Probe, faults
-from examples.service import SORRY, create_app, create_database
+from examples.service import SORRY, Answer, create_app, create_database
 from tests.runtime.providers.server import Call, Fault, Midway, Say, Server
 
 QUESTION = {"text": "Where is my order?"}
@@ -69,6 +69,18 @@ async def test_the_stream_takes_back_a_partial_answer_that_failed(client, provid
     lost = events.index(("partial", {"answer": {"text": "It i"}}))
     assert ("tool", "find_order") in events[:lost]
     assert events[lost + 1] == ("partial", {"answer": None})
+    assert events[-2:] == [("partial", {"answer": ANSWER}), ("answer", ANSWER)]
+
+
+async def test_only_the_answer_reaches_the_browser(client, provider, monkeypatch):
+    clerk = draft(str, "Check for fraud", tools=[tool("blocklist", "Look up", str, act(len))])
+    agent = draft(Answer, "Answer", tools=[tool("clerk", "Ask the clerk", str, clerk)])
+    monkeypatch.setattr("examples.service.support", draft(str, "Take notes") >> agent)
+    private = Say({"value": "suspect"})
+    provider.script += private, Call("clerk", {"value": ""}), Call("blocklist", {"value": ""})
+    provider.script += private, Say(ANSWER)
+    events = await events_of(client)
+    assert "sus" not in str(events) and "blocklist" not in str(events)
     assert events[-2:] == [("partial", {"answer": ANSWER}), ("answer", ANSWER)]
 
 
