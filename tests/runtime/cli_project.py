@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from pydantic import BaseModel, Field, computed_field
+
 from agentic import (
     Agentic,
     Key,
@@ -30,6 +32,15 @@ class Order:
     item: str
     count: int
     due: date = date(2030, 1, 1)
+
+
+class Parcel(BaseModel):
+    weight: int = Field(1, validation_alias="kg")
+    orders: list[Order] = []
+
+    @computed_field
+    def postage(self) -> int:
+        return 2 * self.weight
 
 
 PRICES = Key(dict, "Prices")
@@ -58,6 +69,7 @@ def spend(amount: int) -> int:
 
 
 packing = act(pack)
+posting = identity(Parcel)
 spending = act(spend)
 caught = packing.catch(ZeroDivisionError)
 stalling = act(stall)

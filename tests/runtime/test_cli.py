@@ -54,6 +54,21 @@ def test_a_named_model_takes_every_role_and_one_picked_by_a_key_takes_none(monke
     assert "takes no judgements" in refusal("check shop:vetted --system-two invented")
 
 
+def test_a_field_that_the_input_type_lacks_is_refused_unless_told_otherwise():
+    misspelt = '{"item": "pen", "count": 3, "deu": "2031-05-05"}'
+    assert "deu: no such field" in refusal("run shop:packing --input -", misspelt)
+    nested = f'{{"orders": [{PEN}, {misspelt}]}}'
+    assert "orders.1.deu: no such" in refusal("run shop:posting --input -", nested)
+    lines = agentic("run shop:packing --input - --lines", f"{misspelt}\n{PEN}").stdout.splitlines()
+    assert ["error" in json.loads(line) for line in lines] == [True, False]
+    assert output("run shop:packing --input - --ignore-unknown", misspelt) == PACKED
+
+
+def test_an_alias_a_computed_field_and_a_class_name_are_not_unknown_fields():
+    parcel = '{"type": "Parcel", "kg": 4, "postage": 8}'
+    assert output("run shop:posting --input -", parcel)["postage"] == 8
+
+
 def test_help_loads_nothing_of_the_library():
     code = (
         "import sys; from agentic.cli import main; main(['run', '-h'], standalone_mode=False);"

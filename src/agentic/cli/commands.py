@@ -91,6 +91,11 @@ def check(target: str, options: RuntimeOptions) -> None:
     show_default=True,
     help="How many lines of a batch run at once.",
 )
+@click.option(
+    "--ignore-unknown",
+    is_flag=True,
+    help="Drop the input's fields that its type doesn't have, instead of refusing them.",
+)
 @takes_option
 @runtime_options
 def run(
@@ -98,6 +103,7 @@ def run(
     source: BinaryIO | None,
     lines: bool,
     jobs: int,
+    ignore_unknown: bool,
     takes: str | None,
     options: RuntimeOptions,
 ) -> None:
@@ -108,7 +114,7 @@ def run(
     from agentic.cli.targets import load_flow
     from agentic.cli.values import Ends, name_of
 
-    ends = Ends.of(load_flow(target), target, takes)
+    ends = Ends.of(load_flow(target), target, takes, ignores_unknown=ignore_unknown)
     if source and (lines or name_of(source).lower().endswith((".jsonl", ".ndjson"))):
         asyncio.run(running.batch(ends, source.read(), jobs, options))
     elif lines:

@@ -11,7 +11,7 @@ from agentic.cli.console import emit_json, explain
 from agentic.cli.options import RuntimeOptions
 from agentic.cli.runtimes import opened
 from agentic.cli.terminal import person_at_terminal
-from agentic.cli.values import Ends, text_of
+from agentic.cli.values import Ends
 from agentic.errors import BadKey, PreflightError, QuotaSpent
 from agentic.flow.agentic import Erased
 from agentic.runtime.runtime import Runtime
@@ -55,7 +55,8 @@ class _Batch:
         lines = data.removeprefix(BOM_UTF8).splitlines()
         rows = [(number, row) for number, row in enumerate(lines, 1) if row.strip()]
         self.size, self.failed = len(rows), 0
-        self._ends, self._reader = ends, ends.reader()
+        ends.reader()  # An unknown type is one usage error, and not a failure of each line.
+        self._ends = ends
         self._pending = enumerate(rows)
         self._finished: dict[int, dict[str, object]] = {}
         self._printed = 0
@@ -80,7 +81,7 @@ class _Batch:
         if self._halt:
             return {"error": self._halt}
         try:
-            result = await runtime.run(self._ends.flow, self._reader.load(text_of(row)))
+            result = await runtime.run(self._ends.flow, self._ends.load(row))
             return {"output": self._ends.dump(result)}
         except Exception as error:
             if isinstance(error, BadKey | QuotaSpent):  # Every later line would fail in mid-run.

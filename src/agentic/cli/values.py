@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, get_args, get_origin
 import click
 
 from agentic.cli.targets import load, module_of
+from agentic.cli.unknown_fields import refuse_unknown_fields
 from agentic.contracts import Plain, plain_of, show
 from agentic.errors import ContractError, DecodeError
 from agentic.flow import Agentic, ends, nodes
@@ -23,16 +24,19 @@ class Ends:
     flow: Erased
     takes: Any
     gives: Any
+    ignores_unknown: bool = False
 
     @staticmethod
-    def of(flow: Erased, target: str, takes: str | None) -> "Ends":
+    def of(
+        flow: Erased, target: str, takes: str | None, *, ignores_unknown: bool = False
+    ) -> "Ends":
         """Read the types from `--takes`, the target's annotation or the steps, in that order."""
         module, name = module_of(target)
         if takes is not None:
             given = load(takes) if ":" in takes and "[" not in takes else _named(takes, module)
         else:
             given = _annotated_input(name, module) or ends.input_type(flow.node)
-        return Ends(flow, given, ends.output_type(flow.node, given))
+        return Ends(flow, given, ends.output_type(flow.node, given), ignores_unknown)
 
     def reader(self) -> Plain[object]:
         """The contract that input is validated against."""
@@ -45,6 +49,14 @@ class Ends:
             "or pass JSON data as it is with --takes object"
         )
 
+    def load(self, data: bytes) -> object:
+        """The input that the JSON in `data` spells."""
+        reader, text = self.reader(), text_of(data)
+        value = reader.load(text)
+        if not self.ignores_unknown:
+            refuse_unknown_fields(reader, text, value, "correct it, or add --ignore-unknown")
+        return value
+
     def read(self, source: BinaryIO | None) -> object:
         """The one value that `source` holds, or with no source, `None`."""
         if source is None:
@@ -56,7 +68,7 @@ class Ends:
                 ) from None
         reader = self.reader()
         try:
-            return reader.load(text_of(source.read()))
+            return self.load(source.read())
         except DecodeError as error:
             if "trailing characters" in str(error):
                 error.add_note("For JSON Lines, add --lines.")
@@ -92,11 +104,13 @@ def parse_answer(form: Any, typed: str) -> object:
             raise DecodeError(f"expected y or n, but got {typed!r:.60}")
         return typed.lower() in ("y", "yes", "true")
     try:
-        return reader.load(typed)
+        value = reader.load(typed)
     except DecodeError:
         if typed.startswith(("{", "[")) and form is not str:
             raise
         return reader.accept(typed)
+    refuse_unknown_fields(reader, typed, value)
+    return value
 
 
 def name_of(source: BinaryIO) -> str:
