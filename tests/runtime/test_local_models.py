@@ -151,6 +151,12 @@ async def test_each_kind_of_question_is_answered_from_a_record():
     assert min(sunny.yes, dry.yes) > 0.5 > winter.yes
 
 
+async def test_a_statement_that_the_text_leaves_open_gets_even_odds():
+    overdue = judge(yes_no("Is it late?", yes="The invoice is overdue."))
+    answer = await on().run(overdue, "Please pay invoice 12 to Acme.")
+    assert answer.yes == pytest.approx(0.5, abs=0.1)
+
+
 async def test_a_reply_that_is_cut_off_is_an_error_that_reports_its_tokens():
     with pytest.raises(Truncated, match="raise `max_tokens`") as caught:
         await on(Local(max_tokens=8)).run(ramble, None)

@@ -31,6 +31,9 @@ class Weigher:
                 f"`judge` takes an entailment (NLI) model, and this one's labels are {list(labels)}"
             )
         self._columns = [follows, contradicts]
+        self._columns += (
+            column for column in labels.values() if column not in (follows, contradicts)
+        )
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._model = AutoModelForSequenceClassification.from_pretrained(
             folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
@@ -56,7 +59,7 @@ class Weigher:
         return length
 
     def _weigh(self, given: str, claims: list[str], length: int, caller: Caller) -> torch.Tensor:
-        """For each claim, the logits that it follows from `given` and that it contradicts it."""
+        """For each claim, the logits that it follows from `given`, contradicts it, or neither."""
         size = max(1, _BATCH_TOKENS // length)
         rows: list[torch.Tensor] = []
         for start in range(0, len(claims), size):
@@ -75,7 +78,10 @@ class Weigher:
 def _reading(question: Question, logits: torch.Tensor) -> Reading:
     if len(logits) > 1:  # The options compete.
         return Reading(tuple(logits[:, 0].softmax(0).tolist()))
-    holds, fails = logits[0].softmax(0).tolist()
+    follows, contradicts, *_ = logits[0].softmax(0).tolist()
+    # What the text leaves open counts for both sides. Left out, it would turn 2% into a certainty.
+    holds = (1 + follows - contradicts) / 2
+    fails = 1 - holds
     only_no_is_described = bool(question.descriptions[1])
     return Reading((fails, holds) if only_no_is_described else (holds, fails))
 
