@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SHARED = {
     "tries": "turns of a draft with no tools: 1, and 1 more for each reply that is rejected",
     "turns": "turns of a draft with tools, those whose reply is rejected included",
-    "tool_calls": "tool calls of one draft over all its turns; a turn may make any number",
+    "tool_calls": "tool calls of one draft over all its turns; Limits.tool_calls_per_turn in each",
 }
 
 
