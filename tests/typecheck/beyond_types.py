@@ -72,7 +72,6 @@ field_of_typed_dict = draft(Crate, "")  # type: ignore[agentic-contract]
 field_of_named_tuple = draft(Slot, "")  # type: ignore[agentic-contract]
 field_function = draft(Button, "")  # type: ignore[agentic-contract]
 dict_value = draft(dict[str, Plain], "")  # type: ignore[agentic-contract]
-dict_of_anything = draft(dict[str, object], "")  # type: ignore[agentic-contract]
 written_protocol = draft(Box[Drawable], "")  # type: ignore[agentic-contract]
 written_exception = draft(OSError, "")  # type: ignore[agentic-contract]
 _held = arr(make_plain).map(Holder)

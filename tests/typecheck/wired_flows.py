@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar, assert_type
+from typing import Annotated, Any, Literal, TypeVar, assert_type
 
-from pydantic import Field, HttpUrl, SecretStr
+from pydantic import Field, HttpUrl, JsonValue, SecretStr
 
 from agentic import (
     Agentic,
@@ -108,6 +108,10 @@ assert_type(identity(dict[str, object]) >> joke, Agentic[dict[str, object], Joke
 assert_type(identity(tuple[Image, Document]) >> joke, Agentic[tuple[Image, Document], Joke])
 assert_type(draft(set[str], ""), Agentic[Contract, set[str]])
 assert_type(draft(dict[str, Joke], ""), Agentic[Contract, dict[str, Joke]])
+assert_type(draft(dict[str, Any], ""), Agentic[Contract, dict[str, Any]])
+assert_type(draft(dict[str, object], ""), Agentic[Contract, dict[str, object]])
+assert_type(draft(list[Any], ""), Agentic[Contract, list[Any]])
+assert_type(draft(list[JsonValue], ""), Agentic[Contract, list[JsonValue]])
 assert_type(draft(list[Kind | None], ""), Agentic[Contract, list[Kind | None]])
 assert_type(draft(tuple[bool, datetime], ""), Agentic[Contract, tuple[bool, datetime]])
 assert_type(draft(Joke, "", model="fast").named("quick", "A note"), Agentic[Contract, Joke])

@@ -58,6 +58,11 @@ def hints_of(cls: type) -> dict[str, Any]:
     return hints
 
 
+def is_pydantics(function: object) -> bool:
+    """Whether pydantic itself wrote `function`."""
+    return str(getattr(function, "__module__", "")).partition(".")[0] == "pydantic"
+
+
 def _evaluate(annotation: str, module: dict[str, Any], scope: "_Scope") -> object:
     try:
         return eval(annotation, module, scope)

@@ -7,6 +7,7 @@ so that it reads parsed JSON as it would read JSON text, and knows our tags and 
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, ForwardRef
 
 from pydantic import PydanticUserError
@@ -14,11 +15,14 @@ from pydantic_core import SchemaError, SchemaValidator, to_json
 
 from agentic.contracts import unions, validators
 from agentic.contracts.annotations import Core, core_of
+from agentic.contracts.booleans import no_boolean
 from agentic.contracts.codecs import codec_of
-from agentic.contracts.customs import class_of, custom
+from agentic.contracts.coroutines import guarded, guarded_core, refuse_async, refuse_functions
+from agentic.contracts.customs import choices_of, class_of, custom, from_text
 from agentic.contracts.docstrings import class_doc
 from agentic.contracts.faults import UNSEEN, path_text
 from agentic.contracts.forms import type_name
+from agentic.contracts.freeform import as_one_text
 from agentic.contracts.media import Document, Image
 from agentic.contracts.nodes import (
     JSON_TYPES,
@@ -141,10 +145,11 @@ class _Walk(Walk):
                 is_media = Image in cls.__mro__ or Document in cls.__mro__
                 if self.wire and is_media:
                     raise self.refuse(f"a model can read {name} values but can't write them")
+                refuse_functions(self, codec.decode, codec.encode)
                 inner, wire = self.form(codec.wire)
                 about = "" if is_media else class_doc(cls)
                 named.inner = Via(cls, noted(inner, {"description": about}), codec.encode)
-                changed = validators.coded(cls, codec, wire)
+                changed = validators.coded(cls, guarded(self, codec.decode), wire)
             else:
                 inner, changed = self.structure({k: v for k, v in core.items() if k != "ref"})
                 named.inner = self.hooked(noted(inner, keywords_of(core, self.sets)), core)
@@ -154,6 +159,7 @@ class _Walk(Walk):
         return self.named[ref], {"type": "definition-ref", "schema_ref": ref}
 
     def structure(self, core: Core) -> Found:
+        refuse_async(self, core)
         # Strictness is about JSON's own types: a strict date still arrives as a string.
         lax = core | {"strict": False}
         match kind := core["type"]:
@@ -164,7 +170,7 @@ class _Walk(Walk):
             case _ if kind in _COLLECTIONS:
                 read = self.hashed if kind.endswith("set") else self.under
                 item, changed = read("[]", core.get("items_schema"))
-                return Many(_COLLECTIONS[kind], item), lax | {"items_schema": changed}
+                return as_one_text(Many(_COLLECTIONS[kind], item)), lax | {"items_schema": changed}
             case "tuple":
                 return self.tuple_(lax)
             case "dict" | "ordered-dict" | "frozendict" | "counter":
@@ -172,14 +178,14 @@ class _Walk(Walk):
                 value, values = self.under("[]", core.get("values_schema"))
                 node = Entries(key, value)
                 changed = lax | {"keys_schema": keys, "values_schema": values}
-                return node, validators.entries(node, changed)
+                return as_one_text(node), validators.entries(node, changed)
             case "model" | "dataclass" | "typed-dict" | "named-tuple" if "cls" in core:
                 return record(self, core)
-            case "nullable" | "union" | "tagged-union":
+            case "nullable" | "union" | "tagged-union" if not from_text(self, core):
                 return self.union(core)
-            case "default":
+            case "default" | "missing-sentinel" if "schema" in core:
                 inner, changed = self.visit(core["schema"])
-                return inner, core | {"schema": changed}
+                return inner, guarded_core(self, core) | {"schema": changed}
             case _:
                 return custom(self, core)
 
@@ -197,8 +203,10 @@ class _Walk(Walk):
             core = core | {"allow_inf_nan": False}
         if core["type"] == "decimal":
             self.has_decimals = True
-            return noted(node, keywords if self.wire else {}), validators.decimals(core)
-        return noted(node, keywords), validators.binary(core) if cls is bytes else core
+            return noted(node, keywords if self.wire else {}), no_boolean(validators.decimals(core))
+        if cls not in (str, bool, NoneType):
+            core = validators.binary(core) if cls is bytes else no_boolean(core)
+        return noted(node, keywords), core
 
     def constants(self, core: Core) -> Found:
         # An enum's `members` repeats a member for each of its aliases.
@@ -221,17 +229,22 @@ class _Walk(Walk):
         if variadic and len(core["items_schema"]) > 1:
             raise self.refuse("it mixes fixed and repeated items; use a record that holds a list")
         found = [self.under("[]" if variadic else i, c) for i, c in enumerate(core["items_schema"])]
-        node = Many(tuple, found[0][0]) if variadic else Fixed([node for node, _ in found])
+        node = (
+            as_one_text(Many(tuple, found[0][0]))
+            if variadic
+            else Fixed([node for node, _ in found])
+        )
         return node, core | {"items_schema": [changed for _, changed in found]}
 
     def union(self, core: Core) -> Found:
-        def member(choice: Core | tuple[Core, str]) -> Member:
-            return Member(*self.visit(choice[0] if isinstance(choice, tuple) else choice))
+        def member(choice: Core) -> Member:
+            return Member(*self.visit(choice))
 
         if core["type"] == "nullable":
             members, original = [member(core["schema"])], core
         elif core["type"] == "union":
-            members = list(map(member, core["choices"]))
+            # `MISSING` is what a field holds when it is left out, so nobody writes it.
+            members = [member(c) for c in choices_of(core) if c != {"type": "missing-sentinel"}]
             original = core | {"choices": [(each.core, UNSEEN) for each in members]}
         else:
             # Several values of a discriminator may lead to one member.

@@ -1,15 +1,21 @@
 """Compiling a validator around another type, or a type that brings a schema of its own."""
 
 from enum import Enum
+from typing import Any
 
 from pydantic_core import to_json
 
 from agentic.contracts import validators
 from agentic.contracts.annotations import Core
+from agentic.contracts.booleans import no_booleans_within
 from agentic.contracts.codecs import codec_of
-from agentic.contracts.faults import SECRETS
+from agentic.contracts.constraints import bound_where_it_fits, text_rule_where_it_fits
+from agentic.contracts.coroutines import guarded_core
+from agentic.contracts.faults import SECRETS, Misfit
 from agentic.contracts.forms import type_name
-from agentic.contracts.nodes import Anything, Node, Noted, Scalar, Via, bare
+from agentic.contracts.freeform import json_text
+from agentic.contracts.nodes import Anything, JsonText, Node, Noted, OneOf, Scalar, Via, bare
+from agentic.contracts.parsing import parse_json
 from agentic.contracts.scalars import SCALARS, declared_schema, keywords_of, spelling
 from agentic.contracts.walk import Found, Walk, noted
 
@@ -17,18 +23,19 @@ _WRAPPERS = ("function-before", "function-after", "function-wrap", "custom-error
 
 
 def custom(walk: Walk, core: Core) -> Found:
-    if scalar := _self_described(walk, core):
-        return scalar, core
+    if scalar := _self_described(walk, core) or from_text(walk, core):
+        return scalar, no_booleans_within(scalar, guarded_core(walk, core))
     match core["type"]:
         case kind if kind in _WRAPPERS:
             node, inner = walk.visit(core["schema"])
-            changed = core | {"schema": inner}
+            changed = bound_where_it_fits(guarded_core(walk, core)) | {"schema": inner}
             if _makes_secrets(core.get("function", {}).get("function")):
                 walk.has_secrets = True
                 return Via(None, node, lambda value: value), validators.unveiled(changed)
         case "lax-or-strict" if core["lax_schema"]["type"] in ("union", "function-plain"):
             # A path or an IP address, of which only the strict half says what it reads.
             node, changed = walk.visit(core["strict_schema"])[0], core["lax_schema"]
+            changed = no_booleans_within(node, changed)
         case "lax-or-strict":
             node, changed = walk.visit(core["lax_schema"])
         case "json-or-python":
@@ -37,7 +44,9 @@ def custom(walk: Walk, core: Core) -> Found:
                 changed = validators.data_or_instance(changed, core["python_schema"])
         case "chain":
             node, first = walk.visit(core["steps"][0])
-            changed = core | {"steps": [first, *core["steps"][1:]]}
+            in_union = isinstance(bare(node), OneOf)
+            rest = (text_rule_where_it_fits(step, in_union=in_union) for step in core["steps"][1:])
+            changed = core | {"steps": [first, *rest]}
             # Pydantic puts a pattern here if it follows a validator.
             for step in core["steps"][1:]:
                 pattern = keywords_of(_unwrapped(step), walk.sets).get("pattern")
@@ -45,9 +54,12 @@ def custom(walk: Walk, core: Core) -> Found:
         case "json":
             inner = declared_schema(core, walk.sets).get("contentSchema", {})
             node = Noted(Scalar(str, "string"), {"contentSchema": inner})
-            return Via(None, node, lambda value: to_json(value).decode()), core
+            return Via(None, node, lambda value: to_json(value).decode()), _checked_json(core)
         case _:
-            return _opaque(walk, core), core
+            node = _opaque(walk, core)
+            if isinstance(node, Anything | JsonText):
+                return node, guarded_core(walk, core)
+            return node, no_booleans_within(node, guarded_core(walk, core))
     if isinstance(bare(node), Scalar):
         node = noted(node, {"format": declared_schema(core, walk.sets).get("format")})
         if "serialization" in core and not core["serialization"].get("is_field_serializer"):
@@ -62,6 +74,58 @@ def class_of(core: Core) -> type | None:
     return cls if isinstance(cls, type) and core["type"] != "is-subclass" else None
 
 
+def choices_of(union: Core) -> list[Core]:
+    """A union's members, without their labels."""
+    choices: list[Any] = union["choices"]
+    return [choice if choice.__class__ is dict else choice[0] for choice in choices]
+
+
+def from_text(walk: Walk, core: Core) -> Node | None:
+    """A class that takes an instance, or else makes one from a string, as a ULID does."""
+    inner, string = _unwrapped(core), Scalar(str, "string")
+    serialization = core.get("serialization", {})
+    if inner["type"] == "function-plain" or (inner["type"] == "is-instance" and inner is not core):
+        # If it doesn't say what it reads, that is what it writes.
+        writes = serialization.get("return_schema", serialization).get("type")
+        silent = not any(each and each["type"] != "any" for each in _inputs(core))
+        is_data = not walk.wire and inner["type"] == "function-plain"  # A file may hold any JSON.
+        if writes in ("str", "to-string") and silent and not (is_data or _coded(inner)):
+            return Via(None, string, spelling(core))
+    choices = choices_of(inner) if inner["type"] == "union" else []
+    classes = [c["cls"] for c in choices if c["type"] == "is-instance" and not _coded(c)]
+    for choice in choices if len(classes) == 1 and classes[0] is not Enum else ():
+        text = _unwrapped(choice["steps"][0] if choice["type"] == "chain" else choice)
+        converts = inner is not core or text is not choice
+        if text["type"] == "str" and converts:
+            keywords = {"format": classes[0].__name__.lower(), **keywords_of(text, walk.sets)}
+            return Via(None, Noted(string, keywords), spelling(core) if serialization else str)
+    return None
+
+
+def _checked_json(core: Core) -> Core:
+    """Pydantic parses a `Json[...]` itself, and would let the last of two equal keys win."""
+
+    def check(text: object) -> object:
+        try:
+            if isinstance(text, str):
+                parse_json(text)
+        except Misfit as misfit:
+            if misfit.path:  # Pydantic words the other faults.
+                raise Misfit(misfit.at()) from None
+        return text
+
+    return validators.before(check, core)
+
+
+def _coded(core: Core) -> bool:
+    return bool((cls := class_of(core)) and codec_of(cls))
+
+
+def _inputs(core: Core) -> list[Core | None]:
+    """What a `PlainValidator` says that it takes, or the type under a `SkipValidation`."""
+    return [core.get("json_schema_input_schema"), core.get("serialization", {}).get("schema")]
+
+
 def _unwrapped(core: Core) -> Core:
     while core["type"] in _WRAPPERS and "ref" not in core["schema"]:
         core = core["schema"]
@@ -71,9 +135,12 @@ def _unwrapped(core: Core) -> Core:
 def _self_described(walk: Walk, core: Core) -> Node | None:
     """A scalar known only by the JSON Schema that its author gave it, as an `ObjectId` is."""
     inner = _unwrapped(core)
-    coded = (cls := class_of(inner)) and codec_of(cls)
     unvalidated = inner is core and core["type"] != "function-plain"
-    if coded or unvalidated or inner["type"] not in ("function-plain", "is-instance", "any"):
+    if (
+        _coded(inner)
+        or unvalidated
+        or inner["type"] not in ("function-plain", "is-instance", "any")
+    ):
         return None
     declared = declared_schema(core, walk.sets)
     for cls, json_type, _ in SCALARS.values():
@@ -84,8 +151,7 @@ def _self_described(walk: Walk, core: Core) -> Node | None:
 
 
 def _opaque(walk: Walk, core: Core) -> Node:
-    # What a `PlainValidator` says that it takes, or the type under a `SkipValidation`.
-    for takes in core.get("json_schema_input_schema"), core.get("serialization", {}).get("schema"):
+    for takes in _inputs(core):
         if takes and takes["type"] != "any":
             return walk.visit(takes)[0]
     match core["type"]:
@@ -94,10 +160,7 @@ def _opaque(walk: Walk, core: Core) -> Node:
         case "is-instance" if core["cls"] is Enum and not walk.wire:
             return Anything()  # the bound of a `Choice` with no parameter
         case "any":
-            problem = (
-                "it may be anything (`Any`, `object`, a free type variable or a container with no "
-                "item type); name the type, as in `list[str]` or `dict[str, int]`"
-            )
+            return json_text()
         case "function-plain":
             problem = "its validator doesn't say what it takes; set `json_schema_input_type`"
         case "is-instance" if issubclass(core["cls"], BaseException):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from pydantic import WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 
-from agentic.contracts.annotations import Core
+from agentic.contracts.annotations import Core, is_pydantics
 from agentic.contracts.sets import SetSorter
 
 Schema: TypeAlias = dict[str, Any]
@@ -50,8 +50,8 @@ def hooked_rules(core: Core, definitions: Mapping[str, Core], *, whole: bool = F
 
 def _is_users(function: Any) -> bool:
     """Pydantic's own hooks only repeat what a core schema says."""
-    is_pydantics = str(getattr(function, "__module__", "")).partition(".")[0] == "pydantic"
-    return not is_pydantics or isinstance(getattr(function, "__self__", None), WithJsonSchema)
+    owner = getattr(function, "__self__", None)
+    return not is_pydantics(function) or isinstance(owner, WithJsonSchema)
 
 
 class _Generator(GenerateJsonSchema):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentic.contracts.bounds import annotate, describe
+from agentic.contracts.freeform import OPENING, compact
 from agentic.contracts.hooks import Schema
 from agentic.contracts.nodes import JSON_TYPES
 
@@ -31,6 +32,8 @@ def narrow(schema: Schema, rules: Schema, definitions: Mapping[str, Schema]) -> 
             return schema
         return describe(narrowed, schema.get("description", ""))
     about = schema.get("description", "")
+    if schema.get("type") == "string" and OPENING in about:
+        return describe(schema, last=f"The JSON also fits {compact(rules)}.")
     rules = {k: v for k, v in rules.items() if not (said := _words(k, v)) or said not in about}
     if "anyOf" in schema:
         arms = [narrow(arm, _for_arm(arm, rules), definitions) for arm in schema["anyOf"]]

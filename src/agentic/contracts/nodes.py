@@ -168,6 +168,14 @@ class Via:
 
 
 @dataclass(eq=False)
+class JsonText(Via):
+    """Free-form data, which a model writes as a string of JSON."""
+
+    content: Mapping[str, Any]
+    """The JSON Schema of what the string holds."""
+
+
+@dataclass(eq=False)
 class Noted:
     """Bounds or a description on `inner`, or a validator around it."""
 
@@ -206,6 +214,8 @@ def bare(node: Node) -> Node:
 def kinds(node: Node) -> set[str]:
     """The JSON types that `node` may take, to a model or in a file. Integers count as numbers."""
     match node:
+        case JsonText():  # Once it is parsed it may look like anything, so a union must tag it.
+            return set(JSON_TYPES.values()) - ({"null"} if node.content else set[str]())
         case Noted() | Named() | Via():
             return kinds(node.inner)
         case Scalar():
@@ -237,6 +247,8 @@ def name_of(node: Node) -> str:
     match node:
         case Named() | Constants():
             return node.name
+        case JsonText():
+            return str(node.content.get("type", "JSON"))
         case Scalar(cls=cls) | Record(cls=cls) | Via(cls=type() as cls):
             return cls.__name__
         case Noted() | Via():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import Any, TypeAlias
 
-from pydantic_core import ValidationError, from_json
+from pydantic_core import ValidationError
 
 from agentic.contracts.compiling import Compiled
 from agentic.contracts.faults import Misfit, explain, one_of
@@ -15,6 +15,7 @@ from agentic.contracts.nodes import (
     Constants,
     Entries,
     Fixed,
+    JsonText,
     Many,
     Named,
     Node,
@@ -27,8 +28,9 @@ from agentic.contracts.nodes import (
     kinds,
     tag_key,
 )
+from agentic.contracts.parsing import WrittenFloat, parse_field, parse_json
 from agentic.contracts.unions import tagged
-from agentic.contracts.validators import WrittenFloat, mapping_of
+from agentic.contracts.validators import mapping_of
 from agentic.errors import DecodeError
 
 Reader: TypeAlias = Callable[[Any], Any]
@@ -39,10 +41,9 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*")
 
 def parse(compiled: Compiled, text: str | bytes) -> Any:
     try:
-        # By default, short values would stay in a cache of the whole process after their run.
-        data = from_json(text, allow_inf_nan=False, cache_strings="keys")
-    except (ValueError, TypeError) as error:
-        raise DecodeError(f"this is not valid JSON: {error}") from None
+        data = parse_json(text)
+    except Misfit as misfit:
+        raise DecodeError(misfit.at()) from None
     return json.loads(text, parse_float=WrittenFloat.parse) if compiled.has_decimals else data
 
 
@@ -66,6 +67,8 @@ def reader_of(node: Node, known: dict[Named, Reader | None]) -> Reader | None:
             return _no_seconds
         case Scalar() | Anything():
             return None
+        case JsonText():
+            return _json_text
         case Noted() | Via():
             return reader_of(node.inner, known)
         case Named():
@@ -91,6 +94,11 @@ def reader_of(node: Node, known: dict[Named, Reader | None]) -> Reader | None:
 
 def _same(data: Any) -> Any:
     return data
+
+
+def _json_text(data: object) -> object:
+    """A model that nothing holds to the schema may write the data itself, which is as good."""
+    return parse_field(data) if isinstance(data, str) else data
 
 
 def _no_seconds(data: object) -> object:

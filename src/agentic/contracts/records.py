@@ -4,10 +4,24 @@ from operator import attrgetter
 from typing import Any
 
 from agentic.contracts.annotations import Core
+from agentic.contracts.booleans import no_booleans_within
+from agentic.contracts.coroutines import guarded_core, refuse_async
 from agentic.contracts.layouts import Slot, layout_of
-from agentic.contracts.nodes import Entries, Field, Fixed, Many, Node, OneOf, Record, Via, bare
+from agentic.contracts.nodes import (
+    Entries,
+    Field,
+    Fixed,
+    JsonText,
+    Many,
+    Node,
+    OneOf,
+    Record,
+    Via,
+    bare,
+)
 from agentic.contracts.scalars import keywords_of
 from agentic.contracts.sets import Attribute
+from agentic.contracts.tables import is_table, table
 from agentic.contracts.validators import prepared
 from agentic.contracts.walk import ANY, Found, Walk, noted
 
@@ -29,19 +43,22 @@ def record(walk: Walk, core: Core) -> Found:
     walk.has_redactions |= layout_of(core["cls"]).redacts
     if core["type"] != "named-tuple":
         changed |= {"strict": False}
-    if core.get("custom_init") and isinstance(node, Record):
-        changed = _for_own_init(node, changed)
+    if is_table(core["cls"]):
+        changed = table(changed)
+    elif core.get("custom_init"):
+        changed = _for_own_init(node, changed) if isinstance(node, Record) else changed
+        changed = no_booleans_within(node, changed)
     return node, changed
 
 
 def _for_own_init(node: Record, core: Core) -> Core:
-    """A model's own `__init__` validates with no knowledge of tags or codecs, so they go first."""
+    """A model's own `__init__` validates knowing no tags, codecs or tables, so those go first."""
     inner = core
     while "schema" in inner:
         inner = inner["schema"]
     fields: dict[str, Core] = {}
     for key, field in node.fields.items():
-        if _has_tags_or_codecs(field.node, set()):
+        if _needs_our_validator(field.node, set()):
             schema = inner["fields"][field.name]["schema"]
             # These run in `__init__`. A union's schema is still blank.
             while schema.get("type") in ("default", "function-after"):
@@ -50,14 +67,18 @@ def _for_own_init(node: Record, core: Core) -> Core:
     return prepared(fields, core)
 
 
-def _has_tags_or_codecs(node: Node, seen: set[Node]) -> bool:
+def _needs_our_validator(node: Node, seen: set[Node]) -> bool:
     node = bare(node)
     if node in seen:
         return False
     seen.add(node)
     parts: list[Node]
     match node:
+        case JsonText():
+            return False
         case Via(cls=type()) | OneOf(members=[_, _, *_]):
+            return True
+        case Record() if is_table(node.cls):
             return True
         case OneOf():
             parts = [member.node for member in node.members]
@@ -71,12 +92,12 @@ def _has_tags_or_codecs(node: Node, seen: set[Node]) -> bool:
             parts = [node.key, node.value]
         case _:
             parts = []
-    return any(_has_tags_or_codecs(part, seen) for part in parts)
+    return any(_needs_our_validator(part, seen) for part in parts)
 
 
 def _fields(walk: Walk, node: Record, core: Core) -> Core:
     if "schema" in core:  # the class itself, or a validator of the whole record
-        return core | {"schema": _fields(walk, node, core["schema"])}
+        return guarded_core(walk, core) | {"schema": _fields(walk, node, core["schema"])}
     node.extra = core.get("extra_behavior") or walk.config.get("extra_fields_behavior", "ignore")
     listed: Any = core["fields"]
     if isinstance(core["fields"], list):
@@ -90,6 +111,9 @@ def _field(walk: Walk, owner: Record, name: str, core: Core) -> Core:
     has_default = inner["type"] == "default"
     optional = has_default or core.get("required") is False
     if core.get("init") is False or (walk.wire and optional and slot.unlisted):
+        walk.path.append(name)
+        refuse_async(walk, inner)
+        walk.path.pop()
         # The class fills it in, so its type needs no contract unless the default is validated.
         if has_default and inner.get("validate_default", walk.config.get("validate_default")):
             return core | {"schema": walk.under(name, inner)[1]}

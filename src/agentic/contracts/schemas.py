@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
 from enum import Enum
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from agentic.contracts.bounds import annotate, describe
+from agentic.contracts.freeform import compact, text_words
 from agentic.contracts.hooks import Schema
 from agentic.contracts.layouts import layout_of
 from agentic.contracts.narrowing import narrow
@@ -19,6 +21,7 @@ from agentic.contracts.nodes import (
     Entries,
     Field,
     Fixed,
+    JsonText,
     Many,
     Member,
     Named,
@@ -85,6 +88,8 @@ class _Writer:
             case OneOf():
                 arms = [self.member(node, member) for member in node.members]
                 return _any_of(arms + [{"type": "null"}] * node.nullable)
+            case JsonText():
+                return {"type": "string", "description": _text_about(node.content)}
             case Via():
                 return self.schema(node.inner)
             case Noted():
@@ -101,6 +106,10 @@ class _Writer:
             keywords = {**node.keywords, **keywords}
             hooked += [dict(node.hooked)] if node.hooked and self.hooks else []
             node = node.inner
+        if isinstance(text := bare(node), JsonText):
+            # Its bounds are on the data, and not on the string.
+            content = {**text.content, **{k: v for rules in hooked[::-1] for k, v in rules.items()}}
+            return {"type": "string"} | annotate({"description": _text_about(content)}, keywords)
         schema = annotate(self.schema(node, tag), keywords)
         for rules in hooked:
             schema = narrow(schema, rules, self.definitions)
@@ -189,6 +198,10 @@ class _Writer:
         while "$ref" in root:
             root = merged(root, self.definitions[root["$ref"].removeprefix(_DEFS)])
         return resolve(root) | ({"$defs": kept} if kept else {})
+
+
+def _text_about(content: Mapping[str, Any]) -> str:
+    return text_words(compact(content) if content else "")
 
 
 def _closed(properties: Schema) -> Schema:

@@ -9,19 +9,7 @@ from pydantic_core import from_json
 from agentic.contracts.annotations import Core
 from agentic.contracts.faults import SECRETS, UNSEEN, Misfit
 from agentic.contracts.nodes import JSON_TYPES, Constants, Entries, bare, kind_of, kinds
-from agentic.contracts.types import Codec
-
-
-class WrittenFloat(float):
-    """A JSON number that remembers its digits, in case a `Decimal` is wanted."""
-
-    digits: str
-
-    @classmethod
-    def parse(cls, digits: str) -> float:
-        number = cls(digits)
-        number.digits = digits
-        return number
+from agentic.contracts.parsing import WrittenFloat
 
 
 class _Key(dict[Any, Any]):
@@ -35,11 +23,17 @@ def before(function: Callable[[Any], object], core: Core) -> Core:
     return _function("before", function, core)
 
 
+def after(function: Callable[[Any], object], core: Core) -> Core:
+    return _function("after", function, core)
+
+
 def constants(node: Constants, core: Core) -> Core:
     """Take any spelling of a constant."""
 
     def find(value: object) -> object:
         index = node.index(value)
+        if index is None and type(value) is bool:  # Pydantic would take it for 1 or 0.
+            raise Misfit(core["custom_error_message"])
         return value if index is None else node.listed.values[index]
 
     return before(find, core)
@@ -62,10 +56,10 @@ def binary(core: Core) -> Core:
     return before(read, core)
 
 
-def coded(cls: type, codec: Codec[Any], wire: Core) -> Core:
+def coded(cls: type, decode: Callable[[Any], object], wire: Core) -> Core:
     """Take an instance as it is, and anything else through the wire type."""
-    decoded = _function("after", codec.decode, wire)
-    return _either(lambda value: isinstance(value, cls), {"type": "any"}, decoded)
+    decoded = after(decode, wire)
+    return either(lambda value: isinstance(value, cls), {"type": "any"}, decoded)
 
 
 def prepared(fields: dict[str, Core], core: Core) -> Core:
@@ -75,11 +69,11 @@ def prepared(fields: dict[str, Core], core: Core) -> Core:
         for key in fields
     }
     first = {"type": "typed-dict", "fields": each, "extra_behavior": "allow"}
-    return _either(lambda v: type(v) is dict, {"type": "chain", "steps": [first, core]}, core)
+    return either(lambda v: type(v) is dict, {"type": "chain", "steps": [first, core]}, core)
 
 
 def data_or_instance(data: Core, instance: Core) -> Core:
-    return _either(lambda v: type(v) in JSON_TYPES or type(v) is WrittenFloat, data, instance)
+    return either(lambda v: type(v) in JSON_TYPES or type(v) is WrittenFloat, data, instance)
 
 
 def unveiled(core: Core) -> Core:
@@ -103,7 +97,12 @@ def entries(node: Entries, core: Core) -> Core:
             given = mapping_of(original, None, None)
         elif quoted and kind_of(original) == "object":
             given = {_unquoted(key): item for key, item in given.items()}
-        result = validate(given)
+        try:
+            result = validate(given)
+        except TypeError as error:
+            if "unhashable type" not in str(error):
+                raise
+            raise Misfit(f"a key can't hold this: {error}") from None
         if len(result) < len(original):
             raise Misfit("two keys are equal; write each key once")
         return result
@@ -150,7 +149,7 @@ def _function(mode: str, function: Callable[..., object], core: Core) -> Core:
     return {"type": f"function-{mode}", "function": call, "schema": core}
 
 
-def _either(test: Callable[[Any], bool], yes: Core, no: Core) -> Core:
+def either(test: Callable[[Any], bool], yes: Core, no: Core) -> Core:
     names = f"{UNSEEN}no", f"{UNSEEN}yes"
 
     def route(value: object) -> str:

@@ -14,15 +14,13 @@ from mypy.types import (
     TupleType,
     Type,
     TypedDictType,
-    TypeOfAny,
     TypeType,
     UnpackType,
-    is_named_instance,
 )
 from mypy.typestate import type_state
 
 from agentic.mypy_plugin.faults import CONTRACT, Fault, show
-from agentic.mypy_plugin.shapes import ITEMS, any_origin, arguments, members
+from agentic.mypy_plugin.shapes import ITEMS, arguments, members
 
 _MODEL = "pydantic.main.BaseModel"
 _OWN_CONTRACT = ("__contract__", "__get_pydantic_core_schema__")
@@ -117,8 +115,6 @@ def _remedy(of: ProperType) -> str:
 
 
 def _remedy_for_writing(of: ProperType) -> str:
-    if any_origin(of) == TypeOfAny.explicit or is_named_instance(of, "builtins.object"):
-        return "name the type that is to be written"
     if not isinstance(of, Instance) or _is_record(of.type) or _has_own_contract(of.type):
         return ""
     if (of.type.is_protocol or of.type.is_abstract) and not _is_known(of.type):

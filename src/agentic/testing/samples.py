@@ -15,6 +15,7 @@ from uuid import UUID
 from pydantic import TypeAdapter
 
 from agentic.contracts import Json
+from agentic.contracts.freeform import OPENING
 from agentic.testing.patterns import matching
 
 Schema: TypeAlias = Mapping[str, Any]  # JSON, whose outline depends on the keyword.
@@ -35,6 +36,7 @@ _PLACEHOLDERS = {
     "ipv6network": "2001:db8::{number}/128",
     "ipv4interface": "192.0.2.{number}/24",
     "base64": "{number:04}",
+    "ulid": "01J{number:023}",
     "json-string": "{number}",
 }
 
@@ -51,17 +53,32 @@ class Sampler:
         random = self._random
         match schema:
             case {"$ref": str(reference)}:
-                return self.sample(self._root["$defs"][reference.rpartition("/")[2]], depth + 1)
+                # In JSON text, a reference may be to a server's schema, which isn't at hand.
+                target = self._root.get("$defs", {}).get(reference.rpartition("/")[2])
+                return self.sample(target or {"type": "object"}, depth + 1)
+            case {"const": value}:
+                constant: Json = value
+                return constant
             case {"enum": values}:
                 chosen: Json = random.choice(values)
                 return chosen
-            case {"anyOf": arms}:
+            case {"type": [*kinds]}:
+                return self.sample({**schema, "type": random.choice(kinds)}, depth)
+            case {"anyOf": arms} | {"oneOf": arms}:
                 ending = [arm for arm in arms if depth >= _DEEP and _ends(arm)]
                 about = {"description": schema.get("description", "")}
                 arm = random.choice(ending or arms)
                 return self.sample({**arm, **about} if "description" not in arm else arm, depth)
             case {"type": "object", "properties": properties}:
-                return {name: self.sample(part, depth) for name, part in properties.items()}
+                return {
+                    name: self.sample(_schema(part), depth) for name, part in properties.items()
+                }
+            case {"type": "object"}:
+                values = _schema(schema.get("additionalProperties"))
+                keys = random.sample(_WORDS, random.randint(1, 3))
+                return {key: self.sample(values, depth + 1) for key in keys if depth < _DEEP}
+            case {"type": "array", "prefixItems": items}:
+                return [self.sample(_schema(item), depth) for item in items]
             case {"type": "array"}:
                 return self._items(schema, depth)
             case {"type": "null"}:
@@ -80,10 +97,10 @@ class Sampler:
         wanted = least if depth >= _DEEP else min(most, max(least, self._random.randint(1, 3)))
         about = schema.get("description", "")
         if "No item twice" not in about and "Each key at most once" not in about:
-            return [self.sample(schema["items"], depth) for _ in range(wanted)]
+            return [self.sample(_schema(schema.get("items")), depth) for _ in range(wanted)]
         distinct: dict[str, Json] = {}
         for _ in range(wanted * 20):
-            item = self.sample(schema["items"], depth)
+            item = self.sample(_schema(schema.get("items")), depth)
             key = item["key"] if "Each key" in about and isinstance(item, Mapping) else item
             distinct[json.dumps(key)] = item
             if len(distinct) == wanted:
@@ -92,6 +109,11 @@ class Sampler:
 
     def _text(self, schema: Schema) -> str:
         random, about = self._random, schema.get("description", "")
+        if OPENING in about:
+            content = _stated_json(schema, OPENING + " that fits the JSON Schema ")
+            return json.dumps(self.sample(_schema(content), 1))
+        if choices := _stated_json(schema, "One of: "):
+            return str(random.choice(choices))
         form = schema.get("format") or _stated(schema, r"Format: ([\w-]+)\.") or ""
         least, most = schema.get("minLength", 0), schema.get("maxLength", math.inf)
         if form in ("date", "time", "date-time", "duration") or "With no time zone" in about:
@@ -169,15 +191,21 @@ class Sampler:
         return self._random.randint(low, max(low, high)) * step
 
 
+def _schema(given: Any) -> Schema:
+    """An ordinary JSON Schema may leave a part out, or give it as `true`."""
+    schema: Schema = given
+    return schema if isinstance(given, dict) else {}
+
+
 def _ends(schema: Schema) -> bool:
     """Whether `schema` has data that follows no reference."""
     match schema:
         case {"anyOf": arms}:
             return any(map(_ends, arms))
         case {"properties": properties}:
-            return all(map(_ends, properties.values()))
+            return all(_ends(_schema(part)) for part in properties.values())
         case {"items": items, "minItems": least} if least:
-            return _ends(items)
+            return _ends(_schema(items))
         case _:
             return "$ref" not in schema
 
@@ -188,8 +216,16 @@ def _stated(schema: Schema, pattern: str) -> str | None:
     return found[-1] if found else None
 
 
+def _stated_json(schema: Schema, opening: str) -> Any:
+    try:
+        return json.loads(_stated(schema, opening + r"([\[{].*[\]}])\.") or "null")
+    except ValueError:  # The words are the author's own.
+        return None
+
+
 def _bounds(schema: Schema, read: Callable[[str], Fraction]) -> dict[str, Fraction]:
-    bounds: dict[str, Fraction] = {}
+    keywords = {"At least": "minimum", "At most": "maximum"}  # JSON text has them without words.
+    bounds = {w: Fraction(str(schema[key])) for w, key in keywords.items() if key in schema}
     for words in "At least", "Greater than", "At most", "Less than":
         if text := _stated(schema, rf"{words} (\S+)\.(?!\S)"):
             with suppress(ValueError):

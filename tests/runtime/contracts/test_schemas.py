@@ -182,12 +182,6 @@ class Opaque:
 @pytest.mark.parametrize(
     ("form", "fix"),
     [
-        (Any, "name the type"),
-        (object, "name the type"),
-        (list, "name the type"),
-        (dict, "name the type"),
-        (dict[str, Any], "name the type"),
-        (Box, "name the type"),
         (Callable[[], int], "not data"),
         (type[int], "not data"),
         (Iterable[int], "use `list`"),

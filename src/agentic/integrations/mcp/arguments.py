@@ -10,11 +10,12 @@ from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Union
 
 from pydantic import AfterValidator, Field, WrapValidator
-from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from agentic.contracts.faults import Misfit
+from agentic.contracts.freeform import text_words
 from agentic.contracts.nodes import free_name
+from agentic.contracts.parsing import parse_field
 from agentic.errors import ContractError
 from agentic.integrations.mcp.checking import Schema, checker_of
 from agentic.integrations.mcp.names import portable_names
@@ -32,18 +33,11 @@ _TypedDict: Any = TypedDict
 _Union: Any = Union
 
 
-def _parsed(text: str) -> object:
-    try:
-        return from_json(text, allow_inf_nan=False, cache_strings="keys")
-    except ValueError as error:
-        raise ValueError(f"this string should hold JSON, but doesn't: {error}") from None
-
-
 def _exact(number: object, as_float: Callable[[object], object]) -> object:
     return number if type(number) is int else as_float(number)
 
 
-_JSON_TEXT = _Annotated[str, AfterValidator(_parsed)]
+_JSON_TEXT = _Annotated[str, AfterValidator(parse_field)]
 _SCALARS: Mapping[str, Any] = {
     "string": str,
     "integer": int,
@@ -187,8 +181,8 @@ class _Translator:
     def _as_text(self, given: Schema | bool) -> _Part:
         schema = dict(given) if isinstance(given, dict) else {}
         about, _ = schema.pop("description", ""), schema.pop("title", "")
-        fits = f" that fits the JSON Schema {self._document.quote(schema)}" if schema else ""
-        return _Part(_JSON_TEXT, f"{about}\nA string of JSON{fits}.".strip())
+        words = text_words(self._document.quote(schema) if schema else "")
+        return _Part(_JSON_TEXT, f"{about}\n{words}".strip())
 
 
 def _optional(part: _Part, schema: Schema | bool) -> Any:

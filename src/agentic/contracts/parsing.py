@@ -1,0 +1,59 @@
+"""Parsing JSON text, in which a key may stand only once."""
+
+import json
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from agentic.contracts.faults import Misfit
+
+
+class WrittenFloat(float):
+    """A JSON number that remembers its digits, in case a `Decimal` is wanted."""
+
+    digits: str
+
+    @classmethod
+    def parse(cls, digits: str) -> float:
+        number = cls(digits)
+        number.digits = digits
+        return number
+
+
+class _Pairs(list[tuple[str, object]]):
+    """An object with all of its keys, repeated or not."""
+
+
+def parse_json(text: str | bytes, problem: str = "this is not valid JSON") -> Any:
+    """The data in `text`. Raises a `Misfit`, which starts with `problem` if `text` is no JSON."""
+    try:
+        # By default, short values would stay in a cache of the whole process after their run.
+        data = from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except (ValueError, TypeError) as error:
+        raise Misfit(f"{problem}: {error}") from None
+    # A key that is lost takes its colon with it, so counting colons spares a slower parse.
+    raw = text.encode() if isinstance(text, str) else text
+    colons = raw.count(b":")
+    if colons > (len(data) if data.__class__ is dict else 0) and (
+        colons != to_json(data).count(b":") or b"\\u003a" in raw or b"\\u003A" in raw
+    ):
+        _refuse_repeats(json.loads(text, object_pairs_hook=_Pairs))
+    return data
+
+
+def parse_field(text: str) -> Any:
+    """The data in a string that stands for free-form JSON."""
+    return parse_json(text, "this string should hold JSON, but doesn't")
+
+
+def _refuse_repeats(data: Any) -> None:
+    seen: set[str | int] = set()
+    cls: type[object] = data.__class__
+    for step, part in data if cls is _Pairs else enumerate(data) if cls is list else ():
+        if step in seen:
+            raise Misfit("this key is given twice; write each key once", step)
+        seen.add(step)
+        try:
+            _refuse_repeats(part)
+        except Misfit as misfit:
+            raise misfit.under(step) from None
