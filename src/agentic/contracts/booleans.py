@@ -46,7 +46,7 @@ def no_booleans_within(node: Node, core: Core) -> Core:
 
     def check(data: object) -> object:
         try:
-            return _checked(node, data)
+            return checked(node, data)
         except Misfit as misfit:
             raise Misfit(misfit.at()) from None
 
@@ -59,14 +59,17 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _checked(node: Node, data: Any) -> object:
+def checked(node: Node, data: Any) -> object:
+    """`data`, unless it has a truth value where `node` takes none."""
     cls: type[object] = data.__class__
+    if cls not in (bool, dict, list):
+        return data
     parts: Iterable[tuple[Any, Node, object]] = ()
     match bare(node):
         case _ if cls is bool and "boolean" not in kinds(node):
             raise Misfit(_RULE)
         case Via(inner=inner) | OneOf(members=[Member(node=inner)]):
-            _checked(inner, data)
+            checked(inner, data)
         case Record(fields=fields) if cls is dict:
             parts = ((key, field.node, data[key]) for key, field in fields.items() if key in data)
         case Many(item=item) if cls is list:
@@ -79,7 +82,7 @@ def _checked(node: Node, data: Any) -> object:
             pass
     for step, inner, part in parts:
         try:
-            _checked(inner, part)
+            checked(inner, part)
         except Misfit as misfit:
             raise misfit.under(step) from None
     return data

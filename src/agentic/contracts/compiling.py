@@ -134,6 +134,12 @@ class _Walk(Walk):
             node, changed = self.structure(core)
         return self.hooked(noted(node, keywords_of(core, self.sets)), core), changed
 
+    def as_data(self, core: Core | None) -> Node:
+        apart = _Walk(path_text(self.root, self.path), wire=False)
+        apart.originals = self.originals
+        apart.named = dict(self.named)  # A type may hold itself as JSON text.
+        return apart.visit(core)[0] if core else Anything()
+
     def define(self, ref: str, core: Core, cls: type | None) -> Found:
         if ref in self.unfinished:
             self.recursive_field = self.recursive_field or path_text(self.root, self.path)

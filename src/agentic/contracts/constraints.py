@@ -5,6 +5,7 @@ As in JSON Schema, a bound holds only for the members that it can measure.
 
 from collections.abc import Callable
 from datetime import date, time
+from decimal import Decimal
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -20,10 +21,10 @@ _COMPARISONS = {"ge", "gt", "le", "lt", "multiple_of"}
 def bound_where_it_fits(core: Core) -> Core:
     """`core`, which is any validator, with a bound that passes what it can't measure."""
     function: Any = core.get("function", {}).get("function")
-    is_bound = isinstance(function, partial) or _is_named(core, "forbid_inf_nan_check")
-    if core["type"] != "function-after" or not is_bound:
-        return core
-    if not is_pydantics(getattr(function, "func", function)):
+    is_bound = is_pydantics(getattr(function, "func", None))
+    if core["type"] != "function-after" or not (
+        is_bound or _is_named(core, "forbid_inf_nan_check")
+    ):
         return core
     return core | {"function": core["function"] | {"function": partial(_bounded, function)}}
 
@@ -40,11 +41,13 @@ def _is_named(core: Core, name: str) -> bool:
     return getattr(core.get("function", {}).get("function"), "__name__", "") == name
 
 
-def _bounded(check: Callable[[object], object], value: object) -> object:
+def _bounded(check: Callable[..., object], value: object) -> object:
     try:
         return check(value)
     except TypeError:
         for name, bound in getattr(check, "keywords", {}).items():
+            if isinstance(value, Decimal) and isinstance(bound, float):
+                return check(value, **{name: Decimal(str(bound))})
             alike = any(isinstance(value, cls) and isinstance(bound, cls) for cls in _COMPARABLE)
             if alike and name in _COMPARISONS:  # such as two times, of which one has a zone
                 raise Misfit(f"Input should have the same form as its bound, {bound}") from None

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from agentic.contracts import validators
 from agentic.contracts.annotations import Core
-from agentic.contracts.booleans import no_booleans_within
+from agentic.contracts.booleans import checked, no_booleans_within
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.constraints import bound_where_it_fits, text_rule_where_it_fits
 from agentic.contracts.coroutines import guarded_core
@@ -15,7 +15,7 @@ from agentic.contracts.faults import SECRETS, Misfit
 from agentic.contracts.forms import type_name
 from agentic.contracts.freeform import json_text
 from agentic.contracts.nodes import Anything, JsonText, Node, Noted, OneOf, Scalar, Via, bare
-from agentic.contracts.parsing import parse_json
+from agentic.contracts.parsing import parse_field
 from agentic.contracts.scalars import SCALARS, declared_schema, keywords_of, spelling
 from agentic.contracts.walk import Found, Walk, noted
 
@@ -54,7 +54,7 @@ def custom(walk: Walk, core: Core) -> Found:
         case "json":
             inner = declared_schema(core, walk.sets).get("contentSchema", {})
             node = Noted(Scalar(str, "string"), {"contentSchema": inner})
-            return Via(None, node, lambda value: to_json(value).decode()), _checked_json(core)
+            return Via(None, node, lambda value: to_json(value).decode()), _checked_json(walk, core)
         case _:
             node = _opaque(walk, core)
             if isinstance(node, Anything | JsonText):
@@ -102,16 +102,16 @@ def from_text(walk: Walk, core: Core) -> Node | None:
     return None
 
 
-def _checked_json(core: Core) -> Core:
-    """Pydantic parses a `Json[...]` itself, and would let the last of two equal keys win."""
+def _checked_json(walk: Walk, core: Core) -> Core:
+    """Pydantic parses and validates a `Json[...]` itself, so our checks go first."""
+    content = walk.as_data(core.get("schema"))
 
     def check(text: object) -> object:
         try:
             if isinstance(text, str):
-                parse_json(text)
+                checked(content, parse_field(text))
         except Misfit as misfit:
-            if misfit.path:  # Pydantic words the other faults.
-                raise Misfit(misfit.at()) from None
+            raise Misfit(misfit.at()) from None
         return text
 
     return validators.before(check, core)

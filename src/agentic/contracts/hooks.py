@@ -39,7 +39,7 @@ def hooked_rules(core: Core, definitions: Mapping[str, Core], *, whole: bool = F
     if configured:
         plain = core.get("schema") or {key: part for key, part in plain.items() if key != "cls"}
     try:
-        if isinstance(extra := metadata.get(_EXTRA), dict):
+        if (extra := metadata.get(_EXTRA)) and not callable(extra):
             core["metadata"] = metadata | {_EXTRA: SetSorter().data(extra)}
         old: Schema = {} if whole else _Generator(definitions).written(plain)
         new = _Generator(definitions).written(core)

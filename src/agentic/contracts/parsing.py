@@ -1,11 +1,14 @@
 """Parsing JSON text, in which a key may stand only once."""
 
 import json
+import re
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from agentic.contracts.faults import Misfit
+
+_ESCAPED_COLON = re.compile(r"\\u003[aA]")
 
 
 class WrittenFloat(float):
@@ -32,10 +35,11 @@ def parse_json(text: str | bytes, problem: str = "this is not valid JSON") -> An
     except (ValueError, TypeError) as error:
         raise Misfit(f"{problem}: {error}") from None
     # A key that is lost takes its colon with it, so counting colons spares a slower parse.
-    raw = text.encode() if isinstance(text, str) else text
-    colons = raw.count(b":")
+    # A colon that is written as an escape could make up for it.
+    text = text if isinstance(text, str) else text.decode()
+    colons = text.count(":")
     if colons > (len(data) if data.__class__ is dict else 0) and (
-        colons != to_json(data).count(b":") or b"\\u003a" in raw or b"\\u003A" in raw
+        colons != to_json(data).count(b":") or ("\\" in text and _ESCAPED_COLON.search(text))
     ):
         _refuse_repeats(json.loads(text, object_pairs_hook=_Pairs))
     return data

@@ -1,20 +1,21 @@
 """Sets in a schema, put in an order that doesn't depend on the hash seed."""
 
+import inspect
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import is_dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple, get_args, get_origin
 from uuid import UUID
 
-from pydantic import BaseModel, RootModel
+from pydantic import RootModel
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import Examples
 from pydantic_core import to_json, to_jsonable_python
-from typing_extensions import is_typeddict
 
 from agentic.contracts.annotations import hints_of
+
+_RECORD_MARKS = ("__pydantic_fields__", "__dataclass_fields__", "__required_keys__", "_fields")
 
 
 class Attribute(NamedTuple):
@@ -56,7 +57,7 @@ class SetSorter:
         if cls is dict:
             return {
                 key: self.examples(part)
-                if key == "examples" and type(part) is list
+                if key == "examples" and part.__class__ is list
                 else self.schema(part)
                 for key, part in schema.items()
             }
@@ -78,7 +79,7 @@ class SetSorter:
             return data
         if issubclass(cls, Mapping) and len(value) == len(data):
             return dict(zip(data, map(self.ordered, value.values(), data.values()), strict=True))
-        fields: Mapping[str, FieldInfo] = getattr(cls, "__pydantic_fields__", {})
+        fields: Mapping[str, FieldInfo] = getattr(value.__class__, "__pydantic_fields__", {})
         names = {info.serialization_alias: name for name, info in fields.items()}
         return {k: self.ordered(getattr(value, names.get(k, k), None), v) for k, v in data.items()}
 
@@ -122,7 +123,6 @@ def _mentioned(hint: Any) -> list[object]:
         return [default, hints_of(owner).get(name)]
     if origin := get_origin(hint):
         return [*get_args(hint), origin]
-    if isinstance(hint, type):
-        has_fields = is_dataclass(hint) or is_typeddict(hint) or issubclass(hint, BaseModel | tuple)
-        return [Attribute(hint, name) for name in hints_of(hint)] if has_fields else []
+    if any(hasattr(hint, mark) for mark in _RECORD_MARKS) and inspect.isclass(hint):
+        return [Attribute(hint, name) for name in hints_of(hint)]
     return [getattr(hint, name, None) for name in ("__value__", "__supertype__")]

@@ -32,6 +32,10 @@ class Walk(ABC):
     @abstractmethod
     def visit(self, core: Core) -> Found: ...
 
+    @abstractmethod
+    def as_data(self, core: Core | None) -> Node:
+        """The graph of `core` in its natural form, made apart from this walk's."""
+
     def under(self, step: str | int, core: Core | None) -> Found:
         self.path.append(step)
         found = self.visit(core or ANY)

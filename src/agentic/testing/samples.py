@@ -36,6 +36,7 @@ _PLACEHOLDERS = {
     "ipv6network": "2001:db8::{number}/128",
     "ipv4interface": "192.0.2.{number}/24",
     "base64": "{number:04}",
+    "zoneinfo": "UTC",
     "ulid": "01J{number:023}",
     "json-string": "{number}",
 }
@@ -109,8 +110,8 @@ class Sampler:
 
     def _text(self, schema: Schema) -> str:
         random, about = self._random, schema.get("description", "")
-        if OPENING in about:
-            content = _stated_json(schema, OPENING + " that fits the JSON Schema ")
+        if OPENING in about or "JSON text, to this schema: " in about:
+            content = _stated_json(schema, "(?:fits the JSON Schema|to this schema:) ")
             return json.dumps(self.sample(_schema(content), 1))
         if choices := _stated_json(schema, "One of: "):
             return str(random.choice(choices))

@@ -90,6 +90,7 @@ class ByCodec:
     "form",
     [
         *(ByField, ByModel, ByPostInit, ByDataclass, ByFactory, ByCodec),
+        Json[ByField],
         Annotated[str, AfterValidator(look_up)],
         Annotated[str, BeforeValidator(partial(look_up))],
         Annotated[str, WrapValidator(lambda value, handler: handler(value)), Predicate(look_up)],
@@ -127,6 +128,7 @@ class Counted(BaseModel):
         (list[int], [1, True]),
         (dict[int, str], [{"key": True, "value": "a"}]),
         (Counted, {"count": True}),
+        (Json[list[int]], "[true]"),
     ],
 )
 def test_a_truth_value_is_no_number(form, data):
