@@ -59,7 +59,7 @@ stream_not_entered = aiter(_runtime.stream(line, _joke))  # type: ignore[arg-typ
 flow_called = line(_joke)  # type: ignore[operator]  # pyright: ignore[reportCallIssue]
 describe_function = describe(punchline)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
 
-script_bare_value = scripted([_joke])  # type: ignore[list-item]  # pyright: ignore[reportArgumentType]
+script_bare_value = scripted([_joke])  # type: ignore[list-item]  # pyright: ignore[reportArgumentType, reportCallIssue]
 script_no_contract = respond(Plain())  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
 script_tool_no_contract = call_tool("t", Plain())  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
 always_yes_string = always_yes("yes")  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
