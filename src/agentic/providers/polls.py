@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import fsum
 
-from agentic.providers.http.wire import Wire, encode, parse, record
+from agentic.contracts import plain_of
+from agentic.errors import DecodeError
+from agentic.providers.http.wire import Wire, encode, record
 from agentic.questions import Question, Reading
 from agentic.runtime.odds import adds_up
 
@@ -28,7 +30,11 @@ class Poll:
 
     def problem(self, reply: str) -> str:
         """Why `reply` doesn't answer the questions, or nothing if it does."""
-        for number, (question, odds) in enumerate(self._stated(reply), 1):
+        try:
+            stated = list(self._stated(reply))
+        except DecodeError as error:
+            return f"the answer to {self.questions[0].text!r} can't be read: {error}"
+        for number, (question, odds) in enumerate(stated, 1):
             asked = f"q{number} ({question.text!r})"
             if not all(type(p) in (int, float) and 0 <= p < 2 for p in odds):
                 return f"{asked} needs a number from 0 to 1 for each option"
@@ -41,7 +47,7 @@ class Poll:
         return tuple(_reading(question, odds) for question, odds in self._stated(reply))
 
     def _stated(self, reply: str) -> Iterator[tuple[Question, list[float]]]:
-        answers = parse(reply) or {}
+        answers = record(plain_of(object).load(reply))
         for number, question in enumerate(self.questions, 1):
             stated = record(answers.get(f"q{number}"))
             yield question, [stated.get(label, -1) for label in question.labels]

@@ -30,6 +30,7 @@ class Stating:
         *(Odds([odds]) for odds in ([0.03, 0], [0.9, 0.9], [70, 30], [0, 0], [-1, 2])),
         Say({"q1": {"yes": 1}}),
         Say({"q1": {"yes": True, "no": False}}),
+        Say('{"q1": {"yes": 0, "no": 0, "yes": 1}}'),
         Say("Probably."),
     ],
 )
