@@ -67,9 +67,10 @@ class Compiled:
     has_sorted_sets: bool
 
 
-def compile_type(form: object, *, wire: bool) -> Compiled:
-    """Compile `form` for a model to write (`wire`), or for people and files."""
+def compile_type(form: object, *, wire: bool, stored: bool = False) -> Compiled:
+    """Compile `form` for a model to write (`wire`), for people and files, or as it is `stored`."""
     walk = _Walk(type_name(form), wire)
+    walk.stored = stored
     try:
         node, core = walk.form(form)
         for union, _, _ in walk.unions:

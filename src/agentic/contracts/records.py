@@ -21,7 +21,7 @@ from agentic.contracts.nodes import (
 )
 from agentic.contracts.scalars import keywords_of
 from agentic.contracts.sets import Attribute
-from agentic.contracts.tables import is_table, table
+from agentic.contracts.tables import is_table, stored_table, table
 from agentic.contracts.validators import prepared
 from agentic.contracts.walk import ANY, Found, Walk, noted
 
@@ -43,8 +43,8 @@ def record(walk: Walk, core: Core) -> Found:
     walk.has_redactions |= layout_of(core["cls"]).redacts
     if core["type"] != "named-tuple":
         changed |= {"strict": False}
-    if is_table(core["cls"]):
-        changed = table(changed)
+    if isinstance(node, Record) and is_table(node.cls):
+        changed = stored_table(node, changed) if walk.stored else table(changed)
     elif core.get("custom_init"):
         changed = _for_own_init(node, changed) if isinstance(node, Record) else changed
         changed = no_booleans_within(node, changed)

@@ -27,6 +27,10 @@ def after(function: Callable[[Any], object], core: Core) -> Core:
     return _function("after", function, core)
 
 
+def wrap(function: Callable[[Any, Any], object], core: Core) -> Core:
+    return _function("wrap", function, core)
+
+
 def constants(node: Constants, core: Core) -> Core:
     """Take any spelling of a constant."""
 
@@ -107,7 +111,7 @@ def entries(node: Entries, core: Core) -> Core:
             raise Misfit("two keys are equal; write each key once")
         return result
 
-    return _function("wrap", read, core)
+    return wrap(read, core)
 
 
 def mapping_of(
