@@ -10,7 +10,7 @@ from contextlib import suppress
 import click
 
 from agentic.cli.console import json_text, safe_lines
-from agentic.cli.values import dump, parse_answer
+from agentic.cli.values import parse_answer
 from agentic.errors import ConfigError, DecodeError
 from agentic.runtime.seam import Wait
 
@@ -28,7 +28,7 @@ class Person:
         form = wait.answer.form
         hint = "y/n" if form is bool else wait.answer.name
         async with self._turn:
-            click.echo(f"\n{wait.at}\n{json_text(dump(wait.input), indent=2)}", err=True)
+            click.echo(f"\n{wait.at}\n{json_text(wait.shown.data, indent=2)}", err=True)
             while True:
                 typed = await self._line(safe_lines(f"{wait.question} [{hint}] "))
                 try:

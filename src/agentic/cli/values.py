@@ -4,6 +4,7 @@ import inspect
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any, BinaryIO, get_args, get_origin
 
@@ -12,9 +13,12 @@ import click
 from agentic.cli.targets import load, module_of
 from agentic.cli.unknown_fields import refuse_unknown_fields
 from agentic.contracts import Plain, plain_of, show
+from agentic.contracts.declared import Declared
+from agentic.contracts.hiding import hide
 from agentic.errors import ContractError, DecodeError
 from agentic.flow import Agentic, ends, nodes
 from agentic.flow.agentic import Erased
+from agentic.flow.secrets import flow_output, taking
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Ends:
             given = load(takes) if ":" in takes and "[" not in takes else _named(takes, module)
         else:
             given = _annotated_input(name, module) or ends.input_type(flow.node)
-        return Ends(flow, given, ends.output_type(flow.node, given), ignores_unknown)
+        return Ends(taking(flow, given), given, ends.output_type(flow.node, given), ignores_unknown)
 
     def reader(self) -> Plain[object]:
         """The contract that input is validated against."""
@@ -77,7 +81,11 @@ class Ends:
 
     def dump(self, result: object) -> object:
         """`result` as JSON data."""
-        return dump(result, self.gives)
+        return dump(hide(result, self._result_type), self.gives)
+
+    @cached_property
+    def _result_type(self) -> Declared:
+        return flow_output(self.flow)
 
 
 def dump(value: object, form: Any = None) -> object:

@@ -61,6 +61,11 @@ def explain(error: ValidationError, root: str = "", *, secret: bool = False) -> 
     return "; ".join(dict.fromkeys(lines))
 
 
+def message_of(error: BaseException) -> str:
+    """What `error` says. Pydantic's own message quotes the input, which may be secret."""
+    return explain(error, secret=True) if isinstance(error, ValidationError) else str(error)
+
+
 def one_of(labels: Iterable[object]) -> str:
     return ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
 

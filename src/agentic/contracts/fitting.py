@@ -6,6 +6,8 @@ from typing import Any
 
 from typing_extensions import is_typeddict
 
+from agentic.contracts.foreign import converter_of, is_row, plain_value
+from agentic.contracts.hiding import Redacted
 from agentic.contracts.nodes import (
     Anything,
     Constants,
@@ -52,7 +54,12 @@ def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
     def inside(own: int, parts: Callable[[], Iterator[tuple[Node, object]]]) -> int:
         return min([own, *(_fit(n, v, depth - 1, data) for n, v in parts())]) if depth else own
 
+    value = value.whole if type(value) is Redacted else value
     cls: type[object] = value.__class__
+    if not data and converter_of(cls) and not isinstance(node, Noted | Named | OneOf | Via):
+        is_listed = isinstance(node, Many | Fixed) and issubclass(cls, Sequence)
+        value = tuple(value) if is_listed and is_row(cls) else plain_value(value)
+        cls = value.__class__
     match node:
         case Noted() | Named():
             return _fit(node.inner, value, depth, data)
@@ -95,7 +102,7 @@ def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
             own = _EXACTLY if cls is node.cls else _SUBCLASS
             return inside(own, lambda: ((f.node, getattr(value, f.name)) for f in fields))
         case OneOf():
-            if value is None and node.nullable:
+            if node.nullable and plain_value(value) is None:
                 return _EXACTLY
             return max(
                 (_fit(member.node, value, depth, data) for member in node.members), default=_NO

@@ -7,16 +7,16 @@ from enum import EnumType
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, PlainSerializer, SecretStr, WrapSerializer
+from pydantic import BaseModel, PlainSerializer, WrapSerializer
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
-from pydantic_core import SchemaSerializer
-from typing_extensions import is_typeddict
+from pydantic_core import PydanticUndefined, SchemaSerializer
+from typing_extensions import Format, get_annotations, is_typeddict
 
 from agentic.contracts.annotations import core_of, hints_of
 from agentic.contracts.docstrings import attribute_docs, class_doc
-from agentic.contracts.faults import MASK, SECRETS
-from agentic.contracts.forms import converted, per_class
+from agentic.contracts.faults import SECRETS
+from agentic.contracts.forms import per_class
 
 _SkipJsonSchema: Any = SkipJsonSchema  # an alias of `Annotated` to a type checker
 
@@ -37,16 +37,16 @@ class Slot:
     """It is declared to hold secrets, though a default or a dataclass may hold the bare text."""
     parts: tuple[object, ...] = ()
     """Every type and annotation that its hint mentions, after the hint itself."""
+    hint: object = object
+    is_computed: bool = False
 
     def hides(self, value: object) -> bool:
         return self.excluded or bool(self.exclude_if and self.exclude_if(value))
 
-    def veiled(self, value: object) -> object:
-        if not self.secret:
-            return value
-        if isinstance(value, str | bytes):
-            return value if str in self.parts else MASK
-        return converted(self.parts[0], value, _as_secret)
+    def is_required_key(self, cls: Any) -> bool:
+        # The class can't see a `NotRequired` in a quoted annotation.
+        marks = {getattr(get_origin(part), "_name", "") for part in self.parts}
+        return self.name in cls.__required_keys__ and "NotRequired" not in marks
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Layout:
         return bool(decorators and decorators.model_serializers)
 
     @cached_property
-    def serialized(self) -> set[str]:
+    def self_serialized(self) -> set[str]:
         """The fields with a serializer of their own, which may be there to redact them."""
         decorators = getattr(self.cls, "__pydantic_decorators__", None)
         serializers = decorators.field_serializers.values() if decorators else ()
@@ -72,8 +72,25 @@ class Layout:
         return {
             name
             for name, slot in self.slots.items()
-            if {name, "*"} & named or _alters_output(slot, (self.cls,))
+            if {name, "*"} & named or _has_serializer(slot)
         }
+
+    @cached_property
+    def serialized(self) -> set[str]:
+        """The fields that pydantic writes: those, and any with a TypedDict that it would change."""
+        altered = {name for name, slot in self.slots.items() if _alters_output(slot, (self.cls,))}
+        return self.self_serialized | altered
+
+    @cached_property
+    def names(self) -> dict[object, str]:
+        """Each field's name, by that name and by its key."""
+        pairs = [(slot.key, name) for name, slot in self.slots.items()]
+        return dict([*pairs, *((name, name) for name in self.slots)])
+
+    @cached_property
+    def excludes(self) -> bool:
+        """Whether a dump may leave out a field."""
+        return any(slot.excluded or slot.exclude_if for slot in self.slots.values())
 
     @cached_property
     def bare_enums(self) -> dict[str, object]:
@@ -89,8 +106,7 @@ class Layout:
     @property
     def redacts(self) -> bool:
         """Whether a dump may leave out or rewrite a field."""
-        hides = any(slot.excluded or slot.exclude_if for slot in self.slots.values())
-        return hides or self.rewritten or bool(self.serialized)
+        return self.excludes or self.rewritten or bool(self.serialized)
 
     def serialize(self, record: object) -> Any:
         """What the class's own serializers give: for a `rewritten` record, or else by field."""
@@ -101,6 +117,15 @@ class Layout:
             return self._serializer.to_python(record, include=only, by_alias=False, warnings=False)
         fields = zip(self.slots, self._serializer.to_python(record, warnings=False), strict=True)
         return {name: item for name, item in fields if name in self.serialized}
+
+    def serialize_root(self, record: object) -> object:
+        """What a `RootModel`'s serializers give."""
+        return self._serializer.to_python(record, by_alias=False, warnings=False)
+
+    def serialize_key(self, typed_dict: Mapping[str, object], key: str) -> object:
+        """What a TypedDict's serializer gives for one of its keys."""
+        data = self._serializer.to_python(dict(typed_dict), include={key}, warnings=False)
+        return next(iter(data.values()), None)
 
     @cached_property
     def _serializer(self) -> SchemaSerializer:
@@ -125,8 +150,29 @@ def layout_of(cls: type[Any]) -> Layout:
     decorators = getattr(cls, "__pydantic_decorators__", None)
     for name, computed in decorators.computed_fields.items() if decorators else ():
         info = computed.info
-        slots[name] = Slot(name, info.alias or name, info.description or "", False, info.exclude_if)
+        slot = Slot(name, info.alias or name, info.description or "", False, info.exclude_if)
+        slots[name] = dataclasses.replace(slot, hint=_computed_hint(info), is_computed=True)
     return Layout(cls, class_doc(cls), slots)
+
+
+def resolved(hint: object, owner: Any) -> object:
+    """A quoted annotation as the module of `owner`, a class or a function, would read it."""
+    names = {"__annotations__": {"it": hint}, "__module__": getattr(owner, "__module__", None)}
+    own = {owner.__name__: owner} if isinstance(owner, type) else {}
+    return hints_of(type("Holder", (), own | names))["it"]
+
+
+def is_qualified(hint: object) -> bool:
+    """Whether `hint` is a `Required`, `NotRequired`, `ReadOnly` or `Final` around a type."""
+    name = getattr(get_origin(hint), "_name", None) or ""
+    return name.endswith(("Required", "Only", "Final"))
+
+
+def _computed_hint(info: Any) -> object:
+    if info.return_type is not PydanticUndefined:
+        return info.return_type
+    getter = getattr(info.wrapped_property, "fget", None) or info.wrapped_property.func
+    return get_annotations(getter, format=Format.FORWARDREF).get("return", object)
 
 
 def _hints(cls: type[Any]) -> dict[str, Any]:
@@ -165,6 +211,7 @@ def _slot(name: str, hint: object, doc: str) -> Slot:
         any(isinstance(note, _SkipJsonSchema) for note in notes),
         any(map(_is_secret, parts)),
         parts,
+        object if hint is None else hint,
     )
 
 
@@ -172,14 +219,9 @@ def _is_secret(part: object) -> bool:
     return isinstance(part, type) and issubclass(part, SECRETS)
 
 
-def _as_secret(cls: type, value: object) -> object:
-    return SecretStr(repr(value)) if _is_secret(cls) and type(value) in (str, bytes) else value
-
-
 def _notes(hint: object) -> Iterator[object]:
     """The annotations on a field itself, as opposed to those on its items."""
-    origin = get_origin(hint)
-    if origin is Annotated or getattr(origin, "_name", "").endswith(("Required", "Only", "Final")):
+    if get_origin(hint) is Annotated or is_qualified(hint):
         inner, *notes = get_args(hint)
         yield from _notes(inner)
         for note in notes:
@@ -201,8 +243,12 @@ def typed_dicts_in(slot: Slot) -> list[Any]:
     return [cls for part in slot.parts if is_typeddict(cls := get_origin(part) or part)]
 
 
+def _has_serializer(slot: Slot) -> bool:
+    return any(isinstance(part, PlainSerializer | WrapSerializer) for part in slot.parts)
+
+
 def _alters_output(slot: Slot, seen: tuple[type, ...]) -> bool:
-    return any(isinstance(part, PlainSerializer | WrapSerializer) for part in slot.parts) or any(
+    return _has_serializer(slot) or any(
         inner.excluded or inner.exclude_if or _alters_output(inner, (*seen, cls))
         for cls in typed_dicts_in(slot)
         if cls not in seen

@@ -8,6 +8,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from typing_extensions import TypeForm
 
 from agentic.contracts.compiling import compile_type
+from agentic.contracts.declared import declared
 from agentic.contracts.forms import per_type, type_name
 from agentic.contracts.reading import parse, validate
 from agentic.contracts.schemas import schema_of
@@ -23,6 +24,7 @@ class Plain(Generic[T]):
 
     def __init__(self, form: object) -> None:
         self._compiled = compile_type(form, wire=False)
+        self._declared = declared(form)
         self.form: object = form
         self.name: str = type_name(form)
 
@@ -52,7 +54,8 @@ class Plain(Generic[T]):
         Secrets are masked, excluded fields dropped and a record's serializers applied, unless
         `reveal` asks for the value as it is, to be stored and loaded again.
         """
-        data = Writer(wire=False, reveal=reveal).data(self._compiled.node, value, self.name)
+        writer, known = Writer(wire=False, reveal=reveal), None if reveal else self._declared
+        data = writer.data(self._compiled.node, value, self.name, known)
         try:
             return to_json(data)
         except PydanticSerializationError:

@@ -1,4 +1,4 @@
-"""A value as a model reads it. Types are erased by now, so each value's own class decides."""
+"""A value as a model reads it. Its declared type hides what it can, and then its class decides."""
 
 from collections.abc import Callable, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
@@ -7,13 +7,16 @@ from enum import Enum
 from types import NoneType
 from typing import Any, TypeAlias
 
-from pydantic import PydanticUserError, RootModel, TypeAdapter, ValidationError
+from pydantic import PydanticUserError, RootModel, TypeAdapter
 from pydantic_core import to_json
 
 from agentic.contracts.codecs import codec_of
+from agentic.contracts.declared import Declared
 from agentic.contracts.docstrings import class_doc
-from agentic.contracts.faults import MASK, SECRETS, Misfit, explain
+from agentic.contracts.faults import MASK, SECRETS, Misfit, message_of
+from agentic.contracts.foreign import converter_of, is_row
 from agentic.contracts.forms import converted, per_class
+from agentic.contracts.hiding import ABSENT, Typed, Visible, hide, visible, wire_type
 from agentic.contracts.layouts import is_record, layout_of, typed_dicts_in
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.nodes import tag_key
@@ -24,8 +27,8 @@ from agentic.contracts.writing import float_data, set_order
 from agentic.errors import AgenticError, ContractError
 
 MAX_DEPTH = 100
+SOURCE = "_source"
 _AS_THEY_ARE = frozenset((int, bool, NoneType))
-_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,52 @@ def show(value: object) -> Shown:
     """Encode `value` for a model. A `ContractError` names any field that has no contract."""
     if type(value) is str:
         return Shown(_text(value), {}, ())
-    walk = _Walk()
+    return Walk().shown(value)
+
+
+def preview(value: object) -> str:
+    """`value` for a repr: as a model would read it, or else just its class."""
     try:
-        data = walk.show(value, MAX_DEPTH)
-    except Misfit as misfit:
-        raise ContractError(misfit.at(type(value).__name__)) from None
-    return Shown(data, walk.glossary, tuple(walk.media))
+        return repr(show(value).data)
+    except Exception:  # A repr must not fail, and a serializer may raise anything.
+        return f"<{type(value.value if isinstance(value, Typed) else value).__name__}>"
 
 
-class _Walk:
-    __slots__ = ("glossary", "media")
+class Walk:
+    """Shows one value, and gathers its glossary and its media."""
+
+    __slots__ = ("glossary", "is_revised", "media")
 
     def __init__(self) -> None:
         self.glossary: dict[str, str] = {}
         self.media: dict[Media, int] = {}
+        self.is_revised = False
+        """Whether a stored durable run may know the value in another form."""
+
+    def shown(self, given: Any) -> Shown:
+        value = given.value if (is_typed := type(given) is Typed) else given
+        try:
+            data = self.show(self.hide(value, given.type) if is_typed else value, MAX_DEPTH)
+        except Misfit as misfit:
+            raise ContractError(misfit.at(type(value).__name__)) from None
+        shown = Shown(data, self.glossary, tuple(self.media))
+        if self.is_revised:
+            vars(shown)[SOURCE] = value  # No field, so it is never compared or stored.
+        return shown
+
+    def hide(self, value: object, known: Declared) -> object:
+        hidden = hide(value, known)
+        self.is_revised |= hidden is not value
+        return hidden
+
+    def view(self, usual: Visible) -> Visible:
+        """What may be seen of a record whose fields' types hide something."""
+        self.is_revised = True
+        return usual
+
+    def plain(self, value: object, convert: Callable[[Any], object]) -> object:
+        self.is_revised |= is_row(type(value))
+        return convert(value)
 
     def show(self, value: Any, room: int) -> Any:
         cls: type[object] = value.__class__
@@ -82,7 +117,7 @@ class _Walk:
         return _rule_for(cls)(self, value, room - 1)
 
 
-_Rule: TypeAlias = Callable[[_Walk, Any, int], object]
+_Rule: TypeAlias = Callable[[Walk, Any, int], object]
 
 
 @per_class
@@ -99,6 +134,8 @@ def _rule_for(cls: type[Any]) -> _Rule:
         return _exception
     if is_record(cls):
         return _record(cls)
+    if convert := converter_of(cls):
+        return lambda walk, value, room: walk.show(walk.plain(value, convert), room)
     if issubclass(cls, float):
         return lambda walk, value, room: float_data(value)
     if issubclass(cls, bytes | bytearray | memoryview):
@@ -117,7 +154,7 @@ def _text(value: str) -> str:
     return value if value.isascii() else value.encode(errors="backslashreplace").decode()
 
 
-def _attachment(walk: _Walk, value: Media, room: int) -> object:
+def _attachment(walk: Walk, value: Media, room: int) -> object:
     number = walk.media.setdefault(value, len(walk.media) + 1)
     if isinstance(value, Document):
         return {"type": "Document", "attachment": number, "name": _text(value.name)}
@@ -125,12 +162,12 @@ def _attachment(walk: _Walk, value: Media, room: int) -> object:
 
 
 def _coded(cls: type, codec: Codec[Any]) -> _Rule:
-    name, about = cls.__name__, class_doc(cls)
+    name, about, wire = cls.__name__, class_doc(cls), wire_type(cls)
 
-    def rule(walk: _Walk, value: object, room: int) -> object:
+    def rule(walk: Walk, value: object, room: int) -> object:
         if about:
             walk.glossary[name] = about
-        return {"type": name, "value": walk.show(codec.encode(value), room)}
+        return {"type": name, "value": walk.show(walk.hide(codec.encode(value), wire), room)}
 
     return rule
 
@@ -143,7 +180,7 @@ def _member(cls: type[Enum]) -> _Rule:
 
     known = {member.name: words(member) for member in cls}
 
-    def rule(walk: _Walk, value: Enum, room: int) -> object:
+    def rule(walk: Walk, value: Enum, room: int) -> object:
         label, terms = known.get(value.name) or words(value)
         walk.glossary.update(terms)
         return label
@@ -151,9 +188,8 @@ def _member(cls: type[Enum]) -> _Rule:
     return rule
 
 
-def _exception(walk: _Walk, value: BaseException, room: int) -> object:
-    # Pydantic's own message quotes the input, which may be secret.
-    message = explain(value, secret=True) if isinstance(value, ValidationError) else str(value)
+def _exception(walk: Walk, value: BaseException, room: int) -> object:
+    message = message_of(value)
     if isinstance(value, AgenticError) and value.step:  # No model sees a step's name.
         message = message.removeprefix(f"{value.step}: ")
     return {"type": type(value).__name__, "message": _text(message)}
@@ -161,33 +197,34 @@ def _exception(walk: _Walk, value: BaseException, room: int) -> object:
 
 def _record(cls: type[Any]) -> _Rule:
     layout, name = layout_of(cls), cls.__name__
-    slots = [slot for slot in layout.slots.values() if not slot.excluded]
-    tag, terms = tag_key({slot.key for slot in slots}), _terms(cls, set())
-    is_root, rewritten, serialized = issubclass(cls, RootModel), layout.rewritten, layout.serialized
-    bare_enums = layout.bare_enums
+    keys = {slot.name: slot.key for slot in layout.slots.values() if not slot.excluded}
+    tag, terms = tag_key(set(keys.values())), _terms(cls, set())
+    is_root, rewritten, usual = issubclass(cls, RootModel), layout.rewritten, visible(cls)
+    has_secrets, is_ordinary = bool(usual.secret_fields), usual.is_ordinary
+    bare_enums = {k: hint for k, hint in layout.bare_enums.items() if k not in layout.serialized}
 
-    def rule(walk: _Walk, value: Any, room: int) -> object:
+    def rule(walk: Walk, value: Any, room: int) -> object:
         walk.glossary.update(terms)
+        view = walk.view(usual) if has_secrets else usual
         if rewritten or is_root:
-            inner = layout.serialize(value) if rewritten or serialized else value.root
+            inner = view.rewritten(value) if rewritten else view.root(value)
             return {"type": name, "value": walk.show(inner, room)}
-        own = layout.serialize(value) if serialized else None
+        fields = None if is_ordinary else view.fields(value)
         data: dict[str, object] = {tag: name}
-        for slot in slots:
-            item = getattr(value, slot.name, _ABSENT)
-            if item is _ABSENT or (slot.exclude_if and slot.exclude_if(item)):
+        for slot, key in keys.items():
+            item = getattr(value, slot, ABSENT) if fields is None else fields.get(slot, ABSENT)
+            if item is ABSENT:
                 continue
-            if bare_enums and slot.name in bare_enums:
-                item = converted(bare_enums[slot.name], item, member_of)
-            item = own.get(slot.name, item) if own else item
+            if bare_enums and slot in bare_enums:
+                item = converted(bare_enums[slot], item, member_of)
             try:
-                data[slot.key] = walk.show(slot.veiled(item) if slot.secret else item, room)
+                data[key] = walk.show(item, room)
             except Misfit as misfit:
-                raise misfit.under(slot.name) from None
+                raise misfit.under(slot) from None
         if extras := getattr(value, "__pydantic_extra__", None):
-            fields = {key: item for key, item in data.items() if key != tag}
-            fields |= walk.show(extras, room)
-            return {tag_key(fields): name, **fields}
+            del data[tag]
+            data |= walk.show(extras, room)
+            return {tag_key(data): name, **data}
         return data
 
     return rule
@@ -206,14 +243,14 @@ def _terms(cls: type, seen: set[type]) -> dict[str, str]:
     return {term: words for term, words in terms.items() if words}
 
 
-def _bytes(walk: _Walk, value: bytes, room: int) -> object:
+def _bytes(walk: Walk, value: bytes, room: int) -> object:
     try:
         return str(value, "utf-8")
     except UnicodeDecodeError:
         raise Misfit("these bytes are not text; wrap them in an `Image` or a `Document`") from None
 
 
-def _sequence(walk: _Walk, value: Sequence[object], room: int) -> object:
+def _sequence(walk: Walk, value: Sequence[object], room: int) -> object:
     items: list[object] = []
     try:
         for item in value:
@@ -223,7 +260,7 @@ def _sequence(walk: _Walk, value: Sequence[object], room: int) -> object:
     return items
 
 
-def _mapping(walk: _Walk, value: Mapping[object, object], room: int) -> object:
+def _mapping(walk: Walk, value: Mapping[object, object], room: int) -> object:
     pairs: list[tuple[Any, object]] = []
     for key, item in value.items():
         shown = "[key]"
@@ -236,20 +273,21 @@ def _mapping(walk: _Walk, value: Mapping[object, object], room: int) -> object:
     return data if len(data) == len(pairs) else [{"key": k, "value": v} for k, v in pairs]
 
 
-def _set(walk: _Walk, value: AbstractSet[object], room: int) -> object:
+def _set(walk: Walk, value: AbstractSet[object], room: int) -> object:
     # Each item is shown apart, so that hash order reaches neither the glossary nor the media.
-    shown: list[tuple[Any, _Walk, object]] = []
+    shown: list[tuple[Any, Walk, object]] = []
     for item in value:
-        apart = _Walk()
+        apart = type(walk)()
         shown.append((apart.show(item, room), apart, item))
 
-    def order(each: tuple[Any, _Walk, object]) -> tuple[object, ...]:
+    def order(each: tuple[Any, Walk, object]) -> tuple[object, ...]:
         media = [(m.data or b"", m.url or "", m.media_type) for m in each[1].media]
         return set_order(each[0]), media, list(each[1].glossary)
 
     items: list[object] = []
     for data, apart, item in sorted(shown, key=order):
         walk.glossary.update(apart.glossary)
+        walk.is_revised |= apart.is_revised
         items.append(walk.show(item, room) if apart.media else data)
     return items
 
@@ -257,7 +295,7 @@ def _set(walk: _Walk, value: AbstractSet[object], room: int) -> object:
 def _scalar(cls: type[Any]) -> _Rule:
     """Dates, decimals, paths, URLs and whatever else pydantic can write."""
 
-    def refuse(walk: _Walk, value: object, room: int) -> object:
+    def refuse(walk: Walk, value: object, room: int) -> object:
         raise Misfit(
             f"a value of type {cls.__name__} has no contract; use a dataclass, a pydantic model "
             "or a list, or give the class a `__contract__` classmethod"
@@ -272,7 +310,7 @@ def _scalar(cls: type[Any]) -> _Rule:
     if adapter.core_schema["type"] == "any":
         return refuse
 
-    def rule(walk: _Walk, value: object, room: int) -> object:
+    def rule(walk: Walk, value: object, room: int) -> object:
         try:
             data = adapter.serializer.to_python(value, mode="json", warnings=False)
         except ValueError:

@@ -2,7 +2,7 @@
 
 import math
 from base64 import b64encode, urlsafe_b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +11,17 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
-from pydantic_core import MISSING, PydanticSerializationError, to_json, to_jsonable_python
+from pydantic import RootModel
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
 from agentic.contracts.compiling import compile_type
+from agentic.contracts.declared import Declared, declared
 from agentic.contracts.faults import MASK, SECRETS, Misfit
 from agentic.contracts.fitting import best_members
+from agentic.contracts.foreign import converter_of, is_row
 from agentic.contracts.forms import CACHED_TYPES, per_class
+from agentic.contracts.hiding import ABSENT, Redacted, hide, visible, wire_type
 from agentic.contracts.layouts import is_record, layout_of
 from agentic.contracts.nodes import (
     JSON_TYPES,
@@ -44,7 +48,6 @@ from agentic.errors import ContractError, DecodeError
 
 _ANYTHING = Anything()
 _ANY_MAPPING = Entries(_ANYTHING, _ANYTHING)
-_ABSENT: object = MISSING  # which a field may also hold, to say that it has no value
 
 
 def keyed_by_text(node: Entries) -> bool:
@@ -74,9 +77,9 @@ class Writer:
     wire: bool
     reveal: bool
 
-    def data(self, node: Node, value: object, name: str) -> Json:
+    def data(self, node: Node, value: object, name: str, known: Declared | None = None) -> Json:
         try:
-            data: Json = self.write(node, value)
+            data: Json = self.write(node, hide(value, known) if known else value)
         except Misfit as misfit:
             raise DecodeError(misfit.at(name)) from None
         except RecursionError:
@@ -90,6 +93,11 @@ class Writer:
             return value
         if issubclass(cls, SECRETS) and not isinstance(node, OneOf):
             return self.write(node, value.get_secret_value()) if self.reveal else MASK
+        if cls not in JSON_TYPES and (convert := converter_of(cls)):
+            plain = convert(value)
+            is_missing = plain is None and not isinstance(node, Via)
+            if is_missing or not _takes_as_it_is(node, cls):
+                return self.write(node, plain)
         match node:
             case Record():
                 return self.record(node, value)
@@ -102,7 +110,9 @@ class Writer:
             ):
                 items = [self.under(i, node.item, item) for i, item in enumerate(value)]
                 return sorted(items, key=set_order) if issubclass(cls, AbstractSet) else items
-            case Fixed() if issubclass(cls, tuple | list) and len(value) == len(node.items):
+            case Fixed() if (issubclass(cls, tuple | list) or is_row(cls)) and len(value) == len(
+                node.items
+            ):
                 items = [self.under(i, node.items[i], item) for i, item in enumerate(value)]
                 return dict(zip(node.keys, items, strict=True)) if self.wire else items
             case Entries() if issubclass(cls, Mapping):
@@ -162,35 +172,41 @@ class Writer:
     def record(self, node: Record, value: Any) -> object:
         cls: type[object] = value.__class__
         extras: Mapping[str, object]
-        read: Callable[[str, object], object]
-        if not is_typeddict(node.cls) and issubclass(cls, node.cls):
-            layout, read = layout_of(cls), partial(getattr, value)
-            extras = getattr(value, "__pydantic_extra__", None) or {}
+        held: Callable[[str, object], object]
+        if is_instance := not is_typeddict(node.cls) and issubclass(cls, node.cls):
+            held, extras = partial(getattr, value), getattr(value, "__pydantic_extra__", None) or {}
         elif issubclass(cls, Mapping):
-            layout, names = layout_of(node.cls), {k: f.name for k, f in node.fields.items()}
-            extras = {k: v for k, v in value.items() if k not in names and k not in layout.slots}
-            read = {names.get(key, key): item for key, item in value.items()}.get
+            value = value if self.reveal else hide(value, declared(node.cls))
+            slots = layout_of(node.cls).slots
+            extras = {k: v for k, v in value.items() if k not in node.fields and k not in slots}
+            held = _by_name(node, value.whole if type(value) is Redacted else value).get
             if extras and node.extra != "allow":
                 raise Misfit("no such field", str(next(iter(extras))))
         else:
             raise _misfit(node, value)
-        if not self.reveal and layout.rewritten:
-            return self.anything(layout.serialize(value))
-        custom = not self.reveal and layout.serialized
-        own: dict[str, object] = layout.serialize(value) if custom else {}
+        shown: Mapping[str, object] | None = None
+        serialized: Container[str] = ()
+        if not self.reveal:
+            view = visible(cls if is_instance else node.cls)
+            if view.layout.rewritten:
+                return self.anything(view.rewritten(value))
+            if not is_instance:
+                shown, serialized = _by_name(node, value), getattr(value, "serialized", ())
+            elif not view.is_ordinary:
+                shown, serialized = view.fields(value), view.layout.serialized
         data: dict[str, object] = {}
         for field in node.fields.values() if self.reveal else _published(node):
-            key, item = field.key, read(field.name, _ABSENT)
-            if item is _ABSENT or (item is None and field.null_is_default):
+            key, item = field.key, held(field.name, ABSENT)
+            if item is ABSENT or (item is None and field.null_is_default):
                 if not field.optional:
                     raise Misfit("Field required", key)
                 if self.wire:
                     data[key] = None
-            elif self.reveal or (slot := layout.slots.get(field.name)) is None:
+            elif shown is None:
                 data[key] = self.under(key, field.node, item)
-            elif not slot.hides(item):
-                declared = _ANYTHING if field.name in own else field.node
-                data[key] = self.under(key, declared, slot.veiled(own.get(field.name, item)))
+            elif field.name in shown:
+                stated = _ANYTHING if field.name in serialized else field.node
+                data[key] = self.under(key, stated, shown[field.name])
         return data if self.wire or not extras else data | self.write(_ANY_MAPPING, extras)
 
     def union(self, node: OneOf, value: object) -> object:
@@ -217,8 +233,16 @@ class Writer:
     def via(self, node: Via, value: object) -> object:
         if node.cls and not isinstance(value, node.cls):
             raise _misfit(node, value)
+        if not self.reveal and node.cls and RootModel in node.cls.__mro__:
+            view = visible(type(value))
+            if view.layout.rewritten or view.layout.self_serialized:
+                own = view.rewritten if view.layout.rewritten else view.root
+                return self.anything(own(value))
         if node.cls:
-            return self.write(node.inner, node.unwrap(value))
+            inner = node.unwrap(value)
+            return self.write(
+                node.inner, inner if self.reveal else hide(inner, wire_type(node.cls))
+            )
         try:
             return self.write(node.inner, node.unwrap(value))
         except (Misfit, PydanticSerializationError):
@@ -238,6 +262,21 @@ class Writer:
             return self.write(_node_of(cls), value)
         except ContractError as error:
             raise Misfit(str(error)) from None
+
+
+def _by_name(node: Record, value: Mapping[str, object]) -> dict[str, object]:
+    return {node.fields[k].name if k in node.fields else k: item for k, item in value.items()}
+
+
+def _takes_as_it_is(node: Node, cls: type) -> bool:
+    """Whether the type has its own way to write a value that would otherwise be made plain."""
+    match node := bare(node):
+        case OneOf():
+            return any(_takes_as_it_is(member.node, cls) for member in node.members)
+        case Via():
+            return node.cls is None or issubclass(cls, node.cls)
+        case _:
+            return isinstance(node, Many | Fixed) and is_row(cls) and issubclass(cls, Sequence)
 
 
 @lru_cache(CACHED_TYPES)

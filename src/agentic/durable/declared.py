@@ -3,7 +3,7 @@
 from typing import cast
 
 from agentic.contracts import Plain, plain_of
-from agentic.contracts.faults import path_text
+from agentic.contracts.faults import message_of, path_text
 from agentic.durable.structure import difference
 from agentic.errors import DecodeError, DurableError
 
@@ -15,7 +15,11 @@ def plain(form: object) -> Plain[object]:
 
 def reason(error: Exception) -> str:
     """Why a value didn't load. A validator may raise anything, which no `.retry` must see."""
-    return str(error) if isinstance(error, DecodeError) else f"{type(error).__name__}: {error}"
+    return (
+        str(error)
+        if isinstance(error, DecodeError)
+        else f"{type(error).__name__}: {message_of(error)}"
+    )
 
 
 def store(form: Plain[object], value: object, role: str) -> tuple[str, object]:

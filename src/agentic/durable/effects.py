@@ -12,6 +12,7 @@ from agentic.contracts import show
 from agentic.durable.declared import store
 from agentic.durable.keys import begin_act
 from agentic.durable.outcomes import OpenWait
+from agentic.durable.released import SORTED, as_released
 from agentic.durable.steps import Entry, Mismatch, Place, Step, Steps, load_stored
 from agentic.durable.structure import copy_of, fingerprint
 from agentic.flow.nodes import Act, Draft
@@ -64,10 +65,18 @@ class Effect(NamedTuple):
 
     def check(self, request: str, step: str) -> None:
         """Refuse to go on, unless the journal's `request` at `step` is this very one."""
-        if request != self.digest:
+        if request != self.digest and not self._was_released_as(request, step):
             same = step == str(self.at)
             change = "its input or what it asks has changed" if same else f"it had {step} here"
             raise Mismatch(self.at, change)
+
+    def _was_released_as(self, request: str, step: str) -> bool:
+        if self.step.released_identity is None:
+            return not request.startswith(SORTED) and step == str(self.at)
+        if not isinstance(self.request, Conversation | Judgement):
+            return False
+        essence = as_released(_essence(self.step, self.request))
+        return request == fingerprint(self.step.released_identity, essence)
 
     def replay(self, entry: Entry) -> object:
         """The result that `entry` holds."""
@@ -111,7 +120,7 @@ def asking(effect: Effect, wait_id: str) -> Asked:
         effect.digest,
         str(wait.at),
         str(show(wait.question).data),  # This escapes what UTF-8 can't hold.
-        json.dumps(show(wait.input).data),
+        json.dumps(wait.shown.data),
         wait.answer.name,
         deadline.get(),
     )
@@ -145,7 +154,8 @@ class Journalled(Layer, ABC):
     def visit(self, at: Address, request: object) -> Effect:
         """The effect of giving `request` to the step at `at`."""
         step = self.steps[at]
-        return Effect(step, at, request, fingerprint(step.identity, _essence(step, request)))
+        digest = fingerprint(step.identity, _essence(step, request))
+        return Effect(step, at, request, digest if step.released_identity else SORTED + digest)
 
     def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self.once(self.visit(at, conversation))

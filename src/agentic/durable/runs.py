@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from typing_extensions import TypeForm
 
+from agentic.contracts.faults import message_of
 from agentic.describe import printable
 from agentic.durable.declared import plain, store
 from agentic.durable.effects import Asked
@@ -16,6 +17,7 @@ from agentic.durable.structure import difference
 from agentic.errors import ConfigError, DurableError, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
+from agentic.flow.secrets import taking
 from agentic.runtime.execution import faults_of
 from agentic.runtime.runtime import Runtime
 
@@ -30,14 +32,14 @@ class Runs(ABC, Generic[I, O]):
     """The runs of one flow. `Durable` keeps them in SQLite, and `Temporal` on a server."""
 
     def __init__(self, flow: Agentic[I, O], takes: TypeForm[I], runtime: Runtime) -> None:
-        self.flow: Agentic[I, O] = operand(flow, f"`{type(self).__name__}`")
+        self.flow: Agentic[I, O] = taking(operand(flow, f"`{type(self).__name__}`"), takes)
         if runtime.store is not None:
             raise ConfigError(
                 "a `Store` records and replays whole runs, and a durable run comes in pieces: "
                 f"give `{type(self).__name__}` a runtime with none"
             )
         self.runtime: Runtime = runtime
-        self._steps = Steps(flow)
+        self._steps = Steps(self.flow)
         self._takes = plain(takes)
 
     async def start(self, id: str, value: I) -> Finished[O] | Waiting:
@@ -134,7 +136,7 @@ def pauses() -> Iterator[float]:
 
 def summary_of(error: Exception) -> str:
     """Why a run failed, as one line."""
-    return printable(f"{type(error).__name__}: {error}")
+    return printable(f"{type(error).__name__}: {message_of(error)}")
 
 
 def no_such_run(id: str, where: object) -> DurableError:

@@ -1,12 +1,14 @@
 """What a journal knows of a flow's steps, and the record of one visit to one of them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
-from agentic.contracts import Plain
+from agentic.contracts import Plain, Shape
 from agentic.durable.declared import plain, reason
+from agentic.durable.released import SORTED
 from agentic.durable.structure import fingerprint
 from agentic.errors import ContractError, DurableError, Fault, PreflightError
 from agentic.flow import nodes
@@ -64,6 +66,14 @@ class Step:
     """How many steps of the same identity come before it in the flow."""
     gives: Plain[object]
     """How an act's result or a wait's answer is stored."""
+    released_identity: str | None
+    """Its identity in the first release, or None if that depended on the hash seed."""
+
+    def is_known_as(self, identity: str) -> bool:
+        """Whether a journal that has `identity` here means this step."""
+        if self.released_identity is None and not identity.startswith(SORTED):
+            return True
+        return identity in (self.identity, self.released_identity)
 
 
 class Steps:
@@ -87,7 +97,7 @@ class Steps:
     def expect(self, place: Place, identity: str, label: str) -> Step:
         """The step that a journal knows as `label`, unless the flow has changed there."""
         step = self.by_place.get(place)
-        if step is None or step.identity != identity:
+        if step is None or not step.is_known_as(identity):
             raise Mismatch(label, "this step has changed or gone")
         return step
 
@@ -100,19 +110,31 @@ class Steps:
                 problem = "a durable run stores each act's result, but its type is unknown"
                 yield Fault(site.label, f"{problem}: annotate it, as in `def pay(x) -> Receipt`")
                 continue
-            identity = _identity(site)
+            identity, released = _identities(site)
             try:
-                self.by_place[site.place] = Step(site, identity, ranks[identity], plain(form))
+                step = Step(site, identity, ranks[identity], plain(form), released)
+                self.by_place[site.place] = step
                 ranks[identity] += 1
             except ContractError as error:
                 yield Fault(site.label, f"a durable run can't store this result: {error}")
 
 
-def _identity(site: Site) -> str:
+def _identities(site: Site) -> tuple[str, str | None]:
+    identity = _identity(site, attrgetter("schema"))
+    if isinstance(site.node, nodes.Draft):
+        shapes = [site.node.brief.output, *(tool.takes for tool in site.node.brief.tools)]
+        if any(shape.released_schema is None for shape in shapes):
+            return SORTED + identity, None
+        if any(shape.restated for shape in shapes):
+            return identity, _identity(site, attrgetter("released_schema"))
+    return identity, identity
+
+
+def _identity(site: Site, schema: Callable[[Shape[object]], object]) -> str:
     match site.node:
         case nodes.Draft(brief):
-            tools = [(tool.name, tool.description, tool.takes.schema) for tool in brief.tools]
-            return fingerprint("draft", brief.instruction, brief.output.schema, tools)
+            tools = [(tool.name, tool.description, schema(tool.takes)) for tool in brief.tools]
+            return fingerprint("draft", brief.instruction, schema(brief.output), tools)
         case nodes.Judge(questions):
             return fingerprint("judge", questions.asked)
         case nodes.WaitFor(answer, question):

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import date, time
 from enum import Enum
@@ -19,6 +20,7 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from agentic.contracts.faults import SECRETS
+from agentic.contracts.foreign import converter_of, is_row, plain_value
 from agentic.errors import DurableError
 
 SCALARS = frozenset((NoneType, bool, int, float, str))
@@ -76,8 +78,11 @@ def copy_of(value: Any, made: dict[int, Any]) -> Any:
 
 def difference(one: Any, other: Any) -> tuple[str | int, ...] | None:
     """The path to the first place where two values differ, or `None` if they are equal."""
-    if one == other or (one != one and other != other):  # A NaN is as good as another.
-        return None
+    if converter_of(type(one)) and not is_row(type(one)):
+        one, other = plain_value(one), plain_value(other)
+    with suppress(TypeError, ValueError):  # An array or pandas' `NA` inside is neither.
+        if one == other or (one != one and other != other):  # A NaN is as good as another.
+            return None
     left, right = _parts(one), _parts(other)
     if left is None or right is None or type(one) is not type(other):
         return ()

@@ -7,7 +7,10 @@ from functools import partial, reduce
 from types import NoneType
 from typing import Any, TypeVar, assert_never, get_args, get_origin, get_type_hints
 
+from typing_extensions import Format, get_annotations
+
 from agentic.contracts import Left, Right
+from agentic.contracts.layouts import resolved
 from agentic.flow import glue, nodes
 from agentic.flow.nodes import Node, chain
 
@@ -109,6 +112,40 @@ def _result_type(function: object) -> object:
     return _declared(get_args(result)[-1]) if get_origin(result) in _AWAITED else result
 
 
+def annotations_of(function: Any) -> list[object]:
+    """The type of a function's result and then those of its parameters, with `object` for none.
+
+    Unlike the types at a flow's ends, a name that can't be resolved spoils only its own part.
+    """
+    while isinstance(function, partial):
+        function = function.func
+    if isinstance(function, type) or isinstance(get_origin(function), type):
+        return [function]
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        function = inspect.unwrap(type(function).__call__)
+    hints: dict[str, object] = {}
+    with suppress(TypeError, ValueError):
+        hints = get_annotations(function, format=Format.FORWARDREF)
+    forms = [hints.pop("return", object), *hints.values()]
+    forms = [form if isinstance(form, type) else _unquoted(form, function) for form in forms]
+    if get_origin(forms[0]) in _AWAITED:
+        forms[0] = get_args(forms[0])[-1]
+    return forms
+
+
+def _unquoted(hint: object, function: object) -> object:
+    names = getattr(function, "__globals__", {})
+    with suppress(NameError, TypeError, SyntaxError, AttributeError):
+        return _evaluated(hint, names)
+    return resolved(hint, function)
+
+
+def _evaluated(hint: object, names: dict[str, Any]) -> object:
+    holder = type("Holder", (), {"__annotations__": {"it": hint}})
+    return get_type_hints(holder, names, {}, include_extras=True)["it"]
+
+
 def _parameter_type(function: object, position: int) -> object:
     return _annotation(function, lambda s: list(s.parameters.values())[position].annotation)
 
@@ -121,8 +158,7 @@ def _annotation(function: Any, pick: Callable[[inspect.Signature], object]) -> o
             function = function.func
         module = inspect.getmodule(inspect.unwrap(function))
         names = getattr(inspect.unwrap(function), "__globals__", vars(module) if module else {})
-        holder = type("Holder", (), {"__annotations__": {"it": annotation}})
-        return _declared(get_type_hints(holder, names, {}, include_extras=True)["it"])
+        return _declared(_evaluated(annotation, names))
     return None
 
 

@@ -6,6 +6,7 @@ import time
 from asyncio import CancelledError
 from typing import TextIO
 
+from agentic.contracts.faults import message_of
 from agentic.describe import printable
 from agentic.questions import Question, Reading
 from agentic.runtime.events import (
@@ -73,7 +74,7 @@ def _news(event: Event) -> tuple[str, str, str] | None:
         case StepFailed(error=CancelledError()):
             return ("cancelled", _DIM, "") if kind in _EFFECTS else None
         case StepFailed(error=error) if kind in (*_EFFECTS, "arr", "timeout"):
-            return "failed", _RED, f"{type(error).__name__}: {error}"
+            return "failed", _RED, f"{type(error).__name__}: {message_of(error)}"
         case ToolCalled(call=call):
             return "tool", _CYAN, f"{call.name} {call.arguments}"
         case Rejected(reason=reason):

@@ -1,13 +1,18 @@
 """What observers and streams are told, as it happens.
 
-An observer is called in the task that runs the step, and a step's events come in order.
+An observer is called in the task that runs the step, and a step's events come in order. An event
+holds values as they are, and its repr gives only what a model may see of them.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
-from agentic.contracts import Json
+from agentic.contracts import Json, Shown, show
+from agentic.contracts.declared import UNKNOWN, Declared
+from agentic.contracts.hiding import Typed
+from agentic.contracts.showing import preview
+from agentic.errors import AgenticError
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
 
@@ -35,6 +40,9 @@ class RunEnded(_At):
 
     error: BaseException | None = None
 
+    def __repr__(self) -> str:
+        return f"RunEnded(at={self.at!r}, error={_error_repr(self.error)})"
+
 
 @dataclass(frozen=True, slots=True)
 class StepStarted(_At):
@@ -43,6 +51,11 @@ class StepStarted(_At):
     input: object
     model: ModelId | None = None
     """Who will be asked, if the step is a draft or a judgement."""
+    _type: Declared = field(default=UNKNOWN, compare=False, kw_only=True)
+
+    def __repr__(self) -> str:
+        given = preview(Typed(self.input, self._type))
+        return f"StepStarted(at={self.at!r}, input={given}, model={self.model!r})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +63,15 @@ class StepFinished(_At):
     """The step gave a result."""
 
     output: object
+    _type: Declared = field(default=UNKNOWN, compare=False, kw_only=True)
+
+    @property
+    def shown(self) -> Shown:
+        """The output as a model would read it, with its secrets hidden."""
+        return show(Typed(self.output, self._type))
+
+    def __repr__(self) -> str:
+        return f"StepFinished(at={self.at!r}, output={preview(Typed(self.output, self._type))})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +79,9 @@ class StepFailed(_At):
     """The step raised, or was cancelled."""
 
     error: BaseException
+
+    def __repr__(self) -> str:
+        return f"StepFailed(at={self.at!r}, error={_error_repr(self.error)})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +155,15 @@ class Done(Generic[O]):
     """The last item of a stream: the flow's result."""
 
     value: O
+
+    def __repr__(self) -> str:
+        return f"Done(value=<{type(self.value).__name__}>)"  # It doesn't know the declared type.
+
+
+def _error_repr(error: BaseException | None) -> str:
+    """Another's error may quote whatever its step was given, so only its class is named."""
+    is_ours = isinstance(error, AgenticError)
+    return repr(error) if error is None or is_ours else f"<{type(error).__name__}>"
 
 
 Event: TypeAlias = (

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from types import CoroutineType
 from typing import Any, NamedTuple, TypeAlias, assert_never, cast
 
-from agentic.flow import Agentic, nodes
+from agentic.contracts.declared import Declared
+from agentic.flow import Agentic, nodes, secrets
 from agentic.flow.expect import expect_either, expect_items, expect_pair
 from agentic.flow.nodes import Node, chain
 from agentic.questions.checks import pure_result
@@ -40,7 +41,7 @@ def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
     plan = flow.derived.get((Plan, observed))
     if not isinstance(plan, Plan):
         planner = _Planner(observed)
-        code = planner.sequence(flow.node, (), (), is_answer=True)
+        code = planner.sequence(flow.node, (), (), secrets.flow_input(flow), is_answer=True)
         needs = [site for site in planner.effects if _has_needs(site.node)]
         plan = flow.derived[Plan, observed] = Plan(code, planner.effects, needs, planner.eaches)
     return plan
@@ -56,9 +57,17 @@ class _Planner:
         self.eaches: dict[tuple[int, ...], Plan] = {}
         self._observed = observed
         self._in_tool = False
+        self._inputs: dict[Site, Declared] = {}
+        """The type of each step's input. It is empty for a flow with nothing to hide."""
 
     def sequence(
-        self, node: Node, place: tuple[int, ...], names: tuple[str, ...], *, is_answer: bool = False
+        self,
+        node: Node,
+        place: tuple[int, ...],
+        names: tuple[str, ...],
+        given: Declared | None,
+        *,
+        is_answer: bool = False,
     ) -> Code:
         sites = [site_of(link, (*place, i), names) for i, link in enumerate(chain(node))]
         if self._in_tool:
@@ -66,21 +75,31 @@ class _Planner:
         working = [i for i, site in enumerate(sites) if not isinstance(site.node, nodes.Pass)]
         if is_answer and working:
             sites[working[-1]] = replace(sites[working[-1]], is_answer=True)
-        return _in_order([self._link(site) for site in sites if not _is_idle(site)])
+        links: list[_Link] = []
+        for site in sites:
+            gives = given and secrets.result_of(site.node, given)
+            if not _is_idle(site):
+                links.append(self._link(site, given, gives))
+            given = gives
+        return _in_order(links)
 
-    def _link(self, site: Site) -> _Link:
+    def _link(self, site: Site, given: Declared | None, gives: Declared | None) -> _Link:
+        if given:
+            given = self._inputs[site] = secrets.step_input(site.node, given)
         is_effect = isinstance(site.node, nodes.Act | nodes.Draft | nodes.Judge | nodes.WaitFor)
         if is_effect and not site.is_tool:  # A tool's body has a site of its own.
             self.effects.append(site)
         code = self._meaning(site)
+        if isinstance(site.node, nodes.Draft | nodes.Judge) and not site.is_tool:
+            code = meanings.with_typed_input(code, given)
         if self._observed and (site.is_named or not isinstance(site.node, nodes.Wrap)):
-            return site, None, meanings.reported(site, code)
+            return site, None, meanings.reported(site, code, given, gives)
         return site, code.function if isinstance(code, _Pure) else None, code
 
     def _meaning(self, site: Site) -> Code:
-        node = site.node
+        node, given = site.node, self._inputs.get(site)
         if site.is_tool:
-            return self.sequence(node, site.place, site.names)
+            return self.sequence(node, site.place, site.names, given)
         match node:
             case nodes.Pass():
                 return _Pure(_same)
@@ -93,11 +112,11 @@ class _Planner:
             case nodes.Judge():
                 return meanings.judge(site, node)
             case nodes.WaitFor():
-                return meanings.wait_for(site, node)
+                return meanings.wait_for(site, node, given)
             case nodes.Draft():
                 return DraftLoop(site, node.brief, self._tools(site, node))
             case nodes.Seq() | nodes.Noted():
-                return self.sequence(node, site.place, site.names, is_answer=site.is_answer)
+                return self.sequence(node, site.place, site.names, given, is_answer=site.is_answer)
             case nodes.Fanout():
                 count = len(node.branches)
                 return self._branches(site, node.branches, lambda value: (value,) * count)
@@ -132,8 +151,13 @@ class _Planner:
     def _inner(self, site: Site, node: Node, index: int = 0) -> Plan:
         before = len(self.effects)
         is_answer = site.is_answer and isinstance(site.node, _HANDS_ON)
-        code = self.sequence(node, (*site.place, index), site.names, is_answer=is_answer)
+        given = self._child_input(site, index)
+        code = self.sequence(node, (*site.place, index), site.names, given, is_answer=is_answer)
         return Plan(code, self.effects[before:])
+
+    def _child_input(self, site: Site, index: int) -> Declared | None:
+        given = self._inputs.get(site)
+        return given and secrets.child_input(site.node, index, given)
 
     def _tools(self, site: Site, draft: nodes.Draft) -> list[Code]:
         sites = (
@@ -148,7 +172,11 @@ class _Planner:
             for index, (tool, body) in enumerate(zip(draft.brief.tools, draft.bodies, strict=True))
         )
         self._in_tool = True
-        codes = [self._link(tool)[2] for tool in sites]
+        codes: list[Code] = []
+        for index, tool_site in enumerate(sites):
+            given = self._child_input(site, index)
+            gives = given and secrets.result_of(tool_site.node, given)
+            codes.append(meanings.with_typed_result(self._link(tool_site, given, gives)[2], gives))
         self._in_tool = site.in_tool
         return codes
 

@@ -4,6 +4,8 @@ from collections.abc import Awaitable
 from functools import partial
 
 from agentic.contracts import Right, show
+from agentic.contracts.declared import UNKNOWN, Declared
+from agentic.contracts.hiding import Typed
 from agentic.errors import TooManyRounds
 from agentic.flow import nodes
 from agentic.questions.checks import pure_result
@@ -46,10 +48,10 @@ def judge(site: Site, step: nodes.Judge) -> Code:
     return judge_code
 
 
-def wait_for(site: Site, step: nodes.WaitFor) -> Code:
+def wait_for(site: Site, step: nodes.WaitFor, given: Declared | None) -> Code:
     def wait_code(value: object, scope: Scope) -> Awaitable[object]:
         begin_effect()
-        wait = Wait(step.question, value, step.answer, scope.at(site))
+        wait = Wait(step.question, value, step.answer, scope.at(site), given or UNKNOWN)
         return scope.run.seam.wait(wait, scope.slot)
 
     return wait_code
@@ -120,14 +122,33 @@ def or_else(site: Site, guard: nodes.OrElse, body: Code, fallback: Code) -> Code
     return or_else_code
 
 
-def reported(site: Site, code: Code) -> Code:
+def with_typed_input(code: Code, given: Declared | None) -> Code:
+    """A step that only shows its input, given the type too if that hides anything."""
+    if not (given and given.contents.hides):
+        return code
+    return lambda value, scope: code(Typed(value, given), scope)
+
+
+def with_typed_result(code: Code, gives: Declared | None) -> Code:
+    """A tool, whose result is only shown, giving its type too if that hides anything."""
+    if not (gives and gives.contents.hides):
+        return code
+
+    async def typed_code(value: object, scope: Scope) -> object:
+        return Typed(await code(value, scope), gives)
+
+    return typed_code
+
+
+def reported(site: Site, code: Code, given: Declared | None, gives: Declared | None) -> Code:
     """`code`, telling the run's observers when it starts and how it ends."""
     has_effect = isinstance(site.node, nodes.Act | nodes.Judge | nodes.WaitFor)
     step = site.node if isinstance(site.node, ModelStep) and not site.is_tool else None
+    takes, makes = given or UNKNOWN, gives or UNKNOWN
 
     async def reported_code(value: object, scope: Scope) -> object:
         run, at = scope.run, scope.at(site)
-        run.emit(StepStarted(at, value, run.models.asked(step) if step else None))
+        run.emit(StepStarted(at, value, run.models.asked(step) if step else None, _type=takes))
         try:
             if has_effect and run.reader:
                 await run.reader()
@@ -137,7 +158,7 @@ def reported(site: Site, code: Code) -> Code:
                 locate(error, at, run.number)
             run.emit(StepFailed(at, error))
             raise
-        run.emit(StepFinished(at, result))
+        run.emit(StepFinished(at, result, _type=makes))
         return result
 
     return reported_code

@@ -4,10 +4,13 @@ Recording, budgets and durable runs each wrap it, and none has an interpreter of
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from agentic.contracts import Left, Right, Shape
+from agentic.contracts import Left, Right, Shape, Shown, show
+from agentic.contracts.declared import UNKNOWN, Declared
+from agentic.contracts.hiding import Typed
+from agentic.contracts.showing import preview
 from agentic.flow.nodes import Act
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
@@ -27,6 +30,16 @@ class Wait:
     answer: Shape[object]
     """The contract of the reply, whose `.form` is its type."""
     at: Address
+    _type: Declared = field(default=UNKNOWN, compare=False)
+
+    @property
+    def shown(self) -> Shown:
+        """The input as a model would read it, with its secrets hidden: show a person this."""
+        return show(Typed(self.input, self._type))
+
+    def __repr__(self) -> str:
+        given = preview(Typed(self.input, self._type))
+        return f"Wait({self.question!r}, input={given}, answer={self.answer!r}, at={self.at!r})"
 
 
 class Seam(Protocol):

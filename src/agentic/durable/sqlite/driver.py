@@ -60,8 +60,7 @@ class Durable(Runs[I, O]):
             raise DurableError(f"`path` must name a file, or no run would survive, not {path!r}")
         self.path: Path = Path(path).expanduser().resolve()
         self._database, self._locks = Database(self.path), Locks(self.path)
-        first = next(iter(self._steps.by_place.values()), None)
-        self._first_step = (first.site.label, first.identity) if first else ("the flow", "")
+        self._first = next(iter(self._steps.by_place.values()), None)
 
     async def resume(self, id: str) -> Finished[O] | Waiting:
         """Take the run on from where it stopped, until it finishes or only waits.
@@ -96,7 +95,7 @@ class Durable(Runs[I, O]):
     async def _begin(self, id: str, text: str) -> str:
         checked_id(id)
         self._preflight()
-        seed, identity = new_seed(), self._first_step[1]
+        seed, identity = new_seed(), self._first.identity if self._first else ""
         return await self._write(lambda db: tables.add_run(db, id, seed, identity, text))
 
     async def _asked(self, id: str, wait_id: str) -> Asked | None:
@@ -134,8 +133,9 @@ class Durable(Runs[I, O]):
             result: O = await rehearsal.play()
             if state == "finished":
                 return Finished(result)
-        elif run.first_step != self._first_step[1]:
-            raise Mismatch(self._first_step[0], "the run began with another step")
+        elif not (self._first.is_known_as(run.first_step) if self._first else not run.first_step):
+            label = self._first.site.label if self._first else "the flow"
+            raise Mismatch(label, "the run began with another step")
         self._preflight()
         if state != "running":
             await self._set_state(run, "running")

@@ -69,7 +69,7 @@ class Temporal(Runs[I, O]):
         if not _QUEUE.fullmatch(queue):
             raise ConfigError(f"`queue` is made of letters, digits and `_.:-`, unlike {queue!r}")
         self._server, self._queue, self._takeover = Server(server, queue), queue, takeover
-        self._program = Program(plan_of(flow), self._steps, self._takes, runtime.live)
+        self._program = Program(plan_of(self.flow), self._steps, self._takes, runtime.live)
 
     @asynccontextmanager
     async def worker(self, *, concurrency: int = 256) -> AsyncGenerator[None]:

@@ -15,6 +15,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, FailureError
 
 from agentic.contracts import Plain
+from agentic.contracts.faults import message_of
 from agentic.durable.effects import deadline
 from agentic.durable.packing import pack, unpack
 from agentic.durable.steps import Mismatch, Steps, load_stored
@@ -127,7 +128,7 @@ class _Host(Slot):
             await self._scheduler.refuse(mismatch)
         except Exception as error:
             report = json.dumps(self._reporting(error=pack(error, "the error")))
-            message, kind = str(error)[:_LONGEST_MESSAGE], type(error).__name__
+            message, kind = message_of(error)[:_LONGEST_MESSAGE], type(error).__name__
             raise ApplicationError(message, report, type=kind, non_retryable=True) from None
         except asyncio.CancelledError:
             if not self._part:

@@ -11,10 +11,12 @@ from pydantic_core import from_json, to_json
 from typing_extensions import TypeForm
 
 from agentic.contracts import Plain, plain_of
+from agentic.contracts.hiding import hide
 from agentic.errors import DecodeError, FlowError, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased, operand
 from agentic.flow.ends import input_type, output_type
+from agentic.flow.secrets import flow_output, taking
 from agentic.integrations.mcp.checking import Schema
 from agentic.questions.checks import check_text
 from agentic.runtime.runtime import Runtime
@@ -45,6 +47,8 @@ def flow_tool(
     erased: Erased = operand(flow, "`flow_tool`")
     taken = _end(takes, input_type(erased.node), "takes")
     given = _end(gives, output_type(erased.node, taken.form), "gives")
+    erased = taking(erased, taken.form)
+    result_type = flow_output(erased)
     if faults := runtime.check(erased):
         raise PreflightError(faults)
 
@@ -54,8 +58,9 @@ def flow_tool(
         except DecodeError as error:
             raise ToolError(f"the arguments were rejected: {error}") from None
         # The SDK logs any other failure, and tells the client only that there was one.
-        return _output(given, await runtime.run(erased, value))
+        return _output(given, hide(await runtime.run(erased, value), result_type))
 
+    is_whole = given.dumps_whole and not result_type.contents.dicts
     no_input: Schema = {"type": "object", "properties": {}}
     return ServerTool(
         fn=call,
@@ -66,7 +71,7 @@ def flow_tool(
         fn_metadata=_Unparsed(
             arg_model=ArgModelBase,
             # A client refuses a result that doesn't fit the schema that it was promised.
-            output_schema=_as_object(given, "result") if given.dumps_whole else None,
+            output_schema=_as_object(given, "result") if is_whole else None,
         ),
         is_async=True,
         context_kwarg=None,

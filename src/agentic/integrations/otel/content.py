@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from agentic.contracts import Json, show
+from agentic.contracts import Json
 from agentic.events import Event, Judged, StepFinished, TurnFinished, TurnStarted
 from agentic.integrations.otel.conventions import Attributes, finish_reason
 from agentic.runtime import Conversation, Turn
@@ -26,7 +26,7 @@ def content_of(event: Event) -> Attributes:
             ]
             return {_INPUT: json.dumps([_message("user", asked)]), _OUTPUT: _output(odds, "stop")}
         case StepFinished() if event.at.site.is_tool:
-            return {"gen_ai.tool.call.result": show(event.output).text}
+            return {"gen_ai.tool.call.result": event.shown.text}
         case _:
             return {}
 

@@ -8,6 +8,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, StatusCode, TracerProvider
 
 from agentic import events
+from agentic.contracts.faults import message_of
 from agentic.errors import ConfigError, ProviderError
 from agentic.events import Address, Event, Site
 from agentic.integrations.otel import conventions
@@ -140,7 +141,7 @@ class Tracing:
         kind = type(error)
         name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
         span.set_attribute("error.type", name)
-        span.set_status(StatusCode.ERROR, str(error) if self._content else None)
+        span.set_status(StatusCode.ERROR, message_of(error) if self._content else None)
 
 
 def _is_glue(site: Site) -> bool:
