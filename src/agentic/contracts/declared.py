@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
+from inspect import isclass
 from typing import Any, ForwardRef, Literal, NamedTuple, TypeVar, get_args, get_origin
 
+from pydantic import PydanticUserError
+from pydantic.dataclasses import rebuild_dataclass
 from typing_extensions import is_typeddict
 
 from agentic.contracts.faults import SECRETS
-from agentic.contracts.forms import per_type, union_members
+from agentic.contracts.forms import per_class, per_type, union_members
 from agentic.contracts.layouts import Layout, is_qualified, is_record, layout_of, resolved
 from agentic.contracts.scalars import SCALARS
 
@@ -102,6 +105,12 @@ def declared(form: object) -> Declared:
     return Declared(lambda: _cases(form, None))
 
 
+@per_class
+def own_type(cls: type[Any]) -> Declared:
+    """What a record's class says, once it has an instance."""
+    return Declared(lambda: [_record(cls)])
+
+
 def either(options: Iterable[Declared]) -> Declared:
     """The type of a value that is one of `options`."""
     distinct = list(dict.fromkeys(options))
@@ -154,19 +163,24 @@ def _cases(form: object, owner: type | None) -> Iterator[Case]:
             yield Case(type(None), constants=get_args(member))
         elif isinstance(cls := get_origin(member) or member, type) and member is not Any:
             is_named = is_record(cls) or is_typeddict(cls)
-            yield _record(member) if is_named else _container(cls, get_args(member), owner)
+            if not is_named:
+                yield _container(cls, get_args(member), owner)
+            else:
+                yield _record(member) if _is_complete(cls) else Case(object)
         else:
             yield Case(object)
 
 
 def _container(cls: type[Any], arguments: tuple[object, ...], owner: type | None) -> Case:
+    bases, heir = _bases(cls), cls
     inner = [_inside(argument, owner) for argument in arguments if argument is not ...]
     if issubclass(cls, _SIMPLE) or not issubclass(cls, Iterable):
         return Case(cls) if issubclass(cls, _SIMPLE) or not inner else Case(object)
     if not inner:
-        for base in getattr(cls, "__orig_bases__", ()):  # as in `class Logins(list[Login])`
-            if isinstance(origin := get_origin(base), type) and issubclass(origin, Iterable):
-                return _container(origin, get_args(base), cls)
+        for base in bases:  # as in `class Logins(list[Login])`
+            origin: Any = get_origin(base)
+            if hasattr(origin, "__iter__"):
+                return _container(origin, get_args(base), heir)
     if issubclass(cls, Mapping):
         keys, items = inner if len(inner) == 2 else (UNKNOWN, UNKNOWN)
         return Case(Mapping, keys=keys, items=items)
@@ -191,14 +205,30 @@ def _hints(form: Any) -> dict[str, object]:
     """The types of a record's fields, with its own arguments and its bases' filled in."""
     cls = get_origin(form) or form
     own = {name: slot.hint for name, slot in layout_of(cls).slots.items()}
-    for base in vars(cls).get("__orig_bases__", ()):
-        if isinstance(origin := get_origin(base) or base, type) and (
-            is_record(origin) or is_typeddict(origin)
-        ):
+    for base in _bases(cls):
+        origin: Any = get_origin(base) or base
+        if isclass(origin) and (is_record(origin) or is_typeddict(origin)):
             slots = layout_of(origin).slots
             own |= {k: hint for k, hint in _hints(base).items() if own.get(k) == slots[k].hint}
-    given = dict(zip(getattr(cls, "__parameters__", ()), get_args(form), strict=False))
+    given: dict[object, object] = dict(
+        zip(getattr(cls, "__parameters__", ()), get_args(form), strict=False)
+    )
     return {name: _filled(hint, given) for name, hint in own.items()} if given else own
+
+
+def _bases(cls: object) -> tuple[object, ...]:
+    bases: tuple[object, ...] = vars(cls).get("__orig_bases__", ())
+    return bases
+
+
+def _is_complete(cls: Any) -> bool:
+    """Pydantic puts off reading a class that names a later one, and its fields are cached here."""
+    if getattr(cls, "__pydantic_complete__", True):
+        return True
+    rebuild = getattr(cls, "model_rebuild", None) or partial(rebuild_dataclass, cls)
+    with suppress(PydanticUserError):
+        rebuild(raise_errors=False, _types_namespace={})
+    return bool(cls.__pydantic_complete__)
 
 
 def _filled(hint: Any, given: Mapping[object, object]) -> object:

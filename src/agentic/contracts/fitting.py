@@ -58,7 +58,7 @@ def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
     cls: type[object] = value.__class__
     if not data and converter_of(cls) and not isinstance(node, Noted | Named | OneOf | Via):
         is_listed = isinstance(node, Many | Fixed) and issubclass(cls, Sequence)
-        value = tuple(value) if is_listed and is_row(cls) else plain_value(value)
+        value = tuple(value) if is_listed and is_row(value.__class__) else plain_value(value)
         cls = value.__class__
     match node:
         case Noted() | Named():

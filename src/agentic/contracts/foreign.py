@@ -66,9 +66,9 @@ def _series(value: Any) -> object:
 
 
 def _row(value: Any) -> object:
-    names = list(value._fields if hasattr(type(value), "_fields") else value.keys())
+    names = list(value._fields if hasattr(value.__class__, "_fields") else value.keys())
     items: Iterable[object]
-    if issubclass(type(value), Sequence):
+    if issubclass(value.__class__, Sequence):
         items = value
     else:
         items = value.values() if hasattr(value, "values") else [value[name] for name in names]

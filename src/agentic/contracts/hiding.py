@@ -14,7 +14,7 @@ from pydantic_core import MISSING
 from typing_extensions import is_typeddict
 
 from agentic.contracts.codecs import codec_of
-from agentic.contracts.declared import UNKNOWN, Case, Declared, declared
+from agentic.contracts.declared import UNKNOWN, Case, Declared, declared, own_type
 from agentic.contracts.faults import SECRETS, Misfit
 from agentic.contracts.foreign import converter_of
 from agentic.contracts.forms import per_class
@@ -61,7 +61,7 @@ class Visible:
     @cached_property
     def secret_fields(self) -> dict[str, Declared]:
         """The fields whose types hide something."""
-        parts = declared(self.layout.cls).cases[0].parts
+        parts = own_type(self.layout.cls).cases[0].parts
         return {name: part for name, part in parts.items() if part.contents.hides}
 
     @cached_property
@@ -71,7 +71,7 @@ class Visible:
 
     def fields(self, record: object) -> dict[str, Any]:
         """The fields to show, by name, after their serializers."""
-        own = self.layout.serialize(record) if self.layout.serialized else {}
+        own: dict[str, Any] = self.layout.serialize(record) if self.layout.serialized else {}
         shown: dict[str, Any] = {}
         for slot in self._slots:
             item = getattr(record, slot.name, ABSENT)
@@ -95,7 +95,7 @@ class Visible:
 
     def rewritten(self, record: object) -> object:
         """What a `model_serializer` makes of the record, once the secrets in it are wrapped."""
-        hidden = _Hider(for_serializer=True).run(record, declared(self.layout.cls))
+        hidden = _Hider(for_serializer=True).run(record, own_type(self.layout.cls))
         return self.layout.serialize(hidden)
 
 
@@ -107,7 +107,7 @@ def wire_type(cls: type[Any]) -> Declared:
     """The type of what a class with `__contract__`, or a `RootModel`, travels as."""
     if codec := codec_of(cls):
         return declared(codec.wire)
-    return declared(cls).cases[0].parts.get("root", UNKNOWN)
+    return own_type(cls).cases[0].parts.get("root", UNKNOWN)
 
 
 class _Hider:
@@ -137,7 +137,7 @@ class _Hider:
             return self.record(value, cases, passed)
         if convert := converter_of(cls):
             if any(case.cls is tuple for case in cases) and issubclass(cls, Sequence):
-                names = convert(value)  # a database row that is declared as a tuple
+                names: Any = convert(value)  # a database row that is declared as a tuple
                 items = self.collection(list(value), cases, passed)
                 return dict(zip(names, items, strict=True)) if _differ(items, value) else value
             hidden = self.hide(plain := convert(value), types, passed)
@@ -166,8 +166,8 @@ class _Hider:
 
     def record(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
         cls: type[Any] = value.__class__
-        own = declared(cls).cases[0]
-        named = [c for c in cases if c.layout and c.cls in cls.__mro__ and c is not own]
+        own = own_type(cls).cases[0]
+        named = [c for c in cases if c.layout and _origin(c.cls) in cls.__mro__ and c is not own]
         if tuple in cls.__mro__ and not named and own not in cases:
             if (items := self.collection(value, [*cases, own], passed)) is value:
                 return value
@@ -225,6 +225,11 @@ class _Hider:
     def serializes(self, case: Case, name: str) -> bool:
         is_due = not self._for_serializer and is_typeddict(case.cls)
         return is_due and name in layout_of(case.cls).self_serialized
+
+
+def _origin(cls: type[Any]) -> Any:
+    """`Page[Login]` is a subclass to pydantic, which a function may declare and not make."""
+    return getattr(cls, "__pydantic_generic_metadata__", {}).get("origin") or cls
 
 
 def _differ(items: Iterable[object], others: Iterable[object]) -> bool:

@@ -16,7 +16,7 @@ from pydantic_core import PydanticSerializationError, to_json, to_jsonable_pytho
 from typing_extensions import is_typeddict
 
 from agentic.contracts.compiling import compile_type
-from agentic.contracts.declared import Declared, declared
+from agentic.contracts.declared import Declared, own_type
 from agentic.contracts.faults import MASK, SECRETS, Misfit
 from agentic.contracts.fitting import best_members
 from agentic.contracts.foreign import converter_of, is_row
@@ -176,7 +176,7 @@ class Writer:
         if is_instance := not is_typeddict(node.cls) and issubclass(cls, node.cls):
             held, extras = partial(getattr, value), getattr(value, "__pydantic_extra__", None) or {}
         elif issubclass(cls, Mapping):
-            value = value if self.reveal else hide(value, declared(node.cls))
+            value = value if self.reveal else hide(value, own_type(node.cls))
             slots = layout_of(node.cls).slots
             extras = {k: v for k, v in value.items() if k not in node.fields and k not in slots}
             held = _by_name(node, value.whole if type(value) is Redacted else value).get
@@ -234,7 +234,7 @@ class Writer:
         if node.cls and not isinstance(value, node.cls):
             raise _misfit(node, value)
         if not self.reveal and node.cls and RootModel in node.cls.__mro__:
-            view = visible(type(value))
+            view = visible(value.__class__)
             if view.layout.rewritten or view.layout.self_serialized:
                 own = view.rewritten if view.layout.rewritten else view.root
                 return self.anything(own(value))

@@ -78,7 +78,7 @@ def copy_of(value: Any, made: dict[int, Any]) -> Any:
 
 def difference(one: Any, other: Any) -> tuple[str | int, ...] | None:
     """The path to the first place where two values differ, or `None` if they are equal."""
-    if converter_of(type(one)) and not is_row(type(one)):
+    if converter_of(one.__class__) and not is_row(one.__class__):
         one, other = plain_value(one), plain_value(other)
     with suppress(TypeError, ValueError):  # An array or pandas' `NA` inside is neither.
         if one == other or (one != one and other != other):  # A NaN is as good as another.

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import partial, reduce
-from types import NoneType
+from types import FunctionType, NoneType
 from typing import Any, TypeVar, assert_never, get_args, get_origin, get_type_hints
 
 from typing_extensions import Format, get_annotations
@@ -117,19 +117,22 @@ def annotations_of(function: Any) -> list[object]:
 
     Unlike the types at a flow's ends, a name that can't be resolved spoils only its own part.
     """
-    while isinstance(function, partial):
-        function = function.func
-    if isinstance(function, type) or isinstance(get_origin(function), type):
-        return [function]
-    function = inspect.unwrap(function)
-    if not inspect.isroutine(function):
-        function = inspect.unwrap(type(function).__call__)
+    if type(function) is not FunctionType or hasattr(function, "__wrapped__"):
+        while isinstance(function, partial):
+            function = function.func
+        if isinstance(function, type) or isinstance(get_origin(function), type):
+            return [function]
+        function = inspect.unwrap(function)
+        if not inspect.isroutine(function):
+            function = inspect.unwrap(function.__call__)
     hints: dict[str, object] = {}
-    with suppress(TypeError, ValueError):
-        hints = get_annotations(function, format=Format.FORWARDREF)
+    try:
+        hints.update(getattr(function, "__annotations__", {}))
+    except NameError:  # From Python 3.14, they are evaluated here.
+        hints.update(get_annotations(function, format=Format.FORWARDREF))
     forms = [hints.pop("return", object), *hints.values()]
     forms = [form if isinstance(form, type) else _unquoted(form, function) for form in forms]
-    if get_origin(forms[0]) in _AWAITED:
+    if not isinstance(forms[0], type) and get_origin(forms[0]) in _AWAITED:
         forms[0] = get_args(forms[0])[-1]
     return forms
 

@@ -140,14 +140,16 @@ def _stated(form: object) -> Declared:
 
 def _has_secrets(root: Node) -> bool:
     pending, seen = [root], {root}
+    forms: dict[int, object] = {}
     while pending:
         node = pending.pop()
-        if any(declared(form).contents.hides for form in _forms(node) if form is not object):
-            return True
-        inside = [child for child in dict.fromkeys(children(node)) if child not in seen]
-        seen.update(inside)
-        pending += inside
-    return False
+        for form in _forms(node):
+            forms[id(form)] = form
+        if not isinstance(node, nodes.Arr | nodes.Act):
+            inside = set(children(node)) - seen
+            seen |= inside
+            pending += inside
+    return any(declared(form).contents.hides for form in forms.values())
 
 
 def _forms(node: Node) -> list[object]:

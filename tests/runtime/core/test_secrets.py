@@ -299,3 +299,27 @@ def test_a_redacted_member_of_a_union_keeps_its_tag():
 def test_a_root_models_serializer_applies_in_prompts_and_files():
     pins = RootModel[list[Annotated[str, PlainSerializer(lambda pin: pin[-1])]]](["1234"])
     assert show(pins).data["value"] == json.loads(plain_of(type(pins)).dump(pins)) == ["4"]
+
+
+class Early(BaseModel):
+    later: "Annotated[Later, Field(exclude=True)]"
+    card: "Card"
+
+
+class Later(BaseModel):
+    word: str
+
+
+class Page(BaseModel, Generic[T]):
+    item: T
+
+
+async def test_a_model_that_names_a_later_one_hides_its_fields():
+    def make(_: object) -> Early:
+        return Early(later=Later(word="HUSH"), card=CARD)
+
+    assert (await sent(act(make)))[0].data == {"type": "Early", "card": SHOWN}
+
+
+async def test_a_generic_models_declared_argument_counts():
+    assert (await sent(giving(Page[Card], Page(item=CARD))))[0].data["item"] == SHOWN
