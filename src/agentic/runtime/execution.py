@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from agentic.errors import Fault, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased, operand
+from agentic.flow.nodes import WaitFor
 from agentic.runtime.address import acting
 from agentic.runtime.cancellation import by_deadline, checkpoint
 from agentic.runtime.interpreter import plan_of, site_of
 from agentic.runtime.meanings import reported_run
 from agentic.runtime.metering import Ledger, Metered
-from agentic.runtime.pool import Slot
+from agentic.runtime.pool import Pool, Slot
 from agentic.runtime.preflight import model_faults, supply_faults
-from agentic.runtime.scope import Reader, Run, Scope
-from agentic.runtime.seam import Seam
+from agentic.runtime.scope import Run, Scope
+from agentic.runtime.seam import Body, Seam
+from agentic.runtime.store.deadlock import Resolver
+from agentic.runtime.store.session import Session
 from agentic.runtime.streaming import Channel
 
 if TYPE_CHECKING:
@@ -53,14 +56,6 @@ async def execute(
     observers = (*runtime.observers, channel.put) if channel else runtime.observers
     code = plan_of(flow, observed=bool(observers)).code
 
-    def run_on(seam: Seam, reader: Reader | None) -> Awaitable[B]:
-        metered = Metered(seam, live.models, limits, ledger)
-        seam = journal(metered) if journal else metered
-        run = Run(seam, live.models, limits, observers, reader)
-        body = partial(in_time, metered, Scope(run, (), slot))
-        result = reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
-        return cast("Awaitable[B]", result)  # The plan has erased `B`.
-
     async def in_time(metered: Metered, scope: Scope) -> object:
         outer_act = acting.get()
         try:
@@ -73,12 +68,20 @@ async def execute(
             checkpoint()
 
     reader = channel.caught_up if channel else None
-    if runtime.store is None:
-        return await run_on(live, reader)
-    with await runtime.store.session(
+    matcher = runtime.store and await runtime.store.matcher(
         live, live.models, lambda: _raise_any(model_faults(flow, live.models, limits))
-    ) as recorded:
-        return await run_on(recorded, recorded.watching(reader) if reader else None)
+    )
+    metered = Metered(matcher or live, live.models, limits, ledger)
+    run = Run(journal(metered) if journal else metered, live.models, limits, observers, reader)
+    body: Body = partial(in_time, metered, Scope(run, (), slot))
+    if matcher:
+        waits = bool(journal) and any(isinstance(s.node, WaitFor) for s in plan_of(flow).needs)
+        resolver = Resolver(limits, metered.overspent, reader, may_suspend=waits)
+        run.seam = session = Session(run.seam, matcher, resolver, value)
+        run.pool = cast("type[Pool[Any]]", session.pool)  # A run only calls it.
+        body = partial(session.run, body)
+    result = reported_run(site_of(flow.node, (), ()), run, body) if observers else body()
+    return cast(B, await result)  # The plan has erased `B`.
 
 
 def _raise_any(faults: Sequence[Fault]) -> None:

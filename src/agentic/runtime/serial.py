@@ -12,6 +12,7 @@ from agentic import errors
 from agentic.contracts import Json
 from agentic.errors import DecodeError, ProviderError
 from agentic.questions import Reading
+from agentic.runtime.attributes import dump_attributes, restore_attributes
 from agentic.runtime.messages import ModelId, ToolCall, Turn, Verdict
 from agentic.usage import Shares, Usage
 
@@ -47,6 +48,7 @@ class _Failure(TypedDict):
     provider: NotRequired[str]
     status: NotRequired[int]
     request_id: NotRequired[str]
+    attributes: NotRequired[dict[str, Any]]
     usage: NotRequired[Usage]
     shares: NotRequired[Shares]
 
@@ -64,6 +66,7 @@ def dump_reply(reply: Reply) -> dict[str, Json]:
         "request_id": reply.request_id,
         "usage": _plain(reply.usage),
         "shares": _plain(reply.shares),
+        "attributes": dump_attributes(reply),
     }
     stated = {name: fact for name, fact in facts.items() if fact}
     return {"error": base.__name__, "message": reply.message, **stated}
@@ -117,6 +120,7 @@ def _error(stored: _Failure) -> ProviderError:
         usage=stored.get("usage"),
     )
     error.shares = stored.get("shares", ())
+    restore_attributes(error, stored.get("attributes", {}))
     return error
 
 

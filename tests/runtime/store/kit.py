@@ -47,3 +47,12 @@ async def _sleep(pair):
 
 after_delay = act(_sleep)
 """Takes `(value, seconds)`, and gives the value that much later."""
+
+
+def as_released(path):
+    """Rewrite a recording as 0.1.0 would have left it: with no hashes and no cut-offs."""
+    lines = (json.loads(line) for line in path.read_bytes().splitlines())
+    kept = (
+        {k: v for k, v in line.items() if k != "hash"} for line in lines if "cut_off" not in line
+    )
+    path.write_text("".join(json.dumps(line) + "\n" for line in kept))

@@ -4,7 +4,9 @@ import asyncio
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import make_dataclass
+from random import Random
 from typing import Annotated
 
 import pytest
@@ -58,10 +60,41 @@ async def test_equal_requests_in_a_row_keep_their_order(path):
     assert await runtime(path, "replay").run(flow, "same") == "n2"
 
 
-async def test_a_further_equal_request_takes_nobodys_answer_by_coming_first(path):
-    recorded = await runtime(path, "record", counting()).run(titles, delayed(0, 0, 0))
-    longer = runtime(path, "replay_or_record", counting("new"))
-    assert await longer.run(titles, delayed(3, 2, 1, 0)) == [*recorded, "new0"]
+@pytest.mark.parametrize("seed", range(12))
+async def test_a_changed_list_pays_only_for_more_equal_requests_and_then_stays_put(path, seed):
+    random, model, known = Random(seed), counting(), set()
+
+    def timed(topics):
+        return [(topic, random.randrange(3) / 1000) for topic in topics]
+
+    most = Counter()
+    for _ in range(4):
+        topics = random.choices("ab", k=random.randint(1, 6))
+        most |= Counter(topics)
+        result = await runtime(path, "replay_or_record", model).run(titles, timed(topics))
+        assert len(set(result)) == len(topics)
+        for mode in "replay", "replay_or_record":
+            assert await runtime(path, mode, model).run(titles, timed(topics)) == result
+        known.update(result)
+        assert len(model.requests) == most.total()
+    assert set(await runtime(path, "replay").run(titles, timed(most.elements()))) == known
+
+
+async def test_a_moved_call_is_answered_while_a_new_one_is_still_in_flight(path):
+    await runtime(path, "record", counting()).run(each(title), ["old"])
+    order = []
+
+    async def slowly(_):
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return respond("new")
+
+    async def note(text):
+        order.append(text)
+
+    both = runtime(path, "replay_or_record", scripted(slowly))
+    await both.run(each(title >> act(note)), ["fresh", "old"])
+    assert order == ["n0", "new"]
 
 
 async def test_answers_follow_their_inputs_when_a_list_shifts(path):

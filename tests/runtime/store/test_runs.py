@@ -3,6 +3,8 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
 
 import pytest
 
@@ -155,6 +157,36 @@ async def test_a_handled_failure_replays_down_the_same_branch(path):
     assert isinstance(replayed, Left)
     assert (type(replayed.value), str(replayed.value)) == (Throttled, str(recorded.value))
     assert replayed.value.status == 429
+
+
+class Tier(Enum):
+    FREE = 1
+
+
+@dataclass(frozen=True)
+class Quota:
+    tier: Tier
+    renews: datetime
+
+
+async def test_a_subclass_of_an_error_keeps_its_data_and_not_its_credentials(path):
+    error = Throttled(3)
+    data = {"wait": 2.5, "span": (1, None), "quota": Quota(Tier.FREE, datetime(2030, 1, 2))}
+    vars(error).update(data, headers={"X-Api-Key": "sk-hidden"}, lock=asyncio.Lock())
+    await runtime(path, "record", scripted([error])).run(title.catch(Throttled), "x")
+    replayed = await runtime(path, "replay").run(title.catch(Throttled), "x")
+    assert {name: getattr(replayed.value, name) for name in data} == data
+    assert "sk-hidden" not in path.read_text()
+
+
+async def test_two_stores_on_one_file_share_answers_and_overwrite_none(path):
+    first, second = (runtime(path, "replay_or_record", counting(name)) for name in "ab")
+    await second.run(blurb, "opens the file")
+    await first.run(blurb, "opens the file")
+    recorded = await first.run(book, "x")
+    assert await second.run(book, "x") == recorded
+    meanwhile = act(lambda topic: first.run_sync(title, topic) and topic)
+    assert await second.run(meanwhile >> title, "y") == "a2"
 
 
 async def test_a_step_whose_failure_is_shown_to_a_model_can_be_renamed(path):

@@ -9,7 +9,7 @@ from agentic.errors import DecodeError, ProviderError
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.serial import Reply, load_reply
-from agentic.runtime.store import lines
+from agentic.runtime.store import edits, lines
 from agentic.runtime.store.lines import Call
 from agentic.runtime.store.requests import Named, Request
 
@@ -42,13 +42,19 @@ class Asked(NamedTuple):
         return dict([self.model, self.request.task]) | self.request.glossaries
 
 
-def timed_out(seconds: float) -> dict[str, Json]:
-    """The reply of a call that a `.timeout` cut off."""
-    return {"error": "StepTimeout", "seconds": seconds}
-
-
 def to_call(asked: Asked, reply: Mapping[str, Json]) -> Call:
     """The line for `reply`, which says who answered only if that isn't who was asked."""
+    return _call(asked, reply, edits.hash_of(reply), None)
+
+
+def copy_of(call: Call, asked: Asked) -> Call:
+    """The line that gives the answer `call` a second place."""
+    return _call(asked, call.read()["reply"], call.hash, (call.at, call.run))
+
+
+def _call(
+    asked: Asked, reply: Mapping[str, Json], hash: str, source: tuple[str, int] | None
+) -> Call:
     request, model, place = asked.request, asked.model, asked.place
     line = lines.dump(
         {
@@ -60,10 +66,13 @@ def to_call(asked: Asked, reply: Mapping[str, Json]) -> Call:
             **({} if asked.role is None else {"role": asked.role}),
             "task": request.task.name,
             "run": asked.run,
+            **({"copy_of": list(source)} if source else {}),
+            **({"hash": hash} if hash else {}),
             "key": request.key,
         }
     )
-    return Call(line, 0, request.key, model.name, place, asked.run, "error" in reply)
+    slot = request.key, model.name, place, asked.run
+    return Call(line, 0, *slot, failed="error" in reply, hash=hash, copy_of=source)
 
 
 def to_reply(call: Call, model: Json, message: Conversation | Judgement) -> Reply | float:
@@ -77,6 +86,8 @@ def to_reply(call: Call, model: Json, message: Conversation | Judgement) -> Repl
         return reply
     if not _fits(reply, message):
         raise DecodeError("the reply doesn't fit the request")
+    if call.hash and call.hash != edits.hash_of(stored):
+        edits.check(reply, message)
     return replace(reply, replayed=True)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _LOCK_SECONDS = 60
+_TAIL = 64
 
 
 class Stamp(NamedTuple):
@@ -25,6 +26,20 @@ class Stamp(NamedTuple):
     inode: int
     size: int
     modified: int
+
+
+class _Extent(NamedTuple):
+    """The whole lines at the start of a file."""
+
+    size: int = 0
+    count: int = 0
+    tail: bytes = b""
+    """Their last bytes, which an edit that changes the size would move."""
+
+    def plus(self, data: bytes) -> "_Extent":
+        whole = data[: data.rfind(b"\n") + 1]
+        tail = (self.tail + whole[-_TAIL:])[-_TAIL:]
+        return _Extent(self.size + len(whole), self.count + whole.count(b"\n"), tail)
 
 
 class RecordingFile:
@@ -36,6 +51,7 @@ class RecordingFile:
         """The file as it was last read or written here, or `None` if there was none."""
         self._defined: set[str] = set()
         self._ends_well = False
+        self._known = _Extent()
 
     def stamp(self) -> Stamp | None:
         """The file as it is now."""
@@ -50,9 +66,31 @@ class RecordingFile:
         """All that the file holds. It takes no lock, so a read-only folder will do."""
         stamp = self.stamp()
         with self._reporting("read"):
-            contents = lines.parse(self.path.read_bytes(), self.path) if stamp else Contents()
+            data = self.path.read_bytes() if stamp else b""
+        contents = lines.parse(data, self.path)
         self.seen, self._defined, self._ends_well = stamp, set(contents.definitions), False
+        self._known = _Extent().plus(data)
         return contents
+
+    def read_more(self) -> list[tuple[int, bytes]] | None:
+        """The numbered lines that others have appended, or `None` if more than that has changed."""
+        known, stamp = self._known, self.stamp()
+        if stamp is None or (self.seen and stamp.inode != self.seen.inode):
+            return [] if stamp == self.seen else None
+        if stamp == self.seen and stamp.size == known.size:
+            return []
+        with self._reporting("read"), self.path.open("rb") as file:
+            file.seek(known.size - len(known.tail))
+            if file.read(len(known.tail)) != known.tail:
+                return None
+            data = file.read()
+        if stamp != self.seen:
+            if known.size and not data.strip():  # It was saved with nothing added, so edited.
+                return None
+            self.seen, self._ends_well = stamp, False
+        self._known = known.plus(data)
+        added = enumerate(data.removeprefix(lines.BOM).split(b"\n")[:-1], known.count + 1)
+        return [(number, text) for number, line in added if (text := line.strip())]
 
     def append(self, calls: Sequence[bytes], definitions: Mapping[str, Json]) -> None:
         """Add `calls`, after those of their `definitions` that the file may lack."""
@@ -63,7 +101,10 @@ class RecordingFile:
             with self.path.open("a+b") as file:
                 opening = b"" if self._ends_well else _mend_end(file)
                 self._ends_well = False  # Until the whole write is known to have gone through.
-                file.write(opening + _joined(new, calls))
+                start, data = file.seek(0, os.SEEK_END), opening + _joined(new, calls)
+                file.write(data)
+            if start == self._known.size:
+                self._known = self._known.plus(data)
             self._defined.update(new)
             self.seen, self._ends_well = self.stamp(), True
 

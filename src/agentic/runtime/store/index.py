@@ -22,6 +22,8 @@ class Equals:
         earliest = self._earliest.get(call.at)
         if call.spare and earliest and not earliest.spare:
             return
+        if call.copy_of and (source := self._slots.get(call.copy_of)):
+            call.original = source.original or source
         self._slots[call.at, call.run] = call
         if not earliest or earliest.run == call.run or _rank(call) < _rank(earliest):
             self._earliest[call.at] = call
@@ -48,14 +50,33 @@ class Index:
         self._calls: dict[str, list[Call]] = {}
         self._equals: dict[tuple[str, str], Equals] = {}
         self._models: dict[tuple[str, str | None], str] = {}
+        self.has_cut_offs: bool = False
+        self.notes_cut_offs: bool = True
+        """Whether every run in it would have said where it was cut off, as 0.1.0 didn't."""
         for call in contents.calls:
-            self._calls.setdefault(call.key, []).append(call)
+            self._enter(call)
 
     def add(self, call: Call) -> None:
         self.contents.calls.append(call)
+        self._enter(call)
+
+    def _enter(self, call: Call) -> None:
+        if not call.model:
+            self.has_cut_offs = True
+        elif not call.hash:
+            self.notes_cut_offs = False
         self._calls.setdefault(call.key, []).append(call)
         if equals := self._equals.get((call.key, call.model)):
             equals.add(call)
+
+    @cached_property
+    def after(self) -> dict[str, list[Call]]:
+        """The later turns that the file held when this was first needed, by the key before."""
+        later: dict[str, list[Call]] = {}
+        for call in self.contents.calls:
+            if b'"after"' in call.line:
+                later.setdefault(str(call.read().get("after")), []).append(call)
+        return later
 
     def equals(self, key: str, model: str) -> Equals:
         """What `model` answered to the request `key`."""

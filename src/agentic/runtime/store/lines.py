@@ -1,4 +1,4 @@
-"""The format of a recording: a header, and then a definition or a call on each line."""
+"""The format of a recording: a header, then a definition, a call or a cut-off on each line."""
 
 import json
 import re
@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NotRequired, TypeAlias
+from typing import Annotated, Any, NotRequired, TypeAlias
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from agentic.contracts import Json
@@ -27,7 +27,7 @@ Slot: TypeAlias = tuple[str, str, str, int]
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """One recorded call. Only what finds it is parsed until it is used."""
+    """One recorded call or, with no model, a cut-off. Only what finds it is parsed at first."""
 
     line: bytes
     number: int
@@ -38,6 +38,12 @@ class Call:
     failed: bool
     spare: bool = False
     """Left by a `record` run that didn't finish, so it never displaces another answer."""
+    hash: str = ""
+    """Of the reply as the model gave it. Lines from 0.1.0 have none."""
+    copy_of: tuple[str, int] | None = None
+    """The place and run of the answer that this line repeats."""
+    original: "Call | None" = None
+    """That answer, once an index has found it. A run uses only one of the two."""
 
     @property
     def slot(self) -> Slot:
@@ -66,9 +72,26 @@ class _Call(TypedDict):
     step: str
     at: str
     run: int
-    model: str
+    model: Annotated[str, Field(min_length=1)]
     task: str
     reply: _Reply
+    key: str
+    spare: NotRequired[bool]
+    hash: NotRequired[str]
+    copy_of: NotRequired[tuple[str, int]]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class _Cause(TypedDict):
+    by: str
+    model: NotRequired[str]
+    streamed: NotRequired[list[str]]
+
+
+class _CutOff(TypedDict):
+    at: str
+    run: int
+    cut_off: _Cause | None
     key: str
     spare: NotRequired[bool]
 
@@ -114,20 +137,26 @@ def parse(data: bytes, path: Path) -> Contents:
     _check_header(*numbered[0], path)
     if is_torn(numbered[-1][1]):
         numbered.pop()
-    outline = _outline()
-    for number, line in numbered[1:]:
+    read_lines(numbered[1:], path, contents)
+    return contents
+
+
+def read_lines(numbered: list[tuple[int, bytes]], path: Path, contents: Contents) -> None:
+    """Add whole lines, with their numbers, to `contents`."""
+    outline = _adapter(_Call)
+    for number, line in numbered:
         try:
             call: _Call | None = outline.validate_json(line)
         except ValidationError:
             call = _read_slowly(number, line, path, contents)
         if call is not None:
             slot = call["key"], call["model"], call["at"], call["run"]
-            failed, spare = "error" in call["reply"], call.get("spare", False)
-            contents.calls.append(Call(line, number, *slot, failed, spare))
+            flags = "error" in call["reply"], call.get("spare", False)
+            more = call.get("hash", ""), call.get("copy_of")
+            contents.calls.append(Call(line, number, *slot, *flags, *more))
     for found in contents.calls:
-        if found.model not in contents.definitions:
+        if found.model and found.model not in contents.definitions:
             raise damaged(path, found.number, f"no line defines the model {found.model!r}")
-    return contents
 
 
 def damaged(path: Path, number: int, problem: str) -> RecordingError:
@@ -139,8 +168,8 @@ def damaged(path: Path, number: int, problem: str) -> RecordingError:
 
 
 @cache
-def _outline() -> TypeAdapter[_Call]:
-    return TypeAdapter(_Call)
+def _adapter(form: type) -> TypeAdapter[Any]:
+    return TypeAdapter(form)
 
 
 def _read_slowly(number: int, line: bytes, path: Path, contents: Contents) -> _Call | None:
@@ -152,8 +181,13 @@ def _read_slowly(number: int, line: bytes, path: Path, contents: Contents) -> _C
                 contents.definitions[entry["define"]] = entry["as"]
             case {"agentic_recording": _}:  # Two recordings were joined.
                 _check_header(number, line, path)
+            case {"cut_off": _}:
+                cut = _adapter(_CutOff).validate_python(entry)
+                slot = cut["key"], "", cut["at"], cut["run"]
+                contents.calls.append(Call(line, number, *slot, True, cut.get("spare", False)))
             case _:
-                return _outline().validate_python(entry)
+                call: _Call = _adapter(_Call).validate_python(entry)
+                return call
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'])) or 'the line'}: {first['msg']}"

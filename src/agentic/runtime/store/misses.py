@@ -25,7 +25,8 @@ def explain(
     request: Request, model: Named | None, step: str, place: str, contents: Contents
 ) -> str:
     """Why nothing in `contents` answers `request`."""
-    if not contents.calls:
+    calls = [call for call in contents.calls if call.model]
+    if not calls:
         return "It holds no calls."
     news, name = request.news, model.name if model else None
 
@@ -44,7 +45,7 @@ def explain(
     def recorded(call: Call) -> _Facts:
         return _facts(call.read() | ({} if model else {"model": None}), known)
 
-    ranked = [(likeness(call), call.at == place, call) for call in contents.calls]
+    ranked = [(likeness(call), call.at == place, call) for call in calls]
     likeliest = nlargest(_COMPARED, ranked, key=lambda entry: entry[:2])
     peers = (call for rank, _, call in likeliest if rank == likeliest[0][0])
     nearest = min(peers, key=lambda call: _distance(recorded(call), now))

@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from agentic.contracts import Json
-from agentic.errors import DecodeError, ReplayMiss
-from agentic.runtime.messages import Conversation, Judgement
+from agentic.errors import DecodeError, RecordingError, ReplayMiss
+from agentic.runtime.messages import Conversation, Judgement, Turn
 from agentic.runtime.serial import Reply
-from agentic.runtime.store import entries, lines
-from agentic.runtime.store.entries import Asked
+from agentic.runtime.store import edits, entries, lines
 from agentic.runtime.store.file import RecordingFile
 from agentic.runtime.store.index import Index
 from agentic.runtime.store.lines import Call, Contents
 from agentic.runtime.store.requests import Named
-from agentic.runtime.store.takes import Take
+from agentic.runtime.store.takes import Order, Take
 
 Mode: TypeAlias = Literal["record", "replay", "replay_or_record"]
 
@@ -30,30 +29,61 @@ class Recording:
         self._take = Take(self._file) if mode == "record" else None
         self._index = Index(Contents() if self._take else self._file.read())
         self._lock = threading.Lock()
+        self._is_stale = False
+        self._written: set[bytes] = set()
 
     @property
     def contents(self) -> Contents:
         """The calls that can be replayed."""
         return self._index.contents
 
+    @property
+    def has_cut_offs(self) -> bool:
+        """Whether any branch is recorded as cut off."""
+        return self._index.has_cut_offs
+
+    @property
+    def notes_cut_offs(self) -> bool:
+        """Whether a call that was cut off would be recorded as such."""
+        return self._index.notes_cut_offs
+
     def is_stale(self) -> bool:
         """Whether the file has been deleted, replaced or edited since it was read."""
-        with self._lock:
-            seen, now = self._file.seen, self._file.stamp()
-        if self.mode == "replay_or_record" and seen and now and now.inode == seen.inode:
+        if self.mode == "replay_or_record":
             # Rereading whenever another process appends would take quadratic time.
-            return now != seen and now.size <= seen.size
-        return self.mode != "record" and now != seen
-
-    def at(self, asked: Asked) -> Sequence[Call]:
-        """The answers to this request that were given in this place, the fittest first."""
+            self.catch_up()
+            return self._is_stale
         with self._lock:
-            return self._index.equals(*asked.identity).at(asked.place, asked.run)
+            return self.mode == "replay" and self._file.stamp() != self._file.seen
 
-    def equals(self, asked: Asked) -> Sequence[Call]:
-        """The answers to this request, wherever they were given."""
+    def catch_up(self) -> bool:
+        """Take in what other stores have appended, and say whether there was anything."""
         with self._lock:
-            return self._index.equals(*asked.identity).in_order
+            added = None if self._is_stale else self._file.read_more()
+            self._is_stale = added is None
+            if not added:
+                return False
+            more = Contents(definitions=self.contents.definitions)
+            try:
+                lines.read_lines(added, self._file.path, more)
+            except RecordingError:  # The next run reads the whole file, and reports any damage.
+                self._is_stale = True
+                return False
+            for call in more.calls:
+                if call.line not in self._written:
+                    self._index.add(call)
+            self._written.clear()
+            return True
+
+    def at(self, identity: tuple[str, str], place: str, run: int) -> Sequence[Call]:
+        """The answers to a request that were given in this place, the fittest first."""
+        with self._lock:
+            return self._index.equals(*identity).at(place, run)
+
+    def equals(self, identity: tuple[str, str]) -> Sequence[Call]:
+        """The answers to a request, wherever they were given."""
+        with self._lock:
+            return self._index.equals(*identity).in_order
 
     def last_model(self, key: str, role: str | None) -> Named:
         """Who stands in for a provider that the runtime lacks. The name is empty if nobody."""
@@ -66,7 +96,17 @@ class Recording:
         try:
             return entries.to_reply(call, self.contents.definitions[call.model], message)
         except DecodeError as error:
-            raise lines.damaged(self._file.path, call.number, str(error)) from None
+            raise self.damaged(call, str(error)) from None
+
+    def damaged(self, call: Call, problem: str) -> RecordingError:
+        """The error for a call that can't be used."""
+        return lines.damaged(self._file.path, call.number, problem)
+
+    def shows_rejection_of(self, call: Call, turn: Turn) -> bool:
+        """Whether a later line proves that `turn`, as `call` has it now, was answered."""
+        with self._lock:
+            later = self._index.after.get(call.key, ())
+        return any(edits.follows(line.read(), turn) for line in later)
 
     def miss(self, reason: str) -> ReplayMiss:
         """The error for a request with no answer."""
@@ -80,18 +120,16 @@ class Recording:
         with self._lock:
             self._file.append((), {})
 
-    def write(self, asked: Asked, reply: Mapping[str, Json]) -> Call:
-        """Put an answer on disk, and offer it to later runs."""
-        call, definitions = entries.to_call(asked, reply), asked.definitions
+    def write(self, call: Call, definitions: Mapping[str, Json], order: Order) -> None:
+        """Put a line on disk, and offer it to later runs."""
         with self._lock:
             if self._take:
-                order = asked.run, asked.at.site.place, asked.at.indices
                 self._take.write(call, definitions, order)
             else:
                 self._file.append([call.line], definitions)
+                self._written.add(call.line)
                 self.contents.definitions |= definitions
                 self._index.add(call)
-        return call
 
     def end(self, run: int, *, succeeded: bool) -> None:
         """Note how a run ended."""

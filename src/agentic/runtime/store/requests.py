@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from agentic.contracts import Json, Media, Shown
 from agentic.flow.nodes import Brief, Draft
-from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId
+from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn
 from agentic.runtime.models import ModelStep
 from agentic.runtime.serial import dump_record
 
@@ -50,7 +50,7 @@ def _request(task: Named, shown: Shown, history: Sequence[Exchange]) -> Request:
     glossaries: dict[str, Json] = {}
     if not history:
         opening = _shown("input", shown, glossaries)
-        return Request(_digest([task.name, opening]), task, opening, glossaries)
+        return Request(digest([task.name, opening]), task, opening, glossaries)
     last = history[-1]
     before = _keys.get(history[-2]) if len(history) > 1 else None
     news: dict[str, Json] = {"after": before or _request(task, shown, history[:-1]).key}
@@ -66,10 +66,15 @@ def _request(task: Named, shown: Shown, history: Sequence[Exchange]) -> Request:
             )
             for result in last.results
         ]
-    calls = [dump_record(call) for call in last.turn.calls]
-    raw = json.dumps(last.turn.raw, sort_keys=True)  # It may have been through an editor.
-    key = _keys[last] = _digest([last.turn.text, calls, raw, news])
+    key = _keys[last] = key_after(last.turn, news)
     return Request(key, task, news, glossaries)
+
+
+def key_after(turn: Turn, news: Json) -> str:
+    """The key of the request that tells a model what came of its `turn`."""
+    calls = [dump_record(call) for call in turn.calls]
+    raw = json.dumps(turn.raw, sort_keys=True)  # It may have been through an editor.
+    return digest([turn.text, calls, raw, news])
 
 
 def _task(step: ModelStep) -> Named:
@@ -112,9 +117,9 @@ def _fingerprint(media: Media) -> str:
 
 
 def _named(kind: str, value: Json) -> Named:
-    return Named(f"{kind}#{_digest(value)[:16]}", value)
+    return Named(f"{kind}#{digest(value)[:16]}", value)
 
 
-def _digest(value: Json) -> str:
-    # Keys aren't sorted: a model reads fields in their order, so the order is part of a request.
+def digest(value: Json) -> str:
+    """Keys aren't sorted: a model reads fields in their order, so that is part of a request."""
     return sha256(json.dumps(value).encode()).hexdigest()[:32]

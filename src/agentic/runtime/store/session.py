@@ -1,223 +1,297 @@
-"""One run's use of a recording: the seam that replays an answer, or gets one and records it."""
+"""One run's use of a recording, and what it does about timing.
 
-from __future__ import annotations
+A replayed call takes no time, so races would end differently. A recording therefore says where
+each branch was cut off, and in a replay the branch blocks there. A sibling's failure cancels it
+again; a timeout or a budget strikes as soon as everything under it is blocked.
+"""
 
-import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from asyncio import CancelledError
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
-from agentic.contracts import Json
-from agentic.errors import FatalError, ProviderError, ReplayMiss, StepTimeout
+from agentic.errors import BudgetSpent, StepTimeout
 from agentic.flow.nodes import Act
 from agentic.runtime.address import Address
-from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
-from agentic.runtime.models import Models, ModelStep, need_of
-from agentic.runtime.pool import Slot
-from agentic.runtime.provider import identify
-from agentic.runtime.scope import Reader
+from agentic.runtime.messages import Conversation, Judgement, Listener, Turn, Verdict
+from agentic.runtime.pool import Pool, Slot
 from agentic.runtime.seam import Body, Layer, Seam, Wait
-from agentic.runtime.serial import dump_reply
-from agentic.runtime.store import entries
+from agentic.runtime.store.branches import Blocked, Branch, Group
+from agentic.runtime.store.cutoffs import CALLER, SIBLING, CutOff, CutOffs, Interruption, Point
+from agentic.runtime.store.deadlock import Expired, Resolver
 from agentic.runtime.store.entries import Asked
-from agentic.runtime.store.lines import Call
-from agentic.runtime.store.lull import Lull
-from agentic.runtime.store.misses import explain
-from agentic.runtime.store.recording import Recording
-from agentic.runtime.store.requests import Named, named_model, request_of
+from agentic.runtime.store.matching import Answer, Matcher, Message, Unanswered
 
-Message = TypeVar("Message", Conversation, Judgement)
-Answer = TypeVar("Answer", Turn, Verdict)
+A = TypeVar("A")
 
-_PATIENCE = 1.0
-_CLOCK_TICK = 0.02  # By which a timer may fire early, on Windows.
+_branch: ContextVar[Branch] = ContextVar("branch")
+_FAILING = -1  # Ends the path of a failure that came after a sibling's.
 
 
-class _Timeout(NamedTuple):
-    """A `.timeout` around the current branch."""
-
-    session: Session
-    seconds: float
-    deadline: float
-    cut_off: list[Asked]
-
-
-_timeouts: ContextVar[tuple[_Timeout, ...]] = ContextVar("timeouts", default=())
-
-
-class _Expired(FatalError):
-    """Carries a replayed timeout past every handler inside its `.timeout`."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(str(StepTimeout.after(seconds)))
-        self.seconds = seconds
+class _Jobs(NamedTuple):
+    results: Body
 
 
 @dataclass
-class _Lending:
-    """The answers to one request, as a run hands them to calls in other places."""
+class _Tee:
+    """Keeps what a call streams, as a reader may leave because of it."""
 
-    rest: Iterator[Call]
-    next: Call | None
-    lent: list[tuple[Asked, Call]] = field(default_factory=list[tuple[Asked, Call]])
+    listener: Listener
+    deltas: list[str] = field(default_factory=list[str])
+
+    async def write(self, delta: str) -> None:
+        self.deltas.append(delta)
+        await self.listener.write(delta)
+
+    def void(self) -> None:
+        self.deltas.clear()
+        self.listener.void()
 
 
 class Session(Layer):
-    """The seam of run number `run` of a store."""
+    """The outermost layer of a run that has a store, so a blocked call holds up no budget."""
 
-    def __init__(
-        self,
-        inner: Seam,
-        recording: Recording,
-        run: int,
-        models: Models,
-        preflight: Callable[[], None],
-    ) -> None:
+    def __init__(self, inner: Seam, matcher: Matcher, resolver: Resolver, value: object) -> None:
         super().__init__(inner)
-        self._recording, self._run = recording, run
-        self._models, self._preflight = models, preflight
-        self._ready = False
-        self._identities: dict[ModelStep, Named | None] = {}
-        self._asked: Counter[tuple[object, ...]] = Counter()
-        self._used: set[Call] = set()
-        self._lendings: dict[tuple[str, str], _Lending] = {}
-        self._lull = Lull()
+        self._matcher, self._resolver, self._recording = matcher, resolver, matcher.recording
+        self._cut_offs = CutOffs(matcher.recording, matcher.run, value)
+        self._replays = matcher.recording.mode == "replay"
+        self._has_answers = False
 
-    # Not `contextlib`, which assigns to an exception's traceback: a frozen one refuses that.
-    def __enter__(self) -> Self:
-        return self
+    async def run(self, body: Body) -> object:
+        """The whole of the run."""
+        root, succeeded = Branch(Group(None, CALLER)), False
+        try:
+            result = await self._in_branch(root, body)
+            succeeded = True
+            return result
+        except CancelledError:
+            if not self._resolver.may_suspend:  # That is how a durable run is put aside.
+                self._save(root.group, CALLER)
+            raise
+        except BudgetSpent as error:
+            self._note(root)
+            self._save(root.group, self._resolver.cause_of(error))
+            raise
+        finally:
+            self._resolver.close()
+            self._recording.end(self._matcher.run, succeeded=succeeded)
 
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        self._recording.end(self._run, succeeded=failure is None)
+    def pool(
+        self, job: Callable[[int, Slot], Awaitable[A]], count: int, width: int, *rest: Any
+    ) -> _Jobs:
+        """Stands in for `Pool`, which still does all the scheduling."""
+        parent = _branch.get()
+        group, started = Group(parent, SIBLING, count, width), set[int]()
+
+        def in_branch(index: int, slot: Slot) -> Awaitable[A]:
+            started.add(index)
+            return self._in_branch(parent.child(group, index), partial(job, index, slot))
+
+        async def results() -> object:
+            try:
+                return await Pool(in_branch, count, width, *rest).results()
+            except BaseException as error:
+                # A replay would start these in the slots of jobs that ended after the stop.
+                queued = (index for index in range(count) if index not in started)
+                for index in islice(queued, max(0, width - group.cancelled)):
+                    self._note(parent.child(group, index))
+                if isinstance(error, Exception):
+                    self._save(group, self._resolver.cause_of(error))
+                raise
+
+        return _Jobs(partial(self._in_group, parent, group, results))
+
+    async def within(self, seconds: float, body: Body, at: Address, /) -> object:
+        parent, cause = _branch.get(), _timeout(seconds)
+        if alike := sum(group.cause.startswith(cause) for group in parent.group.lineage()):
+            cause += f" inside {alike} like it"
+        group = Group(parent, cause)
+        timed = partial(self._in_branch, parent.child(group, 0), body)
+        try:
+            return await self._in_group(
+                parent, group, partial(self.inner.within, seconds, timed, at)
+            )
+        except Expired as expired:
+            if expired.group is not group:
+                raise
+            raise StepTimeout.after(seconds) from None
+        except StepTimeout:
+            if group.has_failed:  # It came from further in.
+                raise
+            self._save(group, cause)
+            blocked = group.was_blocked
+            if blocked and all(why.cause != cause for why in blocked):
+                # Only the blocking made it late, so that is no outcome of the flow.
+                why = next((why for why in blocked if why.miss), None)
+                await self._resolver.block(parent, why or self._unanswered(blocked[0].cause))
+            raise
 
     def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+        if conversation.listener and not self._replays:
+            conversation = replace(conversation, listener=_Tee(conversation.listener))
         return self._call(self.inner.turn, conversation, at)
 
     def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         return self._call(self.inner.answer, request, at)
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
-        return self._lull.during(self.inner.act(step, value, at))
-
-    def wait(self, wait: Wait, slot: Slot, /) -> Awaitable[object]:
-        return self._lull.during(self.inner.wait(wait, slot))
-
-    def watching(self, reader: Reader) -> Reader:
-        """`reader`, such that a branch which waits for it counts as still moving."""
-        return lambda: self._lull.during(reader())
+        return self._effect(partial(self.inner.act, step, value, at), at)
 
     def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
-        return self._lull.during(self.inner.pause(seconds, at))
+        return self._effect(partial(self.inner.pause, seconds, at), at)
 
-    async def within(self, seconds: float, body: Body, at: Address, /) -> object:
-        timeout = _Timeout(self, seconds, asyncio.get_running_loop().time() + seconds, [])
-        outside = _timeouts.set((*_timeouts.get(), timeout))
+    async def wait(self, wait: Wait, slot: Slot, /) -> object:
+        # It begins even if it was cut off, since the branch that failed may need its slot.
+        branch = _branch.get()
+        cut_off = self._cut_off_at(branch)
         try:
-            return await self.inner.within(seconds, body, at)
-        except _Expired as expired:
-            if expired.seconds != seconds:
-                raise
-            raise StepTimeout.after(seconds) from None
-        except StepTimeout as error:
-            if not error.step:  # That of a `.timeout` further in has been given its step by now.
-                for asked in timeout.cut_off:
-                    self._record(asked, entries.timed_out(seconds))
+            answer = await self.inner.wait(wait, slot)
+        except Exception:
+            branch.steps += 1
+            raise
+        branch.steps += 1
+        if cut_off:
+            await self._resolver.block(branch, Blocked(cut_off.by))
+        return answer
+
+    async def _effect(self, do: Callable[[], Awaitable[A]], at: Address) -> A:
+        branch, is_early = _branch.get(), not self._has_answers
+        if cut_off := self._cut_off_at(branch):
+            await self._resolver.block(branch, Blocked(cut_off.by))
+        try:
+            return await do()
+        except CancelledError:
+            self._note(branch, Interruption(self._point(branch), at.site.label, is_early=is_early))
             raise
         finally:
-            _timeouts.reset(outside)
+            branch.steps += 1
 
     async def _call(
         self, ask: Callable[[Message, Address], Awaitable[Answer]], message: Message, at: Address
     ) -> Answer:
-        asked = self._identify(message, at)
-        if self._recording.mode != "record":
-            if call := self._own(asked) or await self._borrowed(asked):
-                return cast(Answer, await self._replay(call, message))  # Checked as it is read.
-            if self._recording.mode == "replay":
-                raise self._miss(asked)
-        if not self._ready:
-            self._preflight()
-            self._recording.prepare()
-            self._ready = True
+        branch, matcher = _branch.get(), self._matcher
+        asked = matcher.open_calls[at] = matcher.identify(message, at)
+        listener = message.listener if isinstance(message, Conversation) else None
+        own = matcher.own(asked)
         try:
-            reply = await self._lull.during(ask(message, at))
-        except ProviderError as error:
-            self._record(asked, dump_reply(error))
+            if own is None:
+                for group in branch.group.lineage():
+                    group.has_asked = True
+            is_answered = own and own.run == asked.run and not (own.failed or own.spare)
+            if is_answered or not (cut_off := self._cut_off_in(asked, branch)):
+                try:
+                    return await ask(message, at)
+                except Unanswered as unanswered:
+                    why = self._why(unanswered, asked, branch)
+            else:
+                for delta in cut_off.streamed:
+                    await listener.write(delta) if listener else None
+                why = self._unanswered(cut_off.by)
+            await self._resolver.block(branch, why)
+            raise AssertionError("unreachable")  # A call is released only with an error.
+        except (CancelledError, BudgetSpent):
+            if own is None:
+                deltas = listener.deltas if isinstance(listener, _Tee) else ()
+                point, facts = self._cut_offs.point_of(asked), CutOff("", asked.model.name, deltas)
+                self._note(branch, Interruption(point, at.site.label, facts))
+            branch.is_noted = True
             raise
-        except asyncio.CancelledError:
-            for timeout in self._around():
-                if timeout.deadline <= asyncio.get_running_loop().time() + _CLOCK_TICK:
-                    timeout.cut_off.append(asked)
+        finally:
+            del matcher.open_calls[at]
+            branch.steps, branch.after, self._has_answers = (
+                branch.steps + 1,
+                asked.request.key,
+                True,
+            )
+
+    def _why(self, unanswered: Unanswered, asked: Asked, branch: Branch) -> Blocked:
+        """What a call with no answer waits for. With nothing to wait for, it raises at once."""
+        if unanswered.timeout is not None:
+            for group in branch.group.lineage():
+                if group.cause.startswith(_timeout(unanswered.timeout)):
+                    raise Expired(group) from None
+        elif cut_off := _of_model(self._cut_offs.anywhere(self._cut_offs.point_of(asked)), asked):
+            return self._unanswered(cut_off.by)
+        elif not self._recording.notes_cut_offs:  # So a sibling's failure may yet explain it.
+            return Blocked(miss=unanswered.explain)
+        raise unanswered.explain() from None
+
+    async def _in_group(self, parent: Branch, group: Group, body: Body) -> object:
+        if cut_off := self._cut_off_at(parent):
+            await self._resolver.block(parent, Blocked(cut_off.by))
+        parent.inner = group
+        try:
+            return await body()
+        except (CancelledError, BudgetSpent):
+            if not group.interrupted:
+                self._note(parent)
+            parent.is_noted = True
+            parent.group.interrupted += group.interrupted
+            parent.group.was_blocked += group.was_blocked
             raise
-        self._record(asked, dump_reply(reply))
-        return reply
+        finally:
+            parent.inner = None
+            parent.steps += 1
 
-    def _identify(self, message: Conversation | Judgement, at: Address) -> Asked:
-        step = cast(ModelStep, at.site.node)  # Only a model step gets here.
-        request = request_of(message, step)
-        if step not in self._identities:
-            found = self._models.find(step)
-            identity = None if found is None else named_model(identify(found, need_of(step)))
-            self._identities[step] = identity
-        model = self._identities[step] or self._recording.last_model(request.key, step.role)
-        self._asked[visit := (request.key, model.name, at.indices)] += 1
-        return Asked(request, model, step.role, at, self._asked[visit], self._run)
+    async def _in_branch(self, branch: Branch, body: Callable[[], Awaitable[A]]) -> A:
+        group, outside = branch.group, _branch.set(branch)
+        try:
+            return await body()
+        except CancelledError:
+            group.cancelled += 1
+            self._note(branch)
+            raise
+        except Exception:
+            if group.has_failed:
+                self._note(branch, Interruption(self._point(branch, _FAILING)))
+            elif group.cause == SIBLING and self._cut_off_at(branch, _FAILING):
+                with suppress(CancelledError):  # A thread outlasted this cancellation, too.
+                    await self._resolver.block(branch, Blocked())
+            group.has_failed = True
+            raise
+        finally:
+            _branch.reset(outside)
+            group.unfinished -= 1
+            if group.stuck:
+                group.settle(self._resolver.on_stuck)
 
-    def _own(self, asked: Asked) -> Call | None:
-        self._lull.stir()
-        return next(filter(self._serves, self._recording.at(asked)), None)
+    def _point(self, branch: Branch, *more: int) -> Point:
+        return self._cut_offs.point_after(branch.after, (*branch.path, branch.steps, *more))
 
-    async def _borrowed(self, asked: Asked) -> Call | None:
-        """The first answer to an equal request that this run hasn't used."""
-        if asked.identity not in self._lendings:
-            rest = iter(self._recording.equals(asked))
-            self._lendings[asked.identity] = _Lending(rest, next(rest, None))
-        lending = self._lendings[asked.identity]
-        if self._next(lending) or self._recording.mode == "replay":
-            now = asyncio.get_running_loop().time()
-            patience = min([_PATIENCE, *((t.deadline - now) / 8 for t in self._around())])
-            await self._lull.wait(asked.at.indices, patience)
-            checkpoint()
-        if call := self._next(lending):
-            lending.lent.append((asked, call))
-        return call
+    def _cut_off_at(self, branch: Branch, *more: int) -> CutOff | None:
+        if not self._recording.has_cut_offs:
+            return None
+        return self._cut_offs.passing(self._point(branch, *more), self._matcher.replayed_run)
 
-    def _next(self, lending: _Lending) -> Call | None:
-        while lending.next and not self._serves(lending.next):
-            lending.next = next(lending.rest, None)
-        return lending.next
+    def _cut_off_in(self, asked: Asked, branch: Branch) -> CutOff | None:
+        if not self._recording.has_cut_offs:
+            return None
+        cut_off = self._cut_offs.passing(self._cut_offs.point_of(asked), asked.run)
+        return _of_model(cut_off, asked) or self._cut_off_at(branch)
 
-    def _serves(self, call: Call) -> bool:
-        return call not in self._used and (not call.failed or self._recording.mode == "replay")
+    def _unanswered(self, cause: str) -> Blocked:
+        reason = f"It was cut off by {cause}, which hasn't come again."
+        return Blocked(cause, partial(self._recording.miss, reason))
 
-    async def _replay(self, call: Call, message: Conversation | Judgement) -> Turn | Verdict:
-        self._used.add(call)
-        reply = self._recording.reply(call, message)
-        if isinstance(reply, int | float):
-            if any(timeout.seconds == reply for timeout in self._around()):
-                raise _Expired(reply)
-            raise self._recording.miss(f"It was cut off by a timeout of {reply:g} s, now gone.")
-        if isinstance(reply, ProviderError):
-            raise reply
-        if isinstance(message, Conversation) and message.listener and isinstance(reply, Turn):
-            await message.listener.write(reply.text)
-        return reply
+    def _note(self, branch: Branch, interruption: Interruption | None = None) -> None:
+        if not (self._replays or branch.is_noted):
+            branch.group.interrupted.append(interruption or Interruption(self._point(branch)))
+            branch.is_noted = True
 
-    def _record(self, asked: Asked, reply: dict[str, Json]) -> None:
-        # The new answer may take the place of one that was lent, so those move to where they went.
-        lending = self._lendings.get(asked.identity)
-        while lending and lending.lent:
-            borrower, call = lending.lent.pop()
-            self._used.add(self._recording.write(borrower, call.read()["reply"]))
-        self._used.add(self._recording.write(asked, reply))
+    def _save(self, group: Group, cause: str) -> None:
+        if group.has_asked:
+            self._cut_offs.save(group.interrupted, cause)
+        group.interrupted = []
 
-    def _miss(self, asked: Asked) -> ReplayMiss:
-        model = asked.model if asked.model.name else None
-        label, contents = asked.at.site.label, self._recording.contents
-        return self._recording.miss(explain(asked.request, model, label, asked.place, contents))
 
-    def _around(self) -> list[_Timeout]:
-        return [timeout for timeout in _timeouts.get() if timeout.session is self]
+def _timeout(seconds: float) -> str:
+    return f"a timeout of {seconds:g} s"
+
+
+def _of_model(cut_off: CutOff | None, asked: Asked) -> CutOff | None:
+    return cut_off if cut_off and asked.model.name in (cut_off.model, "") else None

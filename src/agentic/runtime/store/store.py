@@ -11,8 +11,8 @@ from typing import get_args
 from agentic.errors import ConfigError
 from agentic.runtime.models import Models
 from agentic.runtime.seam import Seam
+from agentic.runtime.store.matching import Matcher
 from agentic.runtime.store.recording import Mode, Recording
-from agentic.runtime.store.session import Session
 
 
 class Store:
@@ -38,12 +38,12 @@ class Store:
         self._recording: Recording | None = None
         self._opening = threading.Lock()
 
-    async def session(self, inner: Seam, models: Models, preflight: Callable[[], None]) -> Session:
-        """The seam of one run, which calls `preflight` before it first asks a model."""
+    async def matcher(self, inner: Seam, models: Models, preflight: Callable[[], None]) -> Matcher:
+        """The innermost layer of one run, which calls `preflight` before it first asks a model."""
         run, recording = next(self._runs), self._recording
         if recording is None or recording.is_stale():
             recording = await asyncio.to_thread(self._open, recording)
-        return Session(inner, recording, run, models, preflight)
+        return Matcher(inner, recording, run, models, preflight)
 
     def commit(self) -> None:
         """In `record` mode, let this store's answers replace the old ones though a run failed."""

@@ -81,7 +81,8 @@ class Take:
         keys = self._at_risk if self._restored else self._old_by_key
         old = (call for key in keys for call in self._old_by_key.get(key, ()))
         back = [call for call in old if call.slot not in self._finished]
-        if back:
+        ended = {run for *_, run in self._finished}  # An old cut-off would stop such a run short.
+        if back := [call for call in back if call.model or call.run not in ended]:
             self._file.append([call.line for call in back], _used(back, self._old.definitions))
         self._restored, self._at_risk = True, set()
 
@@ -91,6 +92,6 @@ def _used(calls: list[Call], definitions: Mapping[str, Json]) -> dict[str, Json]
     used: dict[str, Json] = {}
     for line in map(Call.read, calls):
         glossaries = (part.get("glossary", "") for part in (line, *line.get("results", ())))
-        names = (line["model"], line["task"], *glossaries)
+        names = (line.get("model", ""), line.get("task", ""), *glossaries)
         used |= {name: definitions[name] for name in names if name in definitions}
     return used
