@@ -4,8 +4,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -19,7 +18,7 @@ from agentic.errors import DecodeError, ProviderError
 _OWN = frozenset(("message", "provider", "status", "request_id", "usage", "shares", "step"))
 _CREDENTIAL = re.compile(r"key$|token$|secret|passw|authorization|cookie|credential", re.IGNORECASE)
 _CONTAINERS: dict[str, Any] = {cls.__name__: cls for cls in (list, tuple, set, frozenset, dict)}
-_SCALARS = (bytes, date, datetime, time, timedelta, Decimal, UUID)
+_DATA = (bytes, date, time, timedelta, Decimal, UUID, Enum, BaseModel)
 
 
 def dump_attributes(error: ProviderError) -> dict[str, Json]:
@@ -28,7 +27,8 @@ def dump_attributes(error: ProviderError) -> dict[str, Json]:
     for name, value in vars(error).items():
         if name not in _OWN and not name.startswith(("__", "_agentic_")):
             with suppress(Exception):  # A class of someone else's may raise anything here.
-                stored[name] = _dump(value, name)
+                _load(data := _dump(value, name))
+                stored[name] = data
     return stored
 
 
@@ -43,7 +43,7 @@ def restore_attributes(error: ProviderError, stored: Mapping[str, Any]) -> None:
 
 def _dump(value: Any, name: object = "") -> Json:
     cls: Any = value.__class__
-    if isinstance(value, str | bytes) and _CREDENTIAL.search(str(name)):
+    if cls in (str, bytes) and _CREDENTIAL.search(str(name)):
         return "**********"
     if value is None or cls in (str, int, float, bool):
         plain: Json = value
@@ -55,9 +55,8 @@ def _dump(value: Any, name: object = "") -> Json:
         items = [_dump(item, label if index else name) for index, item in enumerate(value)]
         return {cls.__name__: items}
     kind = f"{cls.__module__}:{cls.__qualname__}"
-    if _is_record(cls) and _find(kind) is cls:
-        return {kind: {field: _dump(item, field) for field, item in vars(value).items()}}
-    return {kind: TypeAdapter(_find(kind)).dump_python(value, mode="json")}
+    # Pydantic leaves out a record's excluded fields, and masks its secrets.
+    return {kind: _dump(TypeAdapter(_find(kind)).dump_python(value, mode="json"))}
 
 
 def _load(data: Any) -> object:
@@ -69,28 +68,19 @@ def _load(data: Any) -> object:
     if kind in _CONTAINERS:
         items: Iterable[object] = map(_load, content)
         return _CONTAINERS[kind](items)
-    cls = _find(kind)
-    if not _is_record(cls):
-        return TypeAdapter(cls).validate_python(content)
-    fields = {field: _load(item) for field, item in content.items()}
-    if hasattr(cls, "model_construct"):
-        return cls.model_construct(**fields)
-    record = object.__new__(cls)
-    vars(record).update(fields)
-    return record
-
-
-def _is_record(cls: type) -> bool:
-    return is_dataclass(cls) or issubclass(cls, BaseModel)
+    return TypeAdapter(_find(kind)).validate_python(_load(content))
 
 
 def _find(kind: str) -> Any:
     module, _, path = kind.partition(":")
-    found: object = sys.modules.get(module)
+    found: Any = sys.modules.get(module)
     for name in path.split("."):
         found = getattr(found, "__dict__", {}).get(name)
-    if isinstance(found, type) and (
-        found in _SCALARS or issubclass(found, Enum) or _is_record(found)
-    ):
-        return found
-    raise LookupError(f"{kind} is no kind of data that is loaded")
+    if not _is_data(found):
+        raise LookupError(f"{kind} is no kind of data that is loaded")
+    return found
+
+
+def _is_data(cls: object) -> bool:
+    parents: tuple[type, ...] = getattr(cls, "__mro__", ())
+    return any(parent in _DATA or "__dataclass_fields__" in vars(parent) for parent in parents)

@@ -31,8 +31,8 @@ class Resolver:
     def __init__(
         self, limits: Limits, overspent: Overspent, reader: Reader | None, *, may_suspend: bool
     ) -> None:
-        budgets = f"{limits.calls} calls", f"{limits.tokens} tokens", f"${limits.cost}"
-        budgets += (f"{limits.seconds or 0:g} s",)
+        seconds = f"{limits.seconds or 0:g} s"
+        budgets = f"{limits.calls} calls", f"{limits.tokens} tokens", f"${limits.cost}", seconds
         self._budgets = {f"the budget of {budget}": budget for budget in budgets}
         self._overspent, self._reader = overspent, reader
         self.may_suspend: bool = may_suspend

@@ -32,14 +32,14 @@ class _Extent(NamedTuple):
     """The whole lines at the start of a file."""
 
     size: int = 0
-    count: int = 0
+    lines: int = 0
     tail: bytes = b""
     """Their last bytes, which an edit that changes the size would move."""
 
     def plus(self, data: bytes) -> "_Extent":
         whole = data[: data.rfind(b"\n") + 1]
         tail = (self.tail + whole[-_TAIL:])[-_TAIL:]
-        return _Extent(self.size + len(whole), self.count + whole.count(b"\n"), tail)
+        return _Extent(self.size + len(whole), self.lines + whole.count(b"\n"), tail)
 
 
 class RecordingFile:
@@ -89,7 +89,7 @@ class RecordingFile:
                 return None
             self.seen, self._ends_well = stamp, False
         self._known = known.plus(data)
-        added = enumerate(data.removeprefix(lines.BOM).split(b"\n")[:-1], known.count + 1)
+        added = enumerate(data.removeprefix(lines.BOM).split(b"\n")[:-1], known.lines + 1)
         return [(number, text) for number, line in added if (text := line.strip())]
 
     def append(self, calls: Sequence[bytes], definitions: Mapping[str, Json]) -> None:
