@@ -9,7 +9,7 @@ import pytest
 
 from agentic import Limits, Usage, act, draft, each, or_else, together, wait_for
 from agentic.errors import BudgetSpent, Refused, ReplayMiss, StepTimeout
-from agentic.events import PartialOutput
+from agentic.events import TurnFinished
 from agentic.testing import respond, scripted
 from tests.runtime.store.kit import after_delay, as_released, calls_in, counting, runtime
 
@@ -210,22 +210,18 @@ async def test_a_run_that_its_caller_timed_out_ends_as_a_timeout_and_a_miss(path
     assert isinstance(caught.value, ReplayMiss)
 
 
-async def test_a_reader_sees_what_it_saw_before_it_left_and_a_miss_if_it_stays(path):
-    async def read(on, most):
-        deltas = []
-        async with on.stream(title, "x") as events:
+async def test_a_reader_may_leave_where_it_left_and_gets_a_miss_if_it_stays(path):
+    async def read(on, leaves):
+        async with on.stream(each(title), ["slow", "x"]) as events:
             async for event in events:
-                deltas += [event.delta] if isinstance(event, PartialOutput) else []
                 await asyncio.sleep(0.001)
-                if len(deltas) == most:
-                    break
-        return deltas
+                if leaves and isinstance(event, TurnFinished):
+                    return event.turn.text
 
-    seen = await read(runtime(path, "record", scripted([respond("long " * 2000)])), 2)
-    assert calls_in(path) == []
-    assert await read(runtime(path, "replay"), 2) == seen
+    seen = await read(runtime(path, "record", scripted(by_input)), leaves=True)
+    assert await read(runtime(path, "replay"), leaves=True) == seen
     with pytest.raises(ReplayMiss, match="reader left"):
-        await read(runtime(path, "replay"), None)
+        await read(runtime(path, "replay"), leaves=False)
 
 
 async def test_a_wait_that_was_cut_off_leads_no_further_in_a_replay(path):

@@ -30,8 +30,6 @@ class CutOff(NamedTuple):
     by: str = ""
     model: str = ""
     """Who was being asked, if it was in a call."""
-    streamed: Sequence[str] = ()
-    """What that call had written to a stream by then."""
 
 
 class Interruption(NamedTuple):

@@ -85,7 +85,6 @@ class _Call(TypedDict):
 class _Cause(TypedDict):
     by: str
     model: NotRequired[str]
-    streamed: NotRequired[list[str]]
 
 
 class _CutOff(TypedDict):

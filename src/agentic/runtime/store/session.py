@@ -9,7 +9,6 @@ from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from agentic.errors import BudgetSpent, StepTimeout
 from agentic.flow.nodes import Act
 from agentic.runtime.address import Address
-from agentic.runtime.messages import Conversation, Judgement, Listener, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.pool import Pool, Slot
 from agentic.runtime.seam import Body, Layer, Seam, Wait
 from agentic.runtime.store.branches import Blocked, Branch, Group
@@ -34,22 +33,6 @@ _FAILING = -1  # Ends the path of a failure that came after a sibling's.
 
 class _Jobs(NamedTuple):
     results: Body
-
-
-@dataclass
-class _Tee:
-    """Keeps what a call streams, as a reader may leave because of it."""
-
-    listener: Listener
-    deltas: list[str] = field(default_factory=list[str])
-
-    async def write(self, delta: str) -> None:
-        self.deltas.append(delta)
-        await self.listener.write(delta)
-
-    def void(self) -> None:
-        self.deltas.clear()
-        self.listener.void()
 
 
 class Session(Layer):
@@ -132,8 +115,6 @@ class Session(Layer):
             raise
 
     def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
-        if conversation.listener and not self._replays:
-            conversation = replace(conversation, listener=_Tee(conversation.listener))
         return self._call(self.inner.turn, conversation, at)
 
     def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
@@ -176,7 +157,6 @@ class Session(Layer):
     ) -> Answer:
         branch, matcher = _branch.get(), self._matcher
         asked = matcher.open_calls[at] = matcher.identify(message, at)
-        listener = message.listener if isinstance(message, Conversation) else None
         own = matcher.own(asked)
         try:
             if own is None:
@@ -189,15 +169,12 @@ class Session(Layer):
                 except Unanswered as unanswered:
                     why = self._why(unanswered, asked, branch)
             else:
-                for delta in cut_off.streamed:
-                    await listener.write(delta) if listener else None
                 why = self._unanswered(cut_off.by)
             await self._resolver.block(branch, why)
             raise AssertionError("unreachable")  # A call is released only with an error.
         except (CancelledError, BudgetSpent):
             if own is None:
-                deltas = listener.deltas if isinstance(listener, _Tee) else ()
-                point, facts = self._cut_offs.point_of(asked), CutOff("", asked.model.name, deltas)
+                point, facts = self._cut_offs.point_of(asked), CutOff("", asked.model.name)
                 self._note(branch, Interruption(point, at.site.label, facts))
             branch.is_noted = True
             raise
