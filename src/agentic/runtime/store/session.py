@@ -44,6 +44,9 @@ class Session(Layer):
         self._cut_offs = CutOffs(matcher.recording, matcher.run, value)
         self._replays = matcher.recording.mode == "replay"
         self._has_answers = False
+        # Most replays have no cut-off to repeat, and so needn't keep track of their branches.
+        self._is_plain = self._replays and self._recording.notes_cut_offs
+        self._is_plain &= not self._recording.has_cut_offs
 
     async def run(self, body: Body) -> object:
         """The whole of the run."""
@@ -66,8 +69,10 @@ class Session(Layer):
 
     def pool(
         self, job: Callable[[int, Slot], Awaitable[A]], count: int, width: int, *rest: Any
-    ) -> _Jobs:
+    ) -> _Jobs | Pool[A]:
         """Stands in for `Pool`, which still does all the scheduling."""
+        if self._is_plain:
+            return Pool(job, count, width, *rest)
         parent = _branch.get()
         group, started = Group(parent, SIBLING, count, width), set[int]()
 
@@ -121,6 +126,8 @@ class Session(Layer):
         return self._call(self.inner.answer, request, at)
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
+        if self._is_plain:
+            return self.inner.act(step, value, at)
         return self._effect(partial(self.inner.act, step, value, at), at)
 
     def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
@@ -157,9 +164,9 @@ class Session(Layer):
     ) -> Answer:
         branch, matcher = _branch.get(), self._matcher
         asked = matcher.open_calls[at] = matcher.identify(message, at)
-        own = matcher.own(asked)
+        own = None if self._is_plain or self._recording.mode == "record" else matcher.own(asked)
         try:
-            if own is None:
+            if own is None and not self._replays:
                 for group in branch.group.lineage():
                     group.has_asked = True
             is_answered = own and own.run == asked.run and not (own.failed or own.spare)
