@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from agentic.errors import Fault, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased, operand
-from agentic.flow.nodes import WaitFor
 from agentic.runtime.address import acting
 from agentic.runtime.cancellation import by_deadline, checkpoint
 from agentic.runtime.interpreter import plan_of, site_of
@@ -75,8 +74,7 @@ async def execute(
     run = Run(journal(metered) if journal else metered, live.models, limits, observers, reader)
     body: Body = partial(in_time, metered, Scope(run, (), slot))
     if matcher:
-        waits = bool(journal) and any(isinstance(s.node, WaitFor) for s in plan_of(flow).needs)
-        resolver = Resolver(limits, metered.overspent, reader, may_suspend=waits)
+        resolver = Resolver(limits, metered.overspent, reader)
         run.seam = session = Session(run.seam, matcher, resolver, value)
         run.pool = cast("type[Pool[Any]]", session.pool)  # A run only calls it.
         body = partial(session.run, body)

@@ -217,6 +217,7 @@ async def test_a_reader_may_leave_where_it_left_and_gets_a_miss_if_it_stays(path
                 await asyncio.sleep(0.001)
                 if leaves and isinstance(event, TurnFinished):
                     return event.turn.text
+        return None
 
     seen = await read(runtime(path, "record", scripted(by_input)), leaves=True)
     assert await read(runtime(path, "replay"), leaves=True) == seen

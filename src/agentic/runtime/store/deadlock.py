@@ -28,15 +28,11 @@ class Abandoned(ReplayMiss, TimeoutError):
 class Resolver:
     """Repeats what cut the branches off. If that is gone, a call among them is a miss."""
 
-    def __init__(
-        self, limits: Limits, overspent: Overspent, reader: Reader | None, *, may_suspend: bool
-    ) -> None:
+    def __init__(self, limits: Limits, overspent: Overspent, reader: Reader | None) -> None:
         seconds = f"{limits.seconds or 0:g} s"
         budgets = f"{limits.calls} calls", f"{limits.tokens} tokens", f"${limits.cost}", seconds
         self._budgets = {f"the budget of {budget}": budget for budget in budgets}
         self._overspent, self._reader = overspent, reader
-        self.may_suspend: bool = may_suspend
-        """Whether this is a durable run that can be put aside to wait for a person."""
         self._reading: asyncio.Task[None] | None = None
 
     def cause_of(self, error: Exception) -> str:
@@ -46,15 +42,7 @@ class Resolver:
 
     async def block(self, branch: Branch, why: Blocked) -> None:
         """Hold `branch` where it was cut off."""
-        if not self.may_suspend:
-            await branch.block(why, self.on_stuck)
-            return
-        # A durable run would never be put aside for a wait while this branch held its slot.
-        for group in branch.group.lineage():
-            if group.cause == why.cause not in (SIBLING, CALLER):
-                raise Expired(group)
-        if error := self._error([why]):
-            raise error[1]
+        await branch.block(why, self.on_stuck)
 
     def on_stuck(self, group: Group) -> bool:
         """End the wait of `group`, if that falls to it."""
@@ -83,20 +71,20 @@ class Resolver:
 
     def _give_up(self, run: Group) -> None:
         blocked = list(run.blocked())
-        if error := self._error([branch.why for branch in blocked]):
-            blocked[error[0]].release(error[1])
-        else:
-            for branch in blocked:
-                branch.release(None)
+        for branch in blocked:
+            if error := self._ending(branch.why.cause):
+                return branch.release(error)
+        for branch in blocked:
+            if branch.why.miss:
+                return branch.release(branch.why.miss())
+        for branch in blocked:
+            branch.release(None)
+        return None
 
-    def _error(self, blocked: list[Blocked]) -> tuple[int, Exception] | None:
-        """Which of the branches is to raise what."""
-        for index, why in enumerate(blocked):
-            if why.cause in self._budgets:
-                return index, self._overspent(self._budgets[why.cause])
-            if why.cause == CALLER:
-                return index, Abandoned(
-                    "the recording ends here, where its run was cancelled or its stream's reader "
-                    "left. To go further, record it again"
-                )
-        return next(((index, why.miss()) for index, why in enumerate(blocked) if why.miss), None)
+    def _ending(self, cause: str) -> Exception | None:
+        if cause == CALLER:
+            return Abandoned(
+                "the recording ends here, where its run was cancelled or its stream's reader "
+                "left. To go further, record it again"
+            )
+        return self._overspent(self._budgets[cause]) if cause in self._budgets else None

@@ -56,8 +56,7 @@ class Session(Layer):
             succeeded = True
             return result
         except CancelledError:
-            if not self._resolver.may_suspend:  # That is how a durable run is put aside.
-                self._save(root.group, CALLER)
+            self._save(root.group, CALLER)
             raise
         except BudgetSpent as error:
             self._note(root)
