@@ -147,6 +147,7 @@ class _Hider:
         return self.collection(value, cases, passed) if issubclass(cls, _COLLECTIONS) else value
 
     def collection(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
+        cls: type[object] = value.__class__
         shared = [case.items for case in cases if case.items and not case.keys]
         shared += [UNKNOWN for case in cases if case.cls is object]
         tuples = [case for case in cases if case.parts and issubclass(case.cls, tuple)]
@@ -158,11 +159,14 @@ class _Hider:
             self.hide(item, shared + [row[i] for row in rows if i < len(row)] or [UNKNOWN], passed)
             for i, item in enumerate(value)
         ]
+        if UNKNOWN in shared and len(items) == 2 and cls is tuple and type(items[0]) is str:
+            entry = self.hide(dict([value]), [UNKNOWN], passed)  # as from `dict.items`
+            if type(entry) is Redacted:
+                items[1] = entry.get(items[0], SecretStr(""))
         if not _differ(items, value):
             return value
-        if isinstance(value, AbstractSet):
-            return frozenset(items) if isinstance(value, frozenset) else set(items)
-        return tuple(items) if isinstance(value, tuple) else items
+        rebuild: Any = next((base for base in (tuple, set, frozenset) if base in cls.__mro__), list)
+        return rebuild(items)
 
     def record(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
         cls: type[Any] = value.__class__
@@ -181,6 +185,9 @@ class _Hider:
                 item = getattr(value, name, None)
                 if (hidden := self.hide(item, stated or [part], passed)) is not item:
                     changes[name] = hidden
+        extras = getattr(value, "__pydantic_extra__", None) if passed else None
+        if (hidden := self.hide(extras, [UNKNOWN], passed)) is not extras:
+            changes["__pydantic_extra__"] = hidden
         if not changes:
             return value
         if tuple in cls.__mro__:

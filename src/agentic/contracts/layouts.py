@@ -185,6 +185,11 @@ def _hints(cls: type[Any]) -> dict[str, Any]:
             if not info.init_var
         }
     hints = hints_of(cls)
+    for name, hint in get_annotations(cls, format=Format.FORWARDREF).items():
+        # A TypedDict takes over its bases' quoted annotations, which their own modules must read.
+        module = getattr(hint, "__forward_module__", None)
+        if is_typeddict(cls) and module and module != cls.__module__:
+            hints[name] = resolved(hint, type("Base", (), {"__module__": module}))
     if dataclasses.is_dataclass(cls):
         defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         for field in dataclasses.fields(cls):

@@ -2,9 +2,11 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 
 import pytest
@@ -70,6 +72,10 @@ class Parcel:
 @dataclass(frozen=True, slots=True)
 class Box(Generic[T]):
     inside: T
+
+
+class Loose(BaseModel, extra="allow"):
+    pass
 
 
 class Chain(TypedDict):
@@ -141,6 +147,8 @@ WIRINGS = {
     "into a record": card.alongside(unknown).into(lambda one, _: Parcel(one)),
     "named": card.named("inner").named("outer"),
     "a copy": card.map(lambda held: {**held, "more": 1}),
+    "its items": card.map(lambda held: held.items()),
+    "a model's extras": card.map(lambda held: Loose(more=held)),
     "a plain dict": card >> passing(dict[str, str]),
     "an object": card >> passing(object),
     "a supertype": card >> passing(Public),
@@ -323,3 +331,19 @@ async def test_a_model_that_names_a_later_one_hides_its_fields():
 
 async def test_a_generic_models_declared_argument_counts():
     assert (await sent(giving(Page[Card], Page(item=CARD))))[0].data["item"] == SHOWN
+
+
+async def test_a_quoted_field_of_a_base_in_another_module_is_hidden(monkeypatch):
+    module = ModuleType("vault")
+    module.Sealed = Annotated[str, Field(exclude=True)]
+    monkeypatch.setitem(sys.modules, "vault", module)
+    exec(
+        "class Base(TypedDict): code: 'Sealed'", vars(module) | {"TypedDict": TypedDict}, base := {}
+    )
+
+    class Door(base["Base"]):
+        name: str
+
+    assert (await sent(giving(Door, {"code": "HUSH", "name": "front"})))[0].data == {
+        "name": "front"
+    }
