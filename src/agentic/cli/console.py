@@ -55,9 +55,10 @@ def safe_lines(text: str) -> str:
 
 def explain(error: BaseException) -> str:
     """What went wrong, in which step, and at which line of the user's own code."""
+    from agentic.contracts.faults import message_of
     from agentic.errors import AgenticError
 
-    said = str(error)
+    said = message_of(error)
     if not isinstance(error, AgenticError):
         said = f"{type(error).__name__}: {said}".removesuffix(": ")
     notes = [*getattr(error, "__notes__", ()), *_last_line_of_users(error)]

@@ -102,13 +102,15 @@ def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
 
 def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting) -> None:
     from agentic.cli.values import dump
+    from agentic.contracts.hiding import hide
     from agentic.durable import Waiting
     from agentic.flow.ends import output_type
+    from agentic.flow.secrets import flow_output
 
     if isinstance(outcome, Waiting):
         emit_json({"run": run, "state": "waiting", "waits": list(map(_shown, outcome.waits))})
     else:
-        output = dump(outcome.value, output_type(kept.flow.node))
+        output = dump(hide(outcome.value, flow_output(kept.flow)), output_type(kept.flow.node))
         emit_json({"run": run, "state": "finished", "output": output})
 
 

@@ -34,7 +34,7 @@ def core_of(form: object) -> Core:
             core = _generate(_Tuple[form], names)
         except PydanticUndefinedAnnotation as error:
             name = error.name or ""
-            if name in names or (found := _local_type(name)) is None:
+            if name in names or (found := local_type(name)) is None:
                 raise NameError(name=name) from None
             names[name] = found
         else:
@@ -84,10 +84,10 @@ class _UnknownType(type):
 
 class _Scope(dict[str, object]):
     def __missing__(self, name: str) -> object:
-        return _local_type(name) or _UnknownType(name, (), {})
+        return local_type(name) or _UnknownType(name, (), {})
 
 
-def _local_type(name: str) -> object:
+def local_type(name: str) -> object:
     """The type called `name` in a function that is still running, as no module can name it."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:

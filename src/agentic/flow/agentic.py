@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, Ty
 from agentic.contracts import Items, K, Left, Right
 from agentic.errors import FlowError
 from agentic.flow import checks, glue, nodes
+from agentic.flow.ends import keep_local_types
 from agentic.flow.nodes import Node
 from agentic.questions import Questions, YesNo
 from agentic.questions.checks import check_pure, check_spread, check_text, function_name
@@ -210,6 +211,7 @@ def nodes_of(flows: Sequence[Erased], user: str) -> tuple[Node, ...]:
 
 
 def _pure(f: Callable[[Any], object], name: str = "") -> Erased:
+    keep_local_types(glue.inner_function(f))
     step: Erased = Agentic(nodes.Arr(f))
     return step.named(name) if name else step
 

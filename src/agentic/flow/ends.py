@@ -1,15 +1,19 @@
 """The types at a flow's two ends, as far as its steps declare them. `None` means unknown."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import partial, reduce
-from types import FunctionType, NoneType
+from types import FunctionType, MethodType, NoneType
 from typing import Any, TypeVar, assert_never, get_args, get_origin, get_type_hints
+from weakref import WeakKeyDictionary
 
 from typing_extensions import Format, get_annotations
 
 from agentic.contracts import Left, Right
+from agentic.contracts.annotations import local_type
+from agentic.contracts.declared import declared
 from agentic.contracts.layouts import resolved
 from agentic.flow import glue, nodes
 from agentic.flow.nodes import Node, chain
@@ -137,8 +141,30 @@ def annotations_of(function: Any) -> list[object]:
     return forms
 
 
+def keep_local_types(function: object) -> None:
+    """Note the local types that quoted annotations name, while their function still runs."""
+    while isinstance(function, partial | MethodType):
+        function = function.func if isinstance(function, partial) else function.__func__
+    if not (isinstance(function, FunctionType) and "<locals>" in function.__qualname__):
+        return
+    function = inspect.unwrap(function)
+    with suppress(NameError):  # From Python 3.14, only a name that is local to nothing fails.
+        hints = getattr(function, "__annotations__", {}).values()
+        quoted = " ".join(repr(hint) for hint in hints if not isinstance(hint, type))
+        for name in re.findall(r"\w+", quoted) if "'" in quoted else ():
+            if found := local_type(name):
+                _local_types.setdefault(function, {})[name] = found
+                _ = declared(found).contents  # Its fields may name others.
+
+
+_local_types: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
+
+
 def _unquoted(hint: object, function: object) -> object:
+    function = getattr(function, "__func__", function)
     names = getattr(function, "__globals__", {})
+    if isinstance(function, FunctionType) and function in _local_types:
+        names = names | _local_types[function]
     with suppress(NameError, TypeError, SyntaxError, AttributeError):
         return _evaluated(hint, names)
     return resolved(hint, function)

@@ -13,6 +13,7 @@ from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, around, operand
 from agentic.flow.checks import role_of
+from agentic.flow.ends import keep_local_types
 from agentic.flow.nodes import Key
 from agentic.questions import Questions
 from agentic.questions.asking import check_questions
@@ -71,6 +72,7 @@ def judge(questions: Questions[A], *, model: str | None = None) -> Agentic[Contr
 def arr(f: Callable[[A], B]) -> Agentic[A, B]:
     """A pure function as a step. It runs on the event loop, and again when a run is resumed."""
     check_pure(f, "`arr`")
+    keep_local_types(f)
     return Agentic(nodes.Arr(f))
 
 
@@ -90,6 +92,7 @@ def act(f: Callable[..., object], *, using: Key[Any] | None = None) -> Erased:
     if using is not None and type(using) is not Key:
         raise FlowError(f"`using` takes a key, such as `DB = Key(Db)`, but got {using!r}")
     check_callable(f, "`act`" if using is None else "`act` with `using`", 1 if using is None else 2)
+    keep_local_types(f)
     return Agentic(nodes.Act(f, using, is_async(f)))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from agentic.contracts.faults import message_of
 from agentic.describe import printable
 from agentic.errors import AgenticError, FatalError
 from agentic.runtime.address import Address
@@ -46,7 +47,7 @@ def attach(error: BaseException, others: Sequence[BaseException]) -> None:
             known[id(other)] = other
             if len(known) <= _MAX_LISTED:
                 where = next(iter(getattr(other, "__notes__", ())), "")
-                summary = f"{type(other).__name__}: {str(other)[:200]} {where}"
+                summary = f"{type(other).__name__}: {message_of(other)[:200]} {where}"
                 _note(error, f"{_ALSO}{printable(summary.strip())}")
     if len(known) > _MAX_LISTED:
         _note(error, _REST)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeVar, assert_never
 
+from agentic.contracts.declared import declared
 from agentic.errors import ScriptError
 from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import operand
+from agentic.flow.ends import annotations_of
 from agentic.flow.nodes import Node, chain
 from agentic.questions.checks import check_callable, function_name, is_async
 
@@ -90,6 +92,9 @@ class _Swapper:
                 functions += [step.function] if len(functions) < 5 else []
         for name in names:
             if name in self._acts:
-                swapped = nodes.Act(self._acts[name], None, is_async(self._acts[name]))
+                swapped: Node = nodes.Act(self._acts[name], None, is_async(self._acts[name]))
+                gives = annotations_of(step.function)[0]
+                if declared(gives).contents.hides:  # A test must see the prompt that a run sends.
+                    swapped = nodes.Seq(swapped, nodes.Pass(gives))
                 return swapped if name in around else nodes.Noted(name, "", swapped)
         return step

@@ -45,7 +45,7 @@ from agentic.contracts import Codec, plain_of, show
 from agentic.durable import Durable
 from agentic.errors import ContractError
 from agentic.integrations.mcp import flow_tool
-from agentic.testing import always_yes, call_tool, respond, scripted
+from agentic.testing import always_yes, call_tool, respond, scripted, stand_in
 
 T = TypeVar("T")
 
@@ -347,3 +347,32 @@ async def test_a_quoted_field_of_a_base_in_another_module_is_hidden(monkeypatch)
     assert (await sent(giving(Door, {"code": "HUSH", "name": "front"})))[0].data == {
         "name": "front"
     }
+
+
+def flow_of_local_types():
+    class BankCard(TypedDict):
+        holder: str
+        pin: Annotated[str, Field(exclude=True)]
+
+    class Wallet(TypedDict):
+        cards: "list[BankCard]"
+
+    def find(name: str) -> "Wallet":
+        return {"cards": [{"holder": name, "pin": "pin-4821"}]}
+
+    return act(find) >> draft(str, "Greet the holder")
+
+
+async def test_a_type_that_is_local_to_a_function_which_has_returned_still_hides():
+    model = scripted([respond("Hello")])
+    await Runtime(system_two=model).run(flow_of_local_types(), "Ann")
+    assert model.requests[0].input.data == {"cards": [{"holder": "Ann"}]}
+
+
+async def test_a_stand_in_hides_what_the_act_that_it_replaces_would():
+    model = scripted([respond("Hello")])
+    wallet = {"cards": [{"holder": "Bo", "pin": "pin-4821"}]}
+    await Runtime(system_two=model).run(
+        stand_in(flow_of_local_types(), {"find": lambda _: wallet}), ""
+    )
+    assert model.requests[0].input.data == {"cards": [{"holder": "Bo"}]}
