@@ -18,12 +18,15 @@ from agentic.contracts.nodes import (
     kinds,
 )
 from agentic.contracts.validators import before
+from agentic.contracts.walk import Walk
 
 _RULE = "Input should not be true or false"
 
 
-def no_boolean(core: Core) -> Core:
+def no_boolean(walk: Walk, core: Core) -> Core:
     """Check a scalar. A plain number passes without a call into Python."""
+    if walk.lenient:
+        return core
     if core["type"] not in ("int", "float"):
         return before(_not_boolean, core)
     arms: list[Core] = [
@@ -41,7 +44,7 @@ def no_boolean(core: Core) -> Core:
     return {"type": "chain", "steps": [check, core]}
 
 
-def no_booleans_within(node: Node, core: Core) -> Core:
+def no_booleans_within(walk: Walk, node: Node, core: Core) -> Core:
     """Check all of a value, where `core` hands it to a validator that isn't ours."""
 
     def check(data: object) -> object:
@@ -50,7 +53,7 @@ def no_booleans_within(node: Node, core: Core) -> Core:
         except Misfit as misfit:
             raise Misfit(misfit.at()) from None
 
-    return before(check, core)
+    return core if walk.lenient else before(check, core)
 
 
 def _not_boolean(value: object) -> object:

@@ -67,10 +67,15 @@ class Compiled:
     has_sorted_sets: bool
 
 
-def compile_type(form: object, *, wire: bool, stored: bool = False) -> Compiled:
-    """Compile `form` for a model to write (`wire`), for people and files, or as it is `stored`."""
+def compile_type(
+    form: object, *, wire: bool, stored: bool = False, lenient: bool = False
+) -> Compiled:
+    """Compile `form` for a model to write (`wire`), for people and files, or as it is `stored`.
+
+    A `lenient` validator takes a truth value for a number, and checks no table's row.
+    """
     walk = _Walk(type_name(form), wire)
-    walk.stored = stored
+    walk.stored, walk.lenient = stored, lenient
     try:
         node, core = walk.form(form)
         for union, _, _ in walk.unions:
@@ -210,9 +215,11 @@ class _Walk(Walk):
             core = core | {"allow_inf_nan": False}
         if core["type"] == "decimal":
             self.has_decimals = True
-            return noted(node, keywords if self.wire else {}), no_boolean(validators.decimals(core))
+            return noted(node, keywords if self.wire else {}), no_boolean(
+                self, validators.decimals(core)
+            )
         if cls not in (str, bool, NoneType):
-            core = validators.binary(core) if cls is bytes else no_boolean(core)
+            core = validators.binary(core) if cls is bytes else no_boolean(self, core)
         return noted(node, keywords), core
 
     def constants(self, core: Core) -> Found:

@@ -24,7 +24,7 @@ _WRAPPERS = ("function-before", "function-after", "function-wrap", "custom-error
 
 def custom(walk: Walk, core: Core) -> Found:
     if scalar := _self_described(walk, core) or from_text(walk, core):
-        return scalar, no_booleans_within(scalar, guarded_core(walk, core))
+        return scalar, no_booleans_within(walk, scalar, guarded_core(walk, core))
     match core["type"]:
         case kind if kind in _WRAPPERS:
             node, inner = walk.visit(core["schema"])
@@ -35,7 +35,7 @@ def custom(walk: Walk, core: Core) -> Found:
         case "lax-or-strict" if core["lax_schema"]["type"] in ("union", "function-plain"):
             # A path or an IP address, of which only the strict half says what it reads.
             node, changed = walk.visit(core["strict_schema"])[0], core["lax_schema"]
-            changed = no_booleans_within(node, changed)
+            changed = no_booleans_within(walk, node, changed)
         case "lax-or-strict":
             node, changed = walk.visit(core["lax_schema"])
         case "json-or-python":
@@ -59,7 +59,7 @@ def custom(walk: Walk, core: Core) -> Found:
             node = _opaque(walk, core)
             if isinstance(node, Anything | JsonText):
                 return node, guarded_core(walk, core)
-            return node, no_booleans_within(node, guarded_core(walk, core))
+            return node, no_booleans_within(walk, node, guarded_core(walk, core))
     if isinstance(bare(node), Scalar):
         node = noted(node, {"format": declared_schema(core, walk.sets).get("format")})
         if "serialization" in core and not core["serialization"].get("is_field_serializer"):
@@ -104,6 +104,8 @@ def from_text(walk: Walk, core: Core) -> Node | None:
 
 def _checked_json(walk: Walk, core: Core) -> Core:
     """Pydantic parses and validates a `Json[...]` itself, so our checks go first."""
+    if walk.lenient:
+        return core
     content = walk.as_data(core.get("schema"))
 
     def check(text: object) -> object:

@@ -27,13 +27,20 @@ class _Pairs(list[tuple[str, object]]):
     """An object with all of its keys, repeated or not."""
 
 
-def parse_json(text: str | bytes, problem: str = "this is not valid JSON") -> Any:
-    """The data in `text`. Raises a `Misfit`, which starts with `problem` if `text` is no JSON."""
+def parse_json(
+    text: str | bytes, problem: str = "this is not valid JSON", *, repeats: bool = False
+) -> Any:
+    """The data in `text`. Raises a `Misfit`, which starts with `problem` if `text` is no JSON.
+
+    With `repeats`, the last of two equal keys wins.
+    """
     try:
         # By default, short values would stay in a cache of the whole process after their run.
         data = from_json(text, allow_inf_nan=False, cache_strings="keys")
     except (ValueError, TypeError) as error:
         raise Misfit(f"{problem}: {error}") from None
+    if repeats:
+        return data
     # A key that is lost takes its colon with it, so counting colons spares a slower parse.
     # A colon that is written as an escape could make up for it.
     text = text if isinstance(text, str) else text.decode()

@@ -22,8 +22,8 @@ V = TypeVar("V")
 class Plain(Generic[T]):
     """A type's natural JSON form. Get one from `plain_of`."""
 
-    def __init__(self, form: object) -> None:
-        self._compiled = compile_type(form, wire=False)
+    def __init__(self, form: object, *, stored: bool = False) -> None:
+        self._compiled = compile_type(form, wire=False, stored=stored)
         self._declared = declared(form)
         self.form: object = form
         self.name: str = type_name(form)

@@ -39,9 +39,9 @@ Reader: TypeAlias = Callable[[Any], Any]
 _NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*")
 
 
-def parse(compiled: Compiled, text: str | bytes) -> Any:
+def parse(compiled: Compiled, text: str | bytes, *, repeats: bool = False) -> Any:
     try:
-        data = parse_json(text)
+        data = parse_json(text, repeats=repeats)
     except Misfit as misfit:
         raise DecodeError(misfit.at()) from None
     return json.loads(text, parse_float=WrittenFloat.parse) if compiled.has_decimals else data

@@ -43,11 +43,11 @@ def record(walk: Walk, core: Core) -> Found:
     walk.has_redactions |= layout_of(core["cls"]).redacts
     if core["type"] != "named-tuple":
         changed |= {"strict": False}
-    if isinstance(node, Record) and is_table(node.cls):
+    if isinstance(node, Record) and is_table(node.cls) and not walk.lenient:
         changed = stored_table(node, changed) if walk.stored else table(changed)
     elif core.get("custom_init"):
         changed = _for_own_init(node, changed) if isinstance(node, Record) else changed
-        changed = no_booleans_within(node, changed)
+        changed = no_booleans_within(walk, node, changed)
     return node, changed
 
 

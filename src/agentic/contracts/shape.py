@@ -23,8 +23,9 @@ _WRITER = Writer(wire=True, reveal=True)
 class Shape(Generic[T]):
     """The contract of a draft's output or a tool's input. Get one from `shape_of`."""
 
-    def __init__(self, form: object) -> None:
-        self._compiled = compiled = compile_type(form, wire=True)
+    def __init__(self, form: object, *, lenient: bool = False) -> None:
+        self._compiled = compiled = compile_type(form, wire=True, lenient=lenient)
+        self._is_lenient = lenient
         self._read = reader_of(compiled.node, {})
         self.form: object = form
         self.name: str = type_name(form)
@@ -47,9 +48,14 @@ class Shape(Generic[T]):
         """Whether a run that the first release stored may know this type by another schema."""
         return self.released_schema != self.schema
 
+    @cached_property
+    def lenient(self) -> "Shape[T]":
+        """This contract as 0.1.0 decoded it, for the replies that its durable runs have taken."""
+        return Shape(self.form, lenient=True)
+
     def decode(self, text: str | bytes) -> T:
         """Read JSON text written to `schema`. A `DecodeError` is fit to send back to the model."""
-        data = parse(self._compiled, text)
+        data = parse(self._compiled, text, repeats=self._is_lenient)
         if self.wrapped:
             match data:
                 case {"value": inner} if len(data) == 1:

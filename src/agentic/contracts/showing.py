@@ -22,8 +22,9 @@ from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.nodes import tag_key
 from agentic.contracts.options import description_of, label_of, member_of
 from agentic.contracts.scalars import scalar_base
+from agentic.contracts.sets import set_order
 from agentic.contracts.types import Codec, Json
-from agentic.contracts.writing import float_data, set_order
+from agentic.contracts.writing import float_data
 from agentic.errors import AgenticError, ContractError
 
 MAX_DEPTH = 100

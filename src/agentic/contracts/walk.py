@@ -21,7 +21,7 @@ class Walk(ABC):
     def __init__(self, root: str, wire: bool) -> None:
         self.root = root
         self.wire = wire
-        self.stored = False
+        self.stored = self.lenient = False
         self.path: list[str | int] = []
         self.config: Mapping[str, Any] = {}
         self.originals: dict[str, Core] = {}

@@ -43,6 +43,7 @@ from agentic.contracts.nodes import (
     name_of,
 )
 from agentic.contracts.scalars import scalar_base
+from agentic.contracts.sets import set_order
 from agentic.contracts.types import Json
 from agentic.errors import ContractError, DecodeError
 
@@ -56,13 +57,6 @@ def keyed_by_text(node: Entries) -> bool:
     if isinstance(key, Constants):
         return len(set(map(kind_of, key.plain))) == 1
     return kinds(key) in ({"string"}, {"number"}, {"boolean"}, kinds(_ANYTHING))
-
-
-def set_order(data: Any) -> tuple[int, Any]:
-    """A sort key for the items of a set, which doesn't depend on their hashes."""
-    if type(data) in (int, float):
-        return 0, data
-    return (1, data) if type(data) is str else (2, to_json(data))
 
 
 def float_data(value: float) -> float | str:

@@ -1,16 +1,16 @@
 """Storing a value as its declared type, and only if it comes back equal."""
 
-from typing import cast
-
-from agentic.contracts import Plain, plain_of
+from agentic.contracts import Plain
 from agentic.contracts.faults import message_of, path_text
+from agentic.contracts.forms import per_type
 from agentic.durable.structure import difference
 from agentic.errors import DecodeError, DurableError
 
 
+@per_type
 def plain(form: object) -> Plain[object]:
     """The stored form of a type that is known only at run time."""
-    return plain_of(cast(type[object], form))
+    return Plain(form, stored=True)
 
 
 def reason(error: Exception) -> str:

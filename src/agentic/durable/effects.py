@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -17,9 +18,12 @@ from agentic.durable.steps import Entry, Mismatch, Place, Step, Steps, load_stor
 from agentic.durable.structure import copy_of, fingerprint
 from agentic.flow.nodes import Act, Draft
 from agentic.runtime.address import Address
-from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, LenientTurn, Turn, Verdict
 from agentic.runtime.seam import Layer, Seam, Wait
 from agentic.runtime.serial import dump_reply, load_reply
+
+_STRICT = "strict"
+"""Marks a stored reply that 0.1.0, which decoded more leniently, did not write."""
 
 deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 """When the first of the timeouts around a wait in this branch ends."""
@@ -57,7 +61,7 @@ class Effect(NamedTuple):
             return self.entry("result", text), copy
         asks = seam.turn if isinstance(node, Draft) else seam.answer
         reply = await asks(self.request, at)
-        return self.entry("result", json.dumps(dump_reply(reply))), reply
+        return self.entry("result", json.dumps(dump_reply(reply) | {_STRICT: True})), reply
 
     def entry(self, kind: str, outcome: str) -> Entry:
         """The journal's line for this visit."""
@@ -83,7 +87,11 @@ class Effect(NamedTuple):
         self.check(entry.request, entry.step)
         if isinstance(self.step.site.node, Act):
             return self.load(entry.outcome)
-        return load_reply(json.loads(entry.outcome))
+        stored = json.loads(entry.outcome)
+        is_strict, reply = stored.pop(_STRICT, False), load_reply(stored)
+        if isinstance(reply, Turn) and not is_strict:
+            return LenientTurn(*(getattr(reply, field.name) for field in fields(reply)))
+        return reply
 
     def load(self, text: str) -> object:
         """An act's stored result, or a wait's stored answer."""

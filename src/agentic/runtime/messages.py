@@ -69,6 +69,12 @@ class Turn:
     """Whose `usage` it is, if models that failed first were billed too."""
 
 
+class LenientTurn(Turn):
+    """A turn from a durable run of 0.1.0. It is decoded as it was then, so the run goes on."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Exchange:
     """An earlier turn, and what the core replied to it."""

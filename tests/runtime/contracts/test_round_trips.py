@@ -267,7 +267,9 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("form", "value"), CASES, ids=lambda x: str(x)[-30:])
+@pytest.mark.parametrize(
+    ("form", "value"), CASES, ids=lambda x: re.sub(" at 0x\\w+", "", str(x))[-30:]
+)
 def test_a_value_fits_its_schema_and_comes_back_equal(form, value):
     check_round_trips(form, value)
 
