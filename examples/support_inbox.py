@@ -44,7 +44,7 @@ from agentic import (
     tool,
     yes_no,
 )
-from agentic.describe import printable
+from agentic._text import printable
 from agentic.errors import TooManyRounds
 from agentic.integrations.progress import Progress
 from agentic.providers import Local

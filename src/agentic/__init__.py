@@ -42,12 +42,12 @@ if TYPE_CHECKING:
         when,
     )
     from agentic.questions import Choice, Questions, Score, YesNo, ask, choice, score, yes_no
+    from agentic.recording import Store
     from agentic.runtime.failures import other_failures
     from agentic.runtime.limits import Limits
     from agentic.runtime.metering import Ledger
     from agentic.runtime.runtime import Runtime, run
     from agentic.runtime.seam import Wait
-    from agentic.runtime.store import Store
     from agentic.usage import Spend, Usage
 
 __all__ = [
@@ -104,20 +104,20 @@ __all__ = [
 ]
 
 # Names load on first use, so that `agentic --help` and the mypy plugin don't wait for pydantic.
-_HOMES = (
-    "usage",
-    "errors",
-    "contracts",
-    "questions",
-    "flow",
-    "describe",
-    "runtime.failures",
-    "runtime.limits",
-    "runtime.metering",
-    "runtime.seam",
-    "runtime.store",
-    "runtime.runtime",
-)
+_HOMES = {
+    "contracts": "Codec Contract Document Either Image Items Left Options Right",
+    "describe": "Description describe",
+    "errors": "AgenticError",
+    "questions": "Choice Questions Score YesNo ask choice score yes_no",
+    "recording": "Store",
+    "runtime.failures": "other_failures",
+    "runtime.limits": "Limits",
+    "runtime.metering": "Ledger",
+    "runtime.runtime": "Runtime run",
+    "runtime.seam": "Wait",
+    "usage": "Spend Usage",
+}
+"""Where each name lives that isn't in `flow`."""
 
 
 class _Package(ModuleType):
@@ -126,8 +126,8 @@ class _Package(ModuleType):
             return import_module(f"agentic.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'agentic' has no attribute {name!r}")
-        homes = (vars(import_module(f"agentic.{home}")) for home in _HOMES)
-        value: object = next(home[name] for home in homes if name in home)
+        home = next((home for home, names in _HOMES.items() if name in names.split()), "flow")
+        value: object = getattr(import_module(f"agentic.{home}"), name)
         setattr(self, name, value)
         return value
 

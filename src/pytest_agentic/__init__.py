@@ -34,7 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def recording(request: pytest.FixtureRequest) -> Iterator[Store]:
     """This test's own `Store`, in `recordings/` beside its file. Without a flag it only replays."""
     from agentic import Store
-    from agentic.runtime.store.file import lock_path
+    from agentic.recording.file import lock_path
 
     test: pytest.Item = attrgetter("node")(request)  # pytest leaves `node` without a type.
     store = Store(_path_of(test), request.config.getoption("agentic_mode") or "replay")

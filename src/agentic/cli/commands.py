@@ -112,9 +112,9 @@ def run(
 
     from agentic.cli import running
     from agentic.cli.targets import load_flow
-    from agentic.cli.values import Ends, name_of
+    from agentic.cli.values import FlowTypes, name_of
 
-    ends = Ends.of(load_flow(target), target, takes, ignores_unknown=ignore_unknown)
+    ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=ignore_unknown)
     if source and (lines or name_of(source).lower().endswith((".jsonl", ".ndjson"))):
         asyncio.run(running.batch(ends, source.read(), jobs, options))
     elif lines:

@@ -48,7 +48,7 @@ def json_text(value: object, *, indent: int | None = None) -> str:
 
 def safe_lines(text: str) -> str:
     """`text` with its line breaks, but with no other control character."""
-    from agentic.describe import printable
+    from agentic._text import printable
 
     return "\n".join(map(printable, text.split("\n")))
 

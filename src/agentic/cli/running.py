@@ -11,7 +11,7 @@ from agentic.cli.console import emit_json, explain
 from agentic.cli.options import RuntimeOptions
 from agentic.cli.runtimes import opened
 from agentic.cli.terminal import person_at_terminal
-from agentic.cli.values import Ends
+from agentic.cli.values import FlowTypes
 from agentic.errors import BadKey, PreflightError, QuotaSpent
 from agentic.flow.agentic import Erased
 from agentic.runtime.runtime import Runtime
@@ -25,13 +25,13 @@ def preflight(runtime: Runtime, flow: Erased) -> None:
         raise error
 
 
-async def once(ends: Ends, value: object, options: RuntimeOptions) -> None:
+async def once(ends: FlowTypes, value: object, options: RuntimeOptions) -> None:
     """Print the result of one run."""
     async with _ready(ends.flow, options) as runtime:
         emit_json(ends.dump(await runtime.run(ends.flow, value)), indent=2)
 
 
-async def batch(ends: Ends, data: bytes, jobs: int, options: RuntimeOptions) -> None:
+async def batch(ends: FlowTypes, data: bytes, jobs: int, options: RuntimeOptions) -> None:
     """Print an output or an error for each line of `data`, in the order of the lines."""
     work = _Batch(ends, data)
     async with _ready(ends.flow, options) as runtime:
@@ -51,7 +51,7 @@ async def batch(ends: Ends, data: bytes, jobs: int, options: RuntimeOptions) -> 
 
 
 class _Batch:
-    def __init__(self, ends: Ends, data: bytes) -> None:
+    def __init__(self, ends: FlowTypes, data: bytes) -> None:
         lines = data.removeprefix(BOM_UTF8).splitlines()
         rows = [(number, row) for number, row in enumerate(lines, 1) if row.strip()]
         self.size, self.failed = len(rows), 0

@@ -104,7 +104,7 @@ def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting) -> None:
     from agentic.cli.values import dump
     from agentic.contracts.hiding import hide
     from agentic.durable import Waiting
-    from agentic.flow.ends import output_type
+    from agentic.flow.io_types import output_type
     from agentic.flow.secrets import flow_output
 
     if isinstance(outcome, Waiting):

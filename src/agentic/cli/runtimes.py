@@ -19,10 +19,10 @@ from agentic.cli.options import PROVIDERS, RuntimeOptions
 from agentic.cli.targets import kind_of, load
 from agentic.integrations.progress import Progress
 from agentic.providers.environment import environment
+from agentic.recording import Mode, Store
 from agentic.runtime import Brief, ModelId, Need, Provider
 from agentic.runtime.models import EVERY_ROLE
 from agentic.runtime.runtime import Runtime
-from agentic.runtime.store import Mode, Store
 
 
 @asynccontextmanager

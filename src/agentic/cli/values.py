@@ -16,13 +16,13 @@ from agentic.contracts import Plain, plain_of, show
 from agentic.contracts.declared import Declared
 from agentic.contracts.hiding import hide
 from agentic.errors import ContractError, DecodeError
-from agentic.flow import Agentic, ends, nodes
+from agentic.flow import Agentic, io_types
 from agentic.flow.agentic import Erased
 from agentic.flow.secrets import flow_output, taking
 
 
 @dataclass(frozen=True)
-class Ends:
+class FlowTypes:
     """The types of a flow's input and result. `None` means unknown."""
 
     flow: Erased
@@ -33,20 +33,22 @@ class Ends:
     @staticmethod
     def of(
         flow: Erased, target: str, takes: str | None, *, ignores_unknown: bool = False
-    ) -> "Ends":
+    ) -> "FlowTypes":
         """Read the types from `--takes`, the target's annotation or the steps, in that order."""
         module, name = module_of(target)
         if takes is not None:
             given = load(takes) if ":" in takes and "[" not in takes else _named(takes, module)
         else:
-            given = _annotated_input(name, module) or ends.input_type(flow.node)
-        return Ends(taking(flow, given), given, ends.output_type(flow.node, given), ignores_unknown)
+            given = _annotated_input(name, module) or io_types.input_type(flow.node)
+        return FlowTypes(
+            taking(flow, given), given, io_types.output_type(flow.node, given), ignores_unknown
+        )
 
     def reader(self) -> Plain[object]:
         """The contract that input is validated against."""
         if self.takes is not None:
             return plain_of(self.takes)
-        if _goes_straight_to_models(self.flow.node):
+        if io_types.is_only_shown(self.flow.node):
             return plain_of(object)
         raise click.UsageError(
             "the flow doesn't declare its input type: name it with --takes TYPE, "
@@ -143,14 +145,3 @@ def _annotated_input(name: str, module: ModuleType) -> object:
         if origin is Agentic and get_args(declared)[0] not in (Any, object):
             return plain_of(get_args(declared)[0]).form
     return None
-
-
-def _goes_straight_to_models(node: nodes.Node) -> bool:
-    match node:
-        case nodes.Draft() | nodes.Judge() | nodes.WaitFor():
-            return True
-        case nodes.Seq():
-            return _goes_straight_to_models(next(nodes.chain(node)))
-        case _:
-            inner = nodes.children(node)
-            return bool(inner) and all(map(_goes_straight_to_models, inner))

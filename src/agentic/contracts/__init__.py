@@ -1,11 +1,11 @@
 """A Python type to a schema, and values in both directions."""
 
-from agentic.contracts.forms import type_name, union_members
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.options import Enumeration, Options, enumeration_of
 from agentic.contracts.plain import Plain, plain_of
 from agentic.contracts.shape import Shape, shape_of
 from agentic.contracts.showing import Shown, show
+from agentic.contracts.typeforms import type_name, union_members
 from agentic.contracts.types import (
     Codec,
     Contract,

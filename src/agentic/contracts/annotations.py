@@ -14,7 +14,7 @@ from pydantic import ConfigDict, PydanticUndefinedAnnotation, PydanticUserError,
 from pydantic_core import SchemaError
 from typing_extensions import Format, get_annotations
 
-from agentic.contracts.forms import per_type
+from agentic.contracts.typeforms import per_type
 
 Core: TypeAlias = dict[str, Any]
 """A pydantic core schema. Its sixty variants are read by key, so they are left untyped."""

@@ -7,8 +7,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from agentic.contracts.forms import per_class
 from agentic.contracts.media import Document, Image, Media
+from agentic.contracts.typeforms import per_class
 from agentic.contracts.types import Codec
 from agentic.errors import ContractError
 

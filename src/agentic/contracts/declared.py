@@ -15,16 +15,16 @@ from pydantic.dataclasses import rebuild_dataclass
 from typing_extensions import is_typeddict
 
 from agentic.contracts.faults import SECRETS
-from agentic.contracts.forms import per_class, per_type, union_members
-from agentic.contracts.layouts import Layout, is_qualified, is_record, layout_of, resolved
+from agentic.contracts.fields import Layout, is_qualified, is_record, layout_of, resolved
 from agentic.contracts.scalars import SCALARS
+from agentic.contracts.typeforms import per_class, per_type, union_members
 
 _SIMPLE = (*(cls for cls, _, _ in SCALARS.values()), Enum, *SECRETS)
 _LONGEST_GENERIC = 1000  # Ends a class that refers to itself with ever longer arguments.
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class DeclaredMember:
     """One member of a union, or a type that is no union. An unknown type is `object`."""
 
     cls: type[Any]
@@ -46,12 +46,12 @@ class Case:
         return [*self.parts.values(), *filter(None, (self.items, self.keys))]
 
 
-class Contents(NamedTuple):
+class SecretContents(NamedTuple):
     """What a type holds, at any depth."""
 
     hides: bool = False
     """A secret, an excluded field or a TypedDict's serializer."""
-    dicts: frozenset[Case] = frozenset()
+    dicts: frozenset[DeclaredMember] = frozenset()
     """The TypedDicts that have something to hide."""
     is_open: bool = False
     """It has room for a dict, or for keys, that it doesn't declare."""
@@ -61,23 +61,25 @@ class Declared:
     """A value's type as far as it is known. Its parts are read on demand, as types may recur."""
 
     def __init__(
-        self, cases: Callable[[], Iterable[Case]], passed: frozenset[Case] = frozenset()
+        self,
+        cases: Callable[[], Iterable[DeclaredMember]],
+        passed: frozenset[DeclaredMember] = frozenset(),
     ) -> None:
         self._cases = cases
-        self.passed: frozenset[Case] = passed
+        self.passed: frozenset[DeclaredMember] = passed
         """TypedDicts from earlier steps, which may be wherever this type leaves room for them."""
 
     @cached_property
-    def cases(self) -> tuple[Case, ...]:
+    def cases(self) -> tuple[DeclaredMember, ...]:
         return tuple(dict.fromkeys(self._cases()))
 
     @cached_property
-    def contents(self) -> Contents:
+    def contents(self) -> SecretContents:
         cases = list(_reachable([self]))
         dicts = [c for c in cases if is_typeddict(c.cls) and any(map(_hides, _within(c)))]
-        return Contents(any(map(_hides, cases)), frozenset(dicts), any(map(_is_open, cases)))
+        return SecretContents(any(map(_hides, cases)), frozenset(dicts), any(map(_is_open, cases)))
 
-    def after(self, passed: frozenset[Case]) -> Declared:
+    def after(self, passed: frozenset[DeclaredMember]) -> Declared:
         """This type, for the result of a function that was given those TypedDicts."""
         if not (passed and self.contents.is_open):
             return self
@@ -116,38 +118,40 @@ def either(options: Iterable[Declared]) -> Declared:
     distinct = list(dict.fromkeys(options))
     if len(distinct) == 1:
         return distinct[0]
-    passed = frozenset[Case]().union(*(option.passed for option in distinct))
+    passed = frozenset[DeclaredMember]().union(*(option.passed for option in distinct))
     return _made([case for option in distinct for case in option.cases], distinct, passed)
 
 
 def tuple_of(parts: Iterable[Declared]) -> Declared:
     """The type of a tuple of `parts`."""
-    return _around(Case(tuple, dict(enumerate(parts))))
+    return _around(DeclaredMember(tuple, dict(enumerate(parts))))
 
 
 def list_of(items: Declared) -> Declared:
     """The type of a list of `items`."""
-    return _around(Case(list, items=items))
+    return _around(DeclaredMember(list, items=items))
 
 
 def side_of(side: type, value: Declared) -> Declared:
     """The type of a `Left` or a `Right` that holds `value`."""
-    return _around(Case(side, {"value": value}, layout=layout_of(side)))
+    return _around(DeclaredMember(side, {"value": value}, layout=layout_of(side)))
 
 
-def _around(case: Case) -> Declared:
+def _around(case: DeclaredMember) -> Declared:
     return _made([case], case.inner, frozenset())
 
 
-def _made(cases: Iterable[Case], sources: list[Declared], passed: frozenset[Case]) -> Declared:
+def _made(
+    cases: Iterable[DeclaredMember], sources: list[Declared], passed: frozenset[DeclaredMember]
+) -> Declared:
     made, inner = Declared(lambda: cases, passed), [source.contents for source in sources]
     dicts = passed.union(*(each.dicts for each in inner))
     hides = bool(dicts) or any(each.hides for each in inner)
-    made.contents = Contents(hides, dicts, any(each.is_open for each in inner))
+    made.contents = SecretContents(hides, dicts, any(each.is_open for each in inner))
     return made
 
 
-def _cases(form: object, owner: type | None) -> Iterator[Case]:
+def _cases(form: object, owner: type | None) -> Iterator[DeclaredMember]:
     try:
         members = union_members(form)
     except NameError:  # an alias of a name that only checkers import
@@ -160,22 +164,24 @@ def _cases(form: object, owner: type | None) -> Iterator[Case]:
         elif isinstance(member, TypeVar):
             yield from _cases(member.__bound__ or object, owner)
         elif get_origin(member) is Literal:
-            yield Case(type(None), constants=get_args(member))
+            yield DeclaredMember(type(None), constants=get_args(member))
         elif isinstance(cls := get_origin(member) or member, type) and member is not Any:
             is_named = is_record(cls) or is_typeddict(cls)
             if not is_named:
                 yield _container(cls, get_args(member), owner)
             else:
-                yield _record(member) if _is_complete(cls) else Case(object)
+                yield _record(member) if _is_complete(cls) else DeclaredMember(object)
         else:
-            yield Case(object)
+            yield DeclaredMember(object)
 
 
-def _container(cls: type[Any], arguments: tuple[object, ...], owner: type | None) -> Case:
+def _container(cls: type[Any], arguments: tuple[object, ...], owner: type | None) -> DeclaredMember:
     bases, heir = _bases(cls), cls
     inner = [_inside(argument, owner) for argument in arguments if argument is not ...]
     if issubclass(cls, _SIMPLE) or not issubclass(cls, Iterable):
-        return Case(cls) if issubclass(cls, _SIMPLE) or not inner else Case(object)
+        return (
+            DeclaredMember(cls) if issubclass(cls, _SIMPLE) or not inner else DeclaredMember(object)
+        )
     if not inner:
         for base in bases:  # as in `class Logins(list[Login])`
             origin: Any = get_origin(base)
@@ -183,10 +189,10 @@ def _container(cls: type[Any], arguments: tuple[object, ...], owner: type | None
                 return _container(origin, get_args(base), heir)
     if issubclass(cls, Mapping):
         keys, items = inner if len(inner) == 2 else (UNKNOWN, UNKNOWN)
-        return Case(Mapping, keys=keys, items=items)
+        return DeclaredMember(Mapping, keys=keys, items=items)
     if cls is tuple and inner and ... not in arguments:
-        return Case(tuple, dict(enumerate(inner)))
-    return Case(list, items=inner[0] if inner else UNKNOWN)
+        return DeclaredMember(tuple, dict(enumerate(inner)))
+    return DeclaredMember(list, items=inner[0] if inner else UNKNOWN)
 
 
 def _inside(form: object, owner: type | None) -> Declared:
@@ -194,22 +200,22 @@ def _inside(form: object, owner: type | None) -> Declared:
 
 
 @per_type
-def _record(form: Any) -> Case:
+def _record(form: Any) -> DeclaredMember:
     cls = get_origin(form) or form
     hints = _hints(cls if len(repr(form)) > _LONGEST_GENERIC else form)
     parts = {name: _inside(hint, cls) for name, hint in hints.items()}
-    return Case(cls, parts, layout=layout_of(cls))
+    return DeclaredMember(cls, parts, layout=layout_of(cls))
 
 
 def _hints(form: Any) -> dict[str, object]:
     """The types of a record's fields, with its own arguments and its bases' filled in."""
     cls = get_origin(form) or form
-    own = {name: slot.hint for name, slot in layout_of(cls).slots.items()}
+    own = {name: spec.hint for name, spec in layout_of(cls).specs.items()}
     for base in _bases(cls):
         origin: Any = get_origin(base) or base
         if isclass(origin) and (is_record(origin) or is_typeddict(origin)):
-            slots = layout_of(origin).slots
-            own |= {k: hint for k, hint in _hints(base).items() if own.get(k) == slots[k].hint}
+            specs = layout_of(origin).specs
+            own |= {k: hint for k, hint in _hints(base).items() if own.get(k) == specs[k].hint}
     given: dict[object, object] = dict(
         zip(getattr(cls, "__parameters__", ()), get_args(form), strict=False)
     )
@@ -240,8 +246,8 @@ def _filled(hint: Any, given: Mapping[object, object]) -> object:
     return hint
 
 
-def _reachable(roots: Iterable[Declared]) -> Iterator[Case]:
-    seen: set[Case] = set()
+def _reachable(roots: Iterable[Declared]) -> Iterator[DeclaredMember]:
+    seen: set[DeclaredMember] = set()
     pending = list(roots)
     while pending:
         for case in pending.pop().cases:
@@ -251,18 +257,18 @@ def _reachable(roots: Iterable[Declared]) -> Iterator[Case]:
                 yield case
 
 
-def _within(case: Case) -> Iterator[Case]:
+def _within(case: DeclaredMember) -> Iterator[DeclaredMember]:
     yield case
     yield from _reachable(case.inner)
 
 
-def _hides(case: Case) -> bool:
+def _hides(case: DeclaredMember) -> bool:
     if case.layout is None:
         return case.is_secret
     return case.layout.excludes or (is_typeddict(case.cls) and bool(case.layout.self_serialized))
 
 
-def _is_open(case: Case) -> bool:
+def _is_open(case: DeclaredMember) -> bool:
     is_closed = case.cls in (list, tuple) or issubclass(case.cls, _SIMPLE) or is_record(case.cls)
     return not is_closed
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from typing_extensions import Format, get_annotations
 
-from agentic.contracts.forms import per_class
+from agentic.contracts.typeforms import per_class
 
 _LIBRARIES = {"pydantic", "typing_extensions", "builtins", "enum", "typing", "abc"}
 _LINE_WRAP = re.compile(r"(?<=\S)\n(?![\s*-]|\d+[.)] )")

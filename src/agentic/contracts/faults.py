@@ -17,7 +17,7 @@ _LONGEST_KEY = 40
 _MOST_STEPS = 12
 
 
-class Misfit(ValueError):
+class InvalidValue(ValueError):
     """A broken rule, which gathers its path on the way out of a value."""
 
     def __init__(self, rule: str, *path: str | int) -> None:
@@ -25,7 +25,7 @@ class Misfit(ValueError):
         self.rule = rule
         self.path: tuple[str | int, ...] = path
 
-    def under(self, *steps: str | int) -> "Misfit":
+    def under(self, *steps: str | int) -> "InvalidValue":
         self.path = (*steps, *self.path)
         return self
 
@@ -55,7 +55,7 @@ def explain(error: ValidationError, root: str = "", *, secret: bool = False) -> 
         elif secret and fault["type"] in ("value_error", "assertion_error"):
             for text in sorted(_texts(fault["input"]), key=len, reverse=True):
                 rule = rule.replace(text, MASK)
-        lines.append(Misfit(rule, *fault["loc"]).at(root))
+        lines.append(InvalidValue(rule, *fault["loc"]).at(root))
     if (more := error.error_count() - _MOST_FAULTS) > 0:
         lines.append(f"and {more} more")
     return "; ".join(dict.fromkeys(lines))

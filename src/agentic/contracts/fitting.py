@@ -7,24 +7,24 @@ from typing import Any
 from typing_extensions import is_typeddict
 
 from agentic.contracts.foreign import converter_of, is_row, plain_value
-from agentic.contracts.hiding import Redacted
-from agentic.contracts.nodes import (
+from agentic.contracts.graph import (
     Anything,
     Constants,
+    Constrained,
+    Converted,
+    Definition,
     Entries,
     Fixed,
     Many,
     Member,
-    Named,
     Node,
-    Noted,
     OneOf,
     Record,
     Scalar,
-    Via,
     kind_of,
     kinds,
 )
+from agentic.contracts.hiding import Redacted
 
 # How well a value fits a type.
 _NO, _LOOSELY, _AS_DATA, _SUBCLASS, _EXACTLY = range(5)
@@ -56,12 +56,16 @@ def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
 
     value = value.whole if type(value) is Redacted else value
     cls: type[object] = value.__class__
-    if not data and converter_of(cls) and not isinstance(node, Noted | Named | OneOf | Via):
+    if (
+        not data
+        and converter_of(cls)
+        and not isinstance(node, Constrained | Definition | OneOf | Converted)
+    ):
         is_listed = isinstance(node, Many | Fixed) and issubclass(cls, Sequence)
         value = tuple(value) if is_listed and is_row(value.__class__) else plain_value(value)
         cls = value.__class__
     match node:
-        case Noted() | Named():
+        case Constrained() | Definition():
             return _fit(node.inner, value, depth, data)
         case Scalar():
             if isinstance(value, node.cls) and (cls is not bool or node.cls is bool):
@@ -73,7 +77,7 @@ def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
                 return _NO
             constant = node.listed.values[index]
             return _EXACTLY if type(constant) is cls and constant == value else _AS_DATA
-        case Via():
+        case Converted():
             if node.cls and isinstance(value, node.cls):
                 return _EXACTLY if cls is node.cls else _SUBCLASS
             return min(_fit(node.inner, value, depth, data), _AS_DATA) or (

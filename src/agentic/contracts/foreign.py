@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from agentic.contracts.forms import per_class
-from agentic.contracts.layouts import is_record
-from agentic.contracts.nodes import free_name
+from agentic.contracts.fields import is_record
+from agentic.contracts.graph import free_name
+from agentic.contracts.typeforms import per_class
 
 _UNITS_PYTHON_LACKS = ("[ns]", "[ps]", "[fs]", "[as]", "timedelta64[Y]", "timedelta64[M]")
 

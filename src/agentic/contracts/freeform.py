@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from agentic.contracts.faults import Misfit
-from agentic.contracts.nodes import Entries, JsonText, Many, Named, Node, Noted, Scalar
+from agentic.contracts.faults import InvalidValue
+from agentic.contracts.graph import Constrained, Definition, Entries, JsonText, Many, Node, Scalar
 from agentic.contracts.sets import SetSorter
 
 OPENING = "A string of JSON"
@@ -42,8 +42,8 @@ def compact(data: object) -> str:
 
 
 def _undescribed(node: Node) -> Node:
-    while isinstance(node, Named) or (
-        isinstance(node, Noted) and not (node.keywords or node.hooked)
+    while isinstance(node, Definition) or (
+        isinstance(node, Constrained) and not (node.keywords or node.hooked)
     ):
         node = node.inner
     return node
@@ -53,4 +53,4 @@ def _text_of(value: object) -> str:
     try:
         return compact(SetSorter().ordered(value, to_jsonable_python(value)))
     except (PydanticSerializationError, ValueError) as error:
-        raise Misfit(f"expected JSON data: {error}") from None
+        raise InvalidValue(f"expected JSON data: {error}") from None

@@ -14,11 +14,11 @@ from pydantic_core import MISSING
 from typing_extensions import is_typeddict
 
 from agentic.contracts.codecs import codec_of
-from agentic.contracts.declared import UNKNOWN, Case, Declared, declared, own_type
-from agentic.contracts.faults import SECRETS, Misfit
+from agentic.contracts.declared import UNKNOWN, Declared, DeclaredMember, declared, own_type
+from agentic.contracts.faults import SECRETS, InvalidValue
+from agentic.contracts.fields import Layout, is_record, layout_of
 from agentic.contracts.foreign import converter_of
-from agentic.contracts.forms import per_class
-from agentic.contracts.layouts import Layout, is_record, layout_of
+from agentic.contracts.typeforms import per_class
 
 ABSENT: object = MISSING  # which a field may also hold, to say that it has no value
 _COLLECTIONS = (Sequence, AbstractSet, ValuesView, deque)
@@ -56,7 +56,7 @@ class Visible:
 
     def __init__(self, cls: type[Any]) -> None:
         self.layout: Layout = layout_of(cls)
-        self._slots = [slot for slot in self.layout.slots.values() if not slot.excluded]
+        self._slots = [spec for spec in self.layout.specs.values() if not spec.excluded]
 
     @cached_property
     def secret_fields(self) -> dict[str, Declared]:
@@ -73,10 +73,10 @@ class Visible:
         """The fields to show, by name, after their serializers."""
         own: dict[str, Any] = self.layout.serialize(record) if self.layout.serialized else {}
         shown: dict[str, Any] = {}
-        for slot in self._slots:
-            item = getattr(record, slot.name, ABSENT)
-            if item is not ABSENT and not (slot.exclude_if and slot.exclude_if(item)):
-                shown[slot.name] = item
+        for spec in self._slots:
+            item = getattr(record, spec.name, ABSENT)
+            if item is not ABSENT and not (spec.exclude_if and spec.exclude_if(item)):
+                shown[spec.name] = item
         if own:
             shown |= {name: item for name, item in own.items() if name in shown}
         for name, known in self.secret_fields.items():
@@ -121,9 +121,9 @@ class _Hider:
         try:
             return self.hide(value, [known], frozenset())
         except RecursionError:
-            raise Misfit("the value holds itself, or nests too deeply") from None
+            raise InvalidValue("the value holds itself, or nests too deeply") from None
 
-    def hide(self, value: Any, types: Sequence[Declared], passed: frozenset[Case]) -> Any:
+    def hide(self, value: Any, types: Sequence[Declared], passed: frozenset[DeclaredMember]) -> Any:
         cls: type[Any] = value.__class__
         if value is None or not (passed or any(known.contents.hides for known in types)):
             return value
@@ -146,7 +146,9 @@ class _Hider:
             return self.mapping(value, cases, passed)
         return self.collection(value, cases, passed) if issubclass(cls, _COLLECTIONS) else value
 
-    def collection(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
+    def collection(
+        self, value: Any, cases: list[DeclaredMember], passed: frozenset[DeclaredMember]
+    ) -> Any:
         cls: type[object] = value.__class__
         shared = [case.items for case in cases if case.items and not case.keys]
         shared += [UNKNOWN for case in cases if case.cls is object]
@@ -168,7 +170,9 @@ class _Hider:
         rebuild: Any = next((base for base in (tuple, set, frozenset) if base in cls.__mro__), list)
         return rebuild(items)
 
-    def record(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
+    def record(
+        self, value: Any, cases: list[DeclaredMember], passed: frozenset[DeclaredMember]
+    ) -> Any:
         cls: type[Any] = value.__class__
         own = own_type(cls).cases[0]
         named = [c for c in cases if c.layout and _origin(c.cls) in cls.__mro__ and c is not own]
@@ -181,7 +185,7 @@ class _Hider:
             stated = [case.parts[name] for case in named if name in case.parts]
             # `Visible` sees to the rest when the record is shown.
             needed = stated or self._for_serializer or (passed and part.contents.is_open)
-            if needed and not layout_of(cls).slots[name].is_computed:
+            if needed and not layout_of(cls).specs[name].is_computed:
                 item = getattr(value, name, None)
                 if (hidden := self.hide(item, stated or [part], passed)) is not item:
                     changes[name] = hidden
@@ -201,7 +205,9 @@ class _Hider:
                 object.__setattr__(clone, name, item)
         return clone
 
-    def mapping(self, value: Any, cases: list[Case], passed: frozenset[Case]) -> Any:
+    def mapping(
+        self, value: Any, cases: list[DeclaredMember], passed: frozenset[DeclaredMember]
+    ) -> Any:
         open_ = [case for case in cases if case.keys or case.cls is object]
         records = _records_for(value, cases, bool(open_))
         keys = [case.keys or UNKNOWN for case in open_]
@@ -211,16 +217,16 @@ class _Hider:
             types = [] if owners else [case.items or UNKNOWN for case in open_] or [UNKNOWN]
             if open_ or not owners:  # Nothing says that this key isn't from an earlier step's dict.
                 owners += [case for case in passed if _field_name(case, key) and _is_own(case, key)]
-            slots = [(c, layout_of(c.cls).slots[_field_name(c, key)]) for c in owners]
-            if any(slot.hides(item) for _, slot in slots):
+            specs = [(c, layout_of(c.cls).specs[_field_name(c, key)]) for c in owners]
+            if any(spec.hides(item) for _, spec in specs):
                 changed = True
                 continue
             hidden = item
-            for case, slot in slots:
-                if self.serializes(case, slot.name) and key not in shown.serialized:
+            for case, spec in specs:
+                if self.serializes(case, spec.name) and key not in shown.serialized:
                     hidden = layout_of(case.cls).serialize_key(value, key)
                     shown.serialized.add(key)
-            stated = [case.parts[slot.name] for case, slot in slots]
+            stated = [case.parts[spec.name] for case, spec in specs]
             hider = _Hider(for_serializer=True) if key in shown.serialized else self
             hidden = hider.hide(hidden, stated, passed) if stated else hidden
             hidden = hider.hide(hidden, types, passed) if types else hidden
@@ -229,7 +235,7 @@ class _Hider:
             changed = changed or hidden is not item or new_key is not key
         return shown if changed else value
 
-    def serializes(self, case: Case, name: str) -> bool:
+    def serializes(self, case: DeclaredMember, name: str) -> bool:
         is_due = not self._for_serializer and is_typeddict(case.cls)
         return is_due and name in layout_of(case.cls).self_serialized
 
@@ -243,7 +249,7 @@ def _differ(items: Iterable[object], others: Iterable[object]) -> bool:
     return any(item is not other for item, other in zip(items, others, strict=True))
 
 
-def _is_bare_secret(value: object, cases: list[Case]) -> bool:
+def _is_bare_secret(value: object, cases: list[DeclaredMember]) -> bool:
     if isinstance(value, SECRETS):
         return False
     others = [case.cls for case in cases if not case.is_secret and case.cls is not NoneType]
@@ -252,19 +258,21 @@ def _is_bare_secret(value: object, cases: list[Case]) -> bool:
     return not others and not any(case.constants for case in cases)
 
 
-def _field_name(case: Case, key: object) -> str:
+def _field_name(case: DeclaredMember, key: object) -> str:
     """The field of a record that a mapping's `key` stands for, if any."""
     return layout_of(case.cls).names.get(key, "")
 
 
-def _is_own(case: Case, key: object) -> bool:
+def _is_own(case: DeclaredMember, key: object) -> bool:
     """Whether `key` is one that the TypedDict has something to hide in."""
     layout, name = layout_of(case.cls), _field_name(case, key)
-    slot, inner = layout.slots[name], case.parts[name].contents
-    return bool(slot.excluded or slot.exclude_if or name in layout.self_serialized or inner.hides)
+    spec, inner = layout.specs[name], case.parts[name].contents
+    return bool(spec.excluded or spec.exclude_if or name in layout.self_serialized or inner.hides)
 
 
-def _records_for(value: Mapping[Any, Any], cases: list[Case], has_others: bool) -> list[Case]:
+def _records_for(
+    value: Mapping[Any, Any], cases: list[DeclaredMember], has_others: bool
+) -> list[DeclaredMember]:
     """The records that a mapping may be. Where its keys leave a doubt, each of them counts."""
     records = [case for case in cases if case.layout]
     if len(records) < 2 and not has_others:
@@ -276,10 +284,10 @@ def _records_for(value: Mapping[Any, Any], cases: list[Case], has_others: bool) 
     return exact or (complete if has_others and not unknown else records)
 
 
-def _has_fields(case: Case, value: Mapping[Any, Any]) -> bool:
+def _has_fields(case: DeclaredMember, value: Mapping[Any, Any]) -> bool:
     for name, part in case.parts.items():
         if name not in value:
-            if layout_of(case.cls).slots[name].is_required_key(case.cls):
+            if layout_of(case.cls).specs[name].is_required_key(case.cls):
                 return False
         elif all(each.constants for each in part.cases):
             with suppress(TypeError, ValueError):  # It can't be compared, so it rules out nothing.

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 from typing_extensions import TypeForm
 
 from agentic.contracts.docstrings import attribute_docs, class_doc
-from agentic.contracts.forms import per_class, type_name, union_members
+from agentic.contracts.typeforms import per_class, type_name, union_members
 from agentic.errors import ContractError
 
 T = TypeVar("T", covariant=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from agentic.contracts.faults import Misfit
+from agentic.contracts.faults import InvalidValue
 
 _ESCAPED_COLON = re.compile(r"\\u003[aA]")
 
@@ -30,7 +30,7 @@ class _Pairs(list[tuple[str, object]]):
 def parse_json(
     text: str | bytes, problem: str = "this is not valid JSON", *, repeats: bool = False
 ) -> Any:
-    """The data in `text`. Raises a `Misfit`, which starts with `problem` if `text` is no JSON.
+    """The data in `text`. Raises `InvalidValue`, starting with `problem` if it is no JSON.
 
     With `repeats`, the last of two equal keys wins.
     """
@@ -38,7 +38,7 @@ def parse_json(
         # By default, short values would stay in a cache of the whole process after their run.
         data = from_json(text, allow_inf_nan=False, cache_strings="keys")
     except (ValueError, TypeError) as error:
-        raise Misfit(f"{problem}: {error}") from None
+        raise InvalidValue(f"{problem}: {error}") from None
     if repeats:
         return data
     # A key that is lost takes its colon with it, so counting colons spares a slower parse.
@@ -62,9 +62,9 @@ def _refuse_repeats(data: Any) -> None:
     cls: type[object] = data.__class__
     for step, part in data if cls is _Pairs else enumerate(data) if cls is list else ():
         if step in seen:
-            raise Misfit("this key is given twice; write each key once", step)
+            raise InvalidValue("this key is given twice; write each key once", step)
         seen.add(step)
         try:
             _refuse_repeats(part)
-        except Misfit as misfit:
-            raise misfit.under(step) from None
+        except InvalidValue as invalid:
+            raise invalid.under(step) from None

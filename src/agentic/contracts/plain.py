@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 from pydantic_core import PydanticSerializationError, to_json
 from typing_extensions import TypeForm
 
-from agentic.contracts.compiling import compile_type
+from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.declared import declared
-from agentic.contracts.forms import per_type, type_name
-from agentic.contracts.reading import parse, validate
+from agentic.contracts.decoding import parse, validate
+from agentic.contracts.encoding import Encoder
 from agentic.contracts.schemas import schema_of
-from agentic.contracts.writing import Writer
+from agentic.contracts.typeforms import per_type, type_name
 from agentic.errors import DecodeError
 
 T = TypeVar("T", covariant=True)
@@ -54,7 +54,7 @@ class Plain(Generic[T]):
         Secrets are masked, excluded fields dropped and a record's serializers applied, unless
         `reveal` asks for the value as it is, to be stored and loaded again.
         """
-        writer, known = Writer(wire=False, reveal=reveal), None if reveal else self._declared
+        writer, known = Encoder(wire=False, reveal=reveal), None if reveal else self._declared
         data = writer.data(self._compiled.node, value, self.name, known)
         try:
             return to_json(data)

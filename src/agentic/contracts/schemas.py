@@ -10,33 +10,33 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from agentic.contracts.bounds import annotate, describe
+from agentic.contracts.compiler.hooks import Schema
+from agentic.contracts.encoding import keyed_by_text
+from agentic.contracts.fields import layout_of
 from agentic.contracts.freeform import compact, text_words
-from agentic.contracts.hooks import Schema
-from agentic.contracts.layouts import layout_of
-from agentic.contracts.narrowing import narrow
-from agentic.contracts.nodes import (
+from agentic.contracts.graph import (
     JSON_TYPES,
     Anything,
     Constants,
+    Constrained,
+    Converted,
+    Definition,
     Entries,
     Field,
     Fixed,
     JsonText,
     Many,
     Member,
-    Named,
     Node,
-    Noted,
     OneOf,
     Record,
     Scalar,
-    Via,
     bare,
     free_name,
     kinds,
 )
+from agentic.contracts.narrowing import narrow
 from agentic.contracts.options import label_of
-from agentic.contracts.writing import keyed_by_text
 
 _Tag: TypeAlias = tuple[str, str | None] | None
 """The property that leads a record, and its value unless that is the user's own."""
@@ -48,20 +48,22 @@ _WORTH_A_REFERENCE = 400  # bytes
 def is_object(node: Node) -> bool:
     """Whether a model writes `node` as an object, so that it needs no wrapper at the root."""
     node = bare(node)
-    return is_object(node.inner) if isinstance(node, Via) else isinstance(node, Record | Fixed)
+    return (
+        is_object(node.inner) if isinstance(node, Converted) else isinstance(node, Record | Fixed)
+    )
 
 
 def schema_of(node: Node, *, wire: bool, hooks: bool = True) -> Schema:
-    writer = _Writer(wire, hooks)
+    writer = _SchemaWriter(wire, hooks)
     root = writer.schema(node)
     return writer.finish(_closed({"value": root}) if wire and not is_object(node) else root)
 
 
-class _Writer:
+class _SchemaWriter:
     def __init__(self, wire: bool, hooks: bool) -> None:
         self.wire = wire
         self.hooks = hooks
-        self.names: dict[tuple[Named, _Tag], str] = {}
+        self.names: dict[tuple[Definition, _Tag], str] = {}
         self.definitions: dict[str, Schema] = {}
         self.uses: Counter[str] = Counter()
         self.recursive: set[str] = set()
@@ -90,11 +92,11 @@ class _Writer:
                 return _any_of(arms + [{"type": "null"}] * node.nullable)
             case JsonText():
                 return {"type": "string", "description": _text_about(node.content)}
-            case Via():
+            case Converted():
                 return self.schema(node.inner)
-            case Noted():
+            case Constrained():
                 return self.noted(node, tag)
-            case Named():
+            case Definition():
                 return self.reference(node, tag)
             case Anything():
                 return {}
@@ -102,7 +104,7 @@ class _Writer:
     def noted(self, node: Node, tag: _Tag) -> Schema:
         keywords: Schema = {}
         hooked: list[Schema] = []
-        while isinstance(node, Noted):
+        while isinstance(node, Constrained):
             keywords = {**node.keywords, **keywords}
             hooked += [dict(node.hooked)] if node.hooked and self.hooks else []
             node = node.inner
@@ -154,7 +156,7 @@ class _Writer:
         label = {"type": "string", "enum": [member.tag]}
         return _closed({union.key: label, "value": self.schema(member.node)})
 
-    def reference(self, node: Named, tag: _Tag) -> Schema:
+    def reference(self, node: Definition, tag: _Tag) -> Schema:
         name = self.names.get((node, tag))
         if name is None:
             plain = re.sub(r"\W+", "_", node.name, flags=re.ASCII).strip("_") or "Type"

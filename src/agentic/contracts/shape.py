@@ -6,18 +6,18 @@ from typing import Any, Generic, TypeVar
 from pydantic_core import from_json
 from typing_extensions import TypeForm
 
-from agentic.contracts.compiling import compile_type
-from agentic.contracts.forms import per_type, type_name
-from agentic.contracts.reading import parse, reader_of, validate
+from agentic.contracts.compiler.compiling import compile_type
+from agentic.contracts.decoding import parse, reader_of, validate
+from agentic.contracts.encoding import Encoder
 from agentic.contracts.schemas import is_object, schema_of
+from agentic.contracts.typeforms import per_type, type_name
 from agentic.contracts.types import Json
-from agentic.contracts.writing import Writer
 from agentic.errors import DecodeError
 
 T = TypeVar("T", covariant=True)
 V = TypeVar("V")
 
-_WRITER = Writer(wire=True, reveal=True)
+_WRITER = Encoder(wire=True, reveal=True)
 
 
 class Shape(Generic[T]):

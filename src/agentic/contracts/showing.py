@@ -13,18 +13,18 @@ from pydantic_core import to_json
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.declared import Declared
 from agentic.contracts.docstrings import class_doc
-from agentic.contracts.faults import MASK, SECRETS, Misfit, message_of
+from agentic.contracts.encoding import float_data
+from agentic.contracts.faults import MASK, SECRETS, InvalidValue, message_of
+from agentic.contracts.fields import is_record, layout_of, typed_dicts_in
 from agentic.contracts.foreign import converter_of, is_row
-from agentic.contracts.forms import converted, per_class
+from agentic.contracts.graph import tag_key
 from agentic.contracts.hiding import ABSENT, Typed, Visible, hide, visible, wire_type
-from agentic.contracts.layouts import is_record, layout_of, typed_dicts_in
 from agentic.contracts.media import Document, Image, Media
-from agentic.contracts.nodes import tag_key
 from agentic.contracts.options import description_of, label_of, member_of
 from agentic.contracts.scalars import scalar_base
 from agentic.contracts.sets import set_order
+from agentic.contracts.typeforms import converted, per_class
 from agentic.contracts.types import Codec, Json
-from agentic.contracts.writing import float_data
 from agentic.errors import AgenticError, ContractError
 
 MAX_DEPTH = 100
@@ -60,7 +60,7 @@ def show(value: object) -> Shown:
     """Encode `value` for a model. A `ContractError` names any field that has no contract."""
     if type(value) is str:
         return Shown(_text(value), {}, ())
-    return Walk().shown(value)
+    return Presenter().shown(value)
 
 
 def preview(value: object) -> str:
@@ -71,7 +71,7 @@ def preview(value: object) -> str:
         return f"<{type(value.value if isinstance(value, Typed) else value).__name__}>"
 
 
-class Walk:
+class Presenter:
     """Shows one value, and gathers its glossary and its media."""
 
     __slots__ = ("glossary", "is_revised", "media")
@@ -86,8 +86,8 @@ class Walk:
         value = given.value if (is_typed := type(given) is Typed) else given
         try:
             data = self.show(self.hide(value, given.type) if is_typed else value, MAX_DEPTH)
-        except Misfit as misfit:
-            raise ContractError(misfit.at(type(value).__name__)) from None
+        except InvalidValue as invalid:
+            raise ContractError(invalid.at(type(value).__name__)) from None
         shown = Shown(data, self.glossary, tuple(self.media))
         if self.is_revised:
             vars(shown)[SOURCE] = value  # No field, so it is never compared or stored.
@@ -114,11 +114,13 @@ class Walk:
         if cls in _AS_THEY_ARE:
             return value
         if not room:
-            raise Misfit(f"the value holds itself, or nests more than {MAX_DEPTH} levels deep")
+            raise InvalidValue(
+                f"the value holds itself, or nests more than {MAX_DEPTH} levels deep"
+            )
         return _rule_for(cls)(self, value, room - 1)
 
 
-_Rule: TypeAlias = Callable[[Walk, Any, int], object]
+_Rule: TypeAlias = Callable[[Presenter, Any, int], object]
 
 
 @per_class
@@ -155,7 +157,7 @@ def _text(value: str) -> str:
     return value if value.isascii() else value.encode(errors="backslashreplace").decode()
 
 
-def _attachment(walk: Walk, value: Media, room: int) -> object:
+def _attachment(walk: Presenter, value: Media, room: int) -> object:
     number = walk.media.setdefault(value, len(walk.media) + 1)
     if isinstance(value, Document):
         return {"type": "Document", "attachment": number, "name": _text(value.name)}
@@ -165,7 +167,7 @@ def _attachment(walk: Walk, value: Media, room: int) -> object:
 def _coded(cls: type, codec: Codec[Any]) -> _Rule:
     name, about, wire = cls.__name__, class_doc(cls), wire_type(cls)
 
-    def rule(walk: Walk, value: object, room: int) -> object:
+    def rule(walk: Presenter, value: object, room: int) -> object:
         if about:
             walk.glossary[name] = about
         return {"type": name, "value": walk.show(walk.hide(codec.encode(value), wire), room)}
@@ -181,7 +183,7 @@ def _member(cls: type[Enum]) -> _Rule:
 
     known = {member.name: words(member) for member in cls}
 
-    def rule(walk: Walk, value: Enum, room: int) -> object:
+    def rule(walk: Presenter, value: Enum, room: int) -> object:
         label, terms = known.get(value.name) or words(value)
         walk.glossary.update(terms)
         return label
@@ -189,7 +191,7 @@ def _member(cls: type[Enum]) -> _Rule:
     return rule
 
 
-def _exception(walk: Walk, value: BaseException, room: int) -> object:
+def _exception(walk: Presenter, value: BaseException, room: int) -> object:
     message = message_of(value)
     if isinstance(value, AgenticError) and value.step:  # No model sees a step's name.
         message = message.removeprefix(f"{value.step}: ")
@@ -198,13 +200,13 @@ def _exception(walk: Walk, value: BaseException, room: int) -> object:
 
 def _record(cls: type[Any]) -> _Rule:
     layout, name = layout_of(cls), cls.__name__
-    keys = {slot.name: slot.key for slot in layout.slots.values() if not slot.excluded}
+    keys = {spec.name: spec.key for spec in layout.specs.values() if not spec.excluded}
     tag, terms = tag_key(set(keys.values())), _terms(cls, set())
     is_root, rewritten, usual = issubclass(cls, RootModel), layout.rewritten, visible(cls)
     has_secrets, is_ordinary = bool(usual.secret_fields), usual.is_ordinary
     bare_enums = {k: hint for k, hint in layout.bare_enums.items() if k not in layout.serialized}
 
-    def rule(walk: Walk, value: Any, room: int) -> object:
+    def rule(walk: Presenter, value: Any, room: int) -> object:
         walk.glossary.update(terms)
         view = walk.view(usual) if has_secrets else usual
         if rewritten or is_root:
@@ -212,16 +214,16 @@ def _record(cls: type[Any]) -> _Rule:
             return {"type": name, "value": walk.show(inner, room)}
         fields = None if is_ordinary else view.fields(value)
         data: dict[str, object] = {tag: name}
-        for slot, key in keys.items():
-            item = getattr(value, slot, ABSENT) if fields is None else fields.get(slot, ABSENT)
+        for spec, key in keys.items():
+            item = getattr(value, spec, ABSENT) if fields is None else fields.get(spec, ABSENT)
             if item is ABSENT:
                 continue
-            if bare_enums and slot in bare_enums:
-                item = converted(bare_enums[slot], item, member_of)
+            if bare_enums and spec in bare_enums:
+                item = converted(bare_enums[spec], item, member_of)
             try:
                 data[key] = walk.show(item, room)
-            except Misfit as misfit:
-                raise misfit.under(slot) from None
+            except InvalidValue as invalid:
+                raise invalid.under(spec) from None
         if extras := getattr(value, "__pydantic_extra__", None):
             del data[tag]
             data |= walk.show(extras, room)
@@ -236,52 +238,54 @@ def _terms(cls: type, seen: set[type]) -> dict[str, str]:
     seen.add(cls)
     layout = layout_of(cls)
     terms = {cls.__name__: layout.about}
-    for slot in layout.slots.values():
-        if not slot.excluded:
-            terms[f"{cls.__name__}.{slot.key}"] = slot.about
-            for inner in typed_dicts_in(slot):
+    for spec in layout.specs.values():
+        if not spec.excluded:
+            terms[f"{cls.__name__}.{spec.key}"] = spec.about
+            for inner in typed_dicts_in(spec):
                 terms |= {} if inner in seen else _terms(inner, seen)
     return {term: words for term, words in terms.items() if words}
 
 
-def _bytes(walk: Walk, value: bytes, room: int) -> object:
+def _bytes(walk: Presenter, value: bytes, room: int) -> object:
     try:
         return str(value, "utf-8")
     except UnicodeDecodeError:
-        raise Misfit("these bytes are not text; wrap them in an `Image` or a `Document`") from None
+        raise InvalidValue(
+            "these bytes are not text; wrap them in an `Image` or a `Document`"
+        ) from None
 
 
-def _sequence(walk: Walk, value: Sequence[object], room: int) -> object:
+def _sequence(walk: Presenter, value: Sequence[object], room: int) -> object:
     items: list[object] = []
     try:
         for item in value:
             items.append(walk.show(item, room))
-    except Misfit as misfit:
-        raise misfit.under(len(items)) from None
+    except InvalidValue as invalid:
+        raise invalid.under(len(items)) from None
     return items
 
 
-def _mapping(walk: Walk, value: Mapping[object, object], room: int) -> object:
+def _mapping(walk: Presenter, value: Mapping[object, object], room: int) -> object:
     pairs: list[tuple[Any, object]] = []
     for key, item in value.items():
         shown = "[key]"
         try:
             shown = walk.show(key, room)
             pairs.append((shown, walk.show(item, room)))
-        except Misfit as misfit:
-            raise misfit.under(str(shown)) from None
+        except InvalidValue as invalid:
+            raise invalid.under(str(shown)) from None
     data = {str(key): item for key, item in pairs if type(key) in (str, int)}
     return data if len(data) == len(pairs) else [{"key": k, "value": v} for k, v in pairs]
 
 
-def _set(walk: Walk, value: AbstractSet[object], room: int) -> object:
+def _set(walk: Presenter, value: AbstractSet[object], room: int) -> object:
     # Each item is shown apart, so that hash order reaches neither the glossary nor the media.
-    shown: list[tuple[Any, Walk, object]] = []
+    shown: list[tuple[Any, Presenter, object]] = []
     for item in value:
         apart = type(walk)()
         shown.append((apart.show(item, room), apart, item))
 
-    def order(each: tuple[Any, Walk, object]) -> tuple[object, ...]:
+    def order(each: tuple[Any, Presenter, object]) -> tuple[object, ...]:
         media = [(m.data or b"", m.url or "", m.media_type) for m in each[1].media]
         return set_order(each[0]), media, list(each[1].glossary)
 
@@ -296,8 +300,8 @@ def _set(walk: Walk, value: AbstractSet[object], room: int) -> object:
 def _scalar(cls: type[Any]) -> _Rule:
     """Dates, decimals, paths, URLs and whatever else pydantic can write."""
 
-    def refuse(walk: Walk, value: object, room: int) -> object:
-        raise Misfit(
+    def refuse(walk: Presenter, value: object, room: int) -> object:
+        raise InvalidValue(
             f"a value of type {cls.__name__} has no contract; use a dataclass, a pydantic model "
             "or a list, or give the class a `__contract__` classmethod"
         )
@@ -311,7 +315,7 @@ def _scalar(cls: type[Any]) -> _Rule:
     if adapter.core_schema["type"] == "any":
         return refuse
 
-    def rule(walk: Walk, value: object, room: int) -> object:
+    def rule(walk: Presenter, value: object, room: int) -> object:
         try:
             data = adapter.serializer.to_python(value, mode="json", warnings=False)
         except ValueError:

@@ -5,16 +5,17 @@ from enum import Enum
 from typing import Any
 
 from agentic.contracts.annotations import Core
-from agentic.contracts.faults import UNSEEN, Misfit, one_of
+from agentic.contracts.compiler.validators import before
+from agentic.contracts.faults import UNSEEN, InvalidValue, one_of
 from agentic.contracts.fitting import best_members
-from agentic.contracts.nodes import (
+from agentic.contracts.graph import (
     JSON_TYPES,
     Anything,
     Constants,
+    Constrained,
+    Definition,
     Member,
-    Named,
     Node,
-    Noted,
     OneOf,
     Record,
     Scalar,
@@ -25,7 +26,6 @@ from agentic.contracts.nodes import (
     name_of,
     tag_key,
 )
-from agentic.contracts.validators import before
 
 
 def flatten(union: OneOf) -> None:
@@ -79,7 +79,7 @@ def tagged(union: OneOf, tag: object, *, wire: bool = False) -> Member:
             near += [member] * (isinstance(tag, str) and tag.casefold() == member.tag.casefold())
     if len(near) == 1:
         return near[0]
-    raise Misfit(f'needs "{union.key}" to say which it is, as one of {one_of(labels)}')
+    raise InvalidValue(f'needs "{union.key}" to say which it is, as one of {one_of(labels)}')
 
 
 def validator(union: OneOf, original: Core) -> Core:
@@ -97,7 +97,7 @@ def validator(union: OneOf, original: Core) -> Core:
         if has_tag(value):
             try:
                 return routes[tagged(union, value[union.key])]
-            except Misfit:
+            except InvalidValue:
                 return f"{UNSEEN}untagged"
         if callable(original.get("discriminator")) or original.get("mode") == "left_to_right":
             return f"{UNSEEN}original"
@@ -113,7 +113,7 @@ def validator(union: OneOf, original: Core) -> Core:
             if not has_tag(value):
                 return value
             if member.boxed and "value" not in value:
-                raise Misfit(f'needs "value" beside "{union.key}"')
+                raise InvalidValue(f'needs "value" beside "{union.key}"')
             return (
                 value["value"]
                 if member.boxed
@@ -143,7 +143,9 @@ def _leaves(union: OneOf, root: OneOf) -> Iterator[Member]:
     root.nullable |= union.nullable
     for member in union.members:
         node = member.node
-        while isinstance(node, Named) or (isinstance(node, Noted) and not node.validated):
+        while isinstance(node, Definition) or (
+            isinstance(node, Constrained) and not node.validated
+        ):
             node = node.inner
         if isinstance(node, Scalar) and node.type == "null":
             root.nullable = True

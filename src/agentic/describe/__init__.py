@@ -1,9 +1,9 @@
 """A flow as a tree, a diagram or JSON, and the facts that follow from its shape."""
 
+from agentic.describe.build import describe
 from agentic.describe.calls import Calls
-from agentic.describe.description import Description, Schema, notebook_bundle
+from agentic.describe.description import Description, notebook_bundle
 from agentic.describe.formula import Formula
-from agentic.describe.reading import describe
-from agentic.describe.text import printable
+from agentic.describe.parts import Schema
 
-__all__ = ["Calls", "Description", "Formula", "Schema", "describe", "notebook_bundle", "printable"]
+__all__ = ["Calls", "Description", "Formula", "Schema", "describe", "notebook_bundle"]

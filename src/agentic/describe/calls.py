@@ -1,19 +1,15 @@
 """The fewest and the most model calls that a flow makes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import assert_never
 
+from agentic._text import printable
 from agentic.describe import formula
 from agentic.describe.formula import ONE, ZERO, Formula
-from agentic.describe.text import printable
+from agentic.describe.parts import Part
 from agentic.describe.wording import line
-
-if TYPE_CHECKING:
-    from agentic.describe.description import Description
 
 _SHARED = {
     "tries": "turns of a draft with no tools: 1, and 1 more for each reply that is rejected",
@@ -42,7 +38,7 @@ class Calls:
         return "\n".join(f"{name:{width}}  {printable(text)}" for name, text in rows.items())
 
 
-def count(root: Description) -> Calls:
+def count(root: Part) -> Calls:
     """The bounds for `root`."""
     counter = _Counter()
     fewest, most = counter.bounds(root)
@@ -56,7 +52,7 @@ class _Counter:
         self.shared: set[str] = set()
         self._used: Counter[str] = Counter()
 
-    def bounds(self, part: Description) -> tuple[Formula, Formula]:
+    def bounds(self, part: Part) -> tuple[Formula, Formula]:
         caller = next((p for p in part.walk() if p.questions or p.kind == "draft"), None)
         if caller is None:
             return ZERO, ZERO
@@ -84,10 +80,14 @@ class _Counter:
                 return ZERO, most  # The body may fail before its first call.
             case "retry":
                 return fewest, formula.scaled(part.attempts or 1, most)
-            case _:
+            case "sequence" | "tool" | "timeout" | "together" | "split":
                 return fewest, most
+            case "act" | "wait_for" | "arr" | "branch" | "wrap":
+                return ZERO, ZERO
+            case _:
+                assert_never(part.kind)
 
-    def _variable(self, part: Description, caller: Description) -> str:
+    def _variable(self, part: Part, caller: Part) -> str:
         if part.kind not in ("each", "keep", "repeat_until"):
             return ""
         letter, unit = ("r", "rounds") if part.kind == "repeat_until" else ("n", "items")

@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from agentic._text import printable
 from agentic.describe.graph import Box, Graph, Node, Shape
-from agentic.describe.text import printable
 
 # Mermaid's default `maxEdges` and `maxTextSize`, which a diagram can't raise for itself.
 MERMAID_EDGES = 500

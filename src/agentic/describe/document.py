@@ -1,31 +1,26 @@
 """A description as a document: JSON for programs, and a snapshot for diffs."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
-from agentic.describe.text import printable
+from agentic._text import printable
+from agentic.contracts import Json
+from agentic.describe.parts import Part, Schema
 from agentic.describe.wording import shown
-
-if TYPE_CHECKING:
-    from agentic.contracts import Json
-    from agentic.describe.description import Description, Schema
-    from agentic.questions import Question
+from agentic.questions import Question
 
 _BARE_KEY = re.compile(r"[\w$]+")
 
 
-def as_json(root: Description) -> str:
+def as_json(root: Part) -> str:
     """Every part, glue too."""
     text = json.dumps(_Writer(with_glue=True).document(root), indent=2, ensure_ascii=False)
     return "\n".join(map(printable, text.split("\n")))
 
 
-def as_snapshot(root: Description) -> str:
+def as_snapshot(root: Part) -> str:
     """An outline with one fact a line. Glue is left out, as no model is told of it."""
     lines: list[str] = []
     _outline(_Writer(with_glue=False).document(root), "", "", lines)
@@ -38,12 +33,12 @@ class _Writer:
         self._names: dict[Schema, str] = {}
         self._namesakes: dict[str, int] = {}
 
-    def document(self, root: Description) -> Json:
+    def document(self, root: Part) -> Json:
         flow = self._part(root)
         types = {name: schema.json for schema, name in self._names.items()}
         return {"flow": flow, "types": dict(sorted(types.items()))}
 
-    def _part(self, part: Description) -> Json:
+    def _part(self, part: Part) -> Json:
         return _stated(
             kind=part.kind,
             label=part.label,

@@ -6,14 +6,12 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias, assert_never
 
-from agentic.describe import wires
-from agentic.describe.wires import Bundle, Parts, Value, Wire
+from agentic.describe import dataflow
+from agentic.describe.dataflow import Bundle, Composite, Value, Wire
+from agentic.describe.parts import ForkKind, Part
 from agentic.describe.wording import is_glue, on_errors, only_glue, phrases
-
-if TYPE_CHECKING:
-    from agentic.describe.description import Description
 
 Shape: TypeAlias = Literal["end", "step", "decision", "tool", "junction"]
 
@@ -55,15 +53,15 @@ class Graph:
     edges: list[Edge] = field(default_factory=list[Edge])
 
 
-def of(root: Description) -> Graph:
+def of(root: Part) -> Graph:
     """The diagram of `root`, from `input` to `output`."""
-    pen = _Pen()
-    start = pen.node("end", ["input"], Bundle(), "input")
-    pen.node("end", ["output"], pen.part(root, start), "output")
-    return pen.graph
+    builder = _GraphBuilder()
+    start = builder.node("end", ["input"], Bundle(), "input")
+    builder.node("end", ["output"], builder.part(root, start), "output")
+    return builder.graph
 
 
-class _Pen:
+class _GraphBuilder:
     def __init__(self) -> None:
         self.graph = Graph()
         self._inside = self.graph.items
@@ -75,10 +73,10 @@ class _Pen:
         self._connect(fed, node.id)
         return Bundle((Wire(node.id),))
 
-    def part(self, part: Description, value: Value) -> Value:
+    def part(self, part: Part, value: Value) -> Value:
         match part.kind:
             case "wrap":
-                return wires.wrapped(value, part.label)
+                return dataflow.wrapped(value, part.label)
             case "arr" | "act" | "judge" | "keep" | "wait_for":
                 return self.node("step", phrases(part), value)
             case "gate" | "branch":
@@ -89,15 +87,15 @@ class _Pen:
                     self._chain(tool, self.part(tool, drafted))
                 return drafted
             case "tool":
-                return self.node("tool", phrases(part), wires.labelled(value, dashed=True))
+                return self.node("tool", phrases(part), dataflow.labelled(value, dashed=True))
             case "sequence" if part.name and part.children and only_glue(part):
                 return self.node("step", phrases(replace(part, kind="arr")), value)
             case "repeat_until":
                 with self._box(replace(part, function="")):
                     test = self.node("decision", [part.function or "done?"], value)
-                    result = self._chain(part, wires.labelled(test, "not yet"))
-                self._connect(wires.labelled(result, "again", dashed=True), test.wires[0].source)
-                return wires.labelled(test, "done")
+                    result = self._chain(part, dataflow.labelled(test, "not yet"))
+                self._connect(dataflow.labelled(result, "again", dashed=True), test.wires[0].source)
+                return dataflow.labelled(test, "done")
             case "catch":
                 with self._box(replace(part, kind="sequence", name=part.name or "try")):
                     result = self._chain(part, value)
@@ -113,37 +111,43 @@ class _Pen:
                 with self._box(named) if part.name or part.note else nullcontext():
                     if part.kind == "sequence":
                         return self._chain(part, value)
-                    return self._fork(part, value)
+                    return self._fork(part, part.kind, value)
+            case _:
+                assert_never(part.kind)
 
-    def _chain(self, part: Description, value: Value) -> Value:
+    def _chain(self, part: Part, value: Value) -> Value:
         shows_glue = only_glue(part)
         for step in part.children:
             hidden = is_glue(step) and not shows_glue and step.kind != "wrap"
-            value = self._tidy(wires.mixed(value) if hidden else self.part(step, value))
+            value = self._tidy(dataflow.mixed(value) if hidden else self.part(step, value))
         return value
 
-    def _fork(self, part: Description, value: Value) -> Value:
+    def _fork(self, part: Part, kind: ForkKind, value: Value) -> Value:
         branches = part.children
-        match part.kind:
+        match kind:
             case "together":
-                return Parts("tuple", tuple(map(self._chain, branches, [value] * len(branches))))
+                return Composite(
+                    "tuple", tuple(map(self._chain, branches, [value] * len(branches)))
+                )
             case "split":
-                return Parts("tuple", tuple(map(self._chain, branches, wires.halves(value))))
+                return Composite("tuple", tuple(map(self._chain, branches, dataflow.halves(value))))
             case "or_else":
                 with self._box(replace(part, kind="sequence", name="try", note="")):
                     result = self._chain(branches[0], value)
-                spare = wires.labelled(value, f"fallback{on_errors(part)}", dashed=True)
-                return wires.either([result, self._chain(branches[1], spare)])
+                spare = dataflow.labelled(value, f"fallback{on_errors(part)}", dashed=True)
+                return dataflow.either([result, self._chain(branches[1], spare)])
+            case "choose" | "route":
+                return dataflow.either(list(map(self._chain, branches, self._cases(part, value))))
             case _:
-                return wires.either(list(map(self._chain, branches, self._cases(part, value))))
+                assert_never(kind)
 
-    def _cases(self, part: Description, value: Value) -> Iterable[Value]:
-        if part.kind == "choose" and isinstance(value, Parts) and value.kind == "sides":
+    def _cases(self, part: Part, value: Value) -> Iterable[Value]:
+        if part.kind == "choose" and isinstance(value, Composite) and value.kind == "sides":
             return value.parts
         if part.kind == "choose" and isinstance(value, Bundle) and value.sides:
-            return [wires.labelled(value, side) for side in value.sides]
+            return [dataflow.labelled(value, side) for side in value.sides]
         decided = self.node("decision", [part.kind], value)
-        return [wires.labelled(decided, branch.label) for branch in part.children]
+        return [dataflow.labelled(decided, branch.label) for branch in part.children]
 
     def _tidy(self, value: Value) -> Value:
         if len(value.wires) <= _MOST_WIRES:
@@ -154,13 +158,13 @@ class _Pen:
             half if len(half.wires) <= _MOST_WIRES // 2 else self.node("junction", [], half)
             for half in value.parts
         )
-        return Parts(value.kind, tuple(halves))
+        return Composite(value.kind, tuple(halves))
 
     def _connect(self, value: Value, target: str) -> None:
         self.graph.edges += (Edge(wire, target) for wire in dict.fromkeys(value.wires))
 
     @contextmanager
-    def _box(self, part: Description) -> Generator[None]:
+    def _box(self, part: Part) -> Generator[None]:
         box, outside = Box(next(self._ids), " · ".join(phrases(part)), []), self._inside
         self._inside = box.inside
         yield

@@ -4,42 +4,40 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, assert_never
 
-from agentic.describe.text import printable
+from agentic._text import printable
+from agentic.describe.parts import Part
 from agentic.describe.wording import is_glue, line
 from agentic.errors import FlowError, RuleBroken
 
-if TYPE_CHECKING:
-    from agentic.describe.description import Description
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Way:
-    """A way to get here on which the required step has not finished. `None` is no such way."""
+class _Path:
+    """A path to here on which the required step has not finished. `None` is no such path."""
 
     last: str
-    before: _Way | None = None
+    before: _Path | None = None
     closed: Literal["item", "right", ""] = ""
-    """Where this way can't go next: into an item of this list, or to this Either's right."""
+    """Where this path can't go next: into an item of this list, or to this Either's right."""
 
-    def path(self) -> list[str]:
+    def steps_so_far(self) -> list[str]:
         steps: list[str] = []
-        way: _Way | None = self
-        while way:
-            steps.append(printable(way.last))
-            way = way.before
+        path: _Path | None = self
+        while path:
+            steps.append(printable(path.last))
+            path = path.before
         return steps[::-1]
 
 
-def require(root: Description, step: str, before: str) -> None:
+def require(root: Part, step: str, before: str) -> None:
     """Raise `RuleBroken` if any run could start `before` with no `step` finished."""
     known = {name for part in root.walk() for name in (part.name, part.function) if name}
     for name in step, before:
         if name not in known:
             close = "".join(f", or write {other!r}" for other in get_close_matches(name, known, 1))
             raise FlowError(f"the flow has no step {name!r}: name one with `.named(...)`{close}")
-    _Search(step, before).after(root, _Way("input"))
+    _Search(step, before).after(root, _Path("input"))
 
 
 @dataclass(frozen=True)
@@ -47,21 +45,21 @@ class _Search:
     step: str
     target: str
 
-    def after(self, part: Description, way: _Way | None) -> _Way | None:
-        """A way out of `part` on which the step has still not finished."""
-        if way is None:
+    def after(self, part: Part, path: _Path | None) -> _Path | None:
+        """A path out of `part` on which the step has still not finished."""
+        if path is None:
             return None
         if self._is_target(part):
-            raise RuleBroken(self.step, self.target, _Way(line(part), way).path())
-        onward = self._through(part, way)
+            raise RuleBroken(self.step, self.target, _Path(line(part), path).steps_so_far())
+        onward = self._through(part, path)
         return None if self.step in (part.name, part.function) else onward
 
-    def _through(self, part: Description, way: _Way) -> _Way | None:
-        here = _Way(line(part), way)
+    def _through(self, part: Part, path: _Path) -> _Path | None:
+        here = _Path(line(part), path)
         match part.kind:
             case "sequence" | "retry" | "timeout":
                 said = part.label or (part.name and line(part))
-                return self._chain(part, _Way(said, way, way.closed) if said else way)
+                return self._chain(part, _Path(said, path, path.closed) if said else path)
             case "tool":
                 return self._chain(part, here)
             case "draft":
@@ -72,32 +70,34 @@ class _Search:
                 ends = [self.after(branch, here) for branch in part.children]
                 return None if None in ends else here
             case "choose" | "route" | "or_else":
-                closed = way.closed if part.kind == "choose" else ""
+                closed = path.closed if part.kind == "choose" else ""
                 taken = [b for b in part.children if not (closed == b.label == "right")]
                 ends = [self.after(branch, here) for branch in taken]
-                return next((_Way(end.last, end.before) for end in ends if end), None)
+                return next((_Path(end.last, end.before) for end in ends if end), None)
             case "each":
-                if way.closed != "item" and self._chain(part, here):
+                if path.closed != "item" and self._chain(part, here):
                     return here
-                return _Way(f"{here.last}, with an empty list", way, "item")
+                return _Path(f"{here.last}, with an empty list", path, "item")
             case "keep":
-                return _Way(here.last, way, "item") if way.closed == "item" else here
+                return _Path(here.last, path, "item") if path.closed == "item" else here
             case "repeat_until":
                 ends_open = self._chain(part, here)
-                return here if ends_open else _Way(f"{here.last}, with no rounds", way)
+                return here if ends_open else _Path(f"{here.last}, with no rounds", path)
             case "catch":
                 if self._chain(part, here):
                     return here
-                return _Way(f"{here.last}, with a failure", way, "right")
+                return _Path(f"{here.last}, with a failure", path, "right")
+            case "judge" | "gate" | "act" | "wait_for" | "arr" | "branch" | "wrap":
+                return _Path(path.last, path.before) if is_glue(part) else here
             case _:
-                return _Way(way.last, way.before) if is_glue(part) else here
+                assert_never(part.kind)
 
-    def _chain(self, part: Description, way: _Way | None) -> _Way | None:
+    def _chain(self, part: Part, path: _Path | None) -> _Path | None:
         for child in part.children:
-            way = self.after(child, way)
-        return way
+            path = self.after(child, path)
+        return path
 
-    def _is_target(self, part: Description) -> bool:
+    def _is_target(self, part: Part) -> bool:
         if self.target not in (part.name, part.function):
             return False
         # A tool is often named after the step in it that does the work, and that step is meant.

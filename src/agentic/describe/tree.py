@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import assert_never
 
-from agentic.describe.text import printable
+from agentic._text import printable
+from agentic.describe.parts import Part
 from agentic.describe.wording import asking, line, only_glue, shown
-
-if TYPE_CHECKING:
-    from agentic.describe.description import Description
 
 _KEEPING = "  (keeping its input)"
 
@@ -21,7 +19,7 @@ class _Row:
     below: Sequence[_Row] = ()
 
 
-def render(root: Description) -> str:
+def render(root: Part) -> str:
     """The tree. The steps of the outermost chain stand at the margin."""
     is_chain = root.kind == "sequence" and not (root.name or root.note or root.label)
     lines: list[str] = []
@@ -37,11 +35,11 @@ def _write(row: _Row, lead: str, margin: str, lines: list[str]) -> None:
         _write(below, margin + fork, margin + bar, lines)
 
 
-def _steps(part: Description) -> list[_Row]:
+def _steps(part: Part) -> list[_Row]:
     return list(map(_row, shown(part))) or [_Row("pass")]
 
 
-def _row(part: Description) -> _Row:
+def _row(part: Part) -> _Row:
     match part.kind:
         case "sequence":
             row = _sequence(part)
@@ -53,11 +51,15 @@ def _row(part: Description) -> _Row:
             return _Row(heading, [_Row(asking(question)) for question in part.questions])
         case "tool" | "each" | "repeat_until" | "catch" | "retry" | "timeout":
             return _Row(line(part), _steps(part))
-        case _:
+        case "split" | "choose" | "route" | "or_else" | "draft":
             return _Row(line(part), list(map(_row, part.children)))
+        case "judge" | "keep" | "gate" | "act" | "wait_for" | "arr" | "branch" | "wrap":
+            return _Row(line(part))
+        case _:
+            assert_never(part.kind)
 
 
-def _together(part: Description) -> _Row:
+def _together(part: Part) -> _Row:
     working = [branch for branch in part.children if branch.children]
     if len(working) in (0, len(part.children)):
         return _Row(line(part), list(map(_row, part.children)))
@@ -69,7 +71,7 @@ def _together(part: Description) -> _Row:
     return _Row(row.text + _KEEPING, row.below)
 
 
-def _sequence(part: Description) -> _Row:
+def _sequence(part: Part) -> _Row:
     steps = shown(part)
     if not (part.name or part.note):
         rows = list(map(_row, steps)) or [_Row("pass")]

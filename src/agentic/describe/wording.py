@@ -1,45 +1,40 @@
 """What every view says of a part, and which parts it leaves out."""
 
-from __future__ import annotations
+from typing import assert_never
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from agentic.describe.description import Description
-    from agentic.questions import Question
+from agentic.describe.parts import Part
+from agentic.flow import labels
+from agentic.questions import Question
 
 
-def is_glue(part: Description) -> bool:
+def is_glue(part: Part) -> bool:
     """Whether `part` has no name and only reshapes the value."""
-    if part.name or part.note:
-        return False
-    return part.kind in ("arr", "wrap") or (part.kind == "each" and only_glue(part))
+    is_named = bool(part.name or part.note)
+    if part.kind == "each":
+        return not is_named and only_glue(part)
+    return labels.is_glue(part.kind, is_named=is_named)
 
 
-def only_glue(part: Description) -> bool:
+def only_glue(part: Part) -> bool:
     """Whether there is nothing but glue directly inside `part`."""
     return all(map(is_glue, part.children))
 
 
-def shown(part: Description) -> list[Description]:
+def shown(part: Part) -> list[Part]:
     """The children to show. Glue is hidden, unless it is all that a branch or a body does."""
     work = [child for child in part.children if not is_glue(child)]
     return work or [child for child in part.children if child.kind != "wrap"]
 
 
-def phrases(part: Description) -> list[str]:
+def phrases(part: Part) -> list[str]:
     """What to say of `part` itself. A tree joins the phrases, and a diagram stacks them."""
-    if part.kind in ("arr", "act", "branch"):
-        said = [part.kind, part.name or part.function]
-    elif part.kind == "tool":
-        said = [f"tool {part.name}", f'"{part.text}"']
-    else:
-        said = [part.name, *_what(part)]
+    says_its_name = part.kind in ("arr", "act", "branch", "tool")
+    said = _what(part) if says_its_name else [part.name, *_what(part)]
     said += part.model and f"(model {part.model})", part.using and f"(using {part.using})"
     return [phrase for phrase in (*said, part.note and f"({part.note})") if phrase]
 
 
-def line(part: Description) -> str:
+def line(part: Part) -> str:
     """The phrases of `part` on one line."""
     return "  ".join(phrases(part))
 
@@ -50,15 +45,15 @@ def asking(question: Question) -> str:
     return f'{kind} "{question.text}"'
 
 
-def on_errors(part: Description) -> str:
+def on_errors(part: Part) -> str:
     """The errors that `part` handles, unless it handles them all."""
     return "" if part.errors == ("Exception",) else f" on {' | '.join(part.errors)}"
 
 
-def _what(part: Description) -> list[str]:
+def _what(part: Part) -> list[str]:
     match part.kind:
-        case "draft" | "wait_for" if part.writes:
-            return [f"{part.kind} {part.writes.name}", f'"{part.text}"']
+        case "draft" | "wait_for":
+            return [f"{part.kind} {part.writes.name if part.writes else ''}", f'"{part.text}"']
         case "judge":
             return ["judge", *map(asking, part.questions)]
         case "keep" | "gate":
@@ -78,8 +73,14 @@ def _what(part: Description) -> list[str]:
             return [f"timeout {_number(part.seconds)} s"]
         case "or_else":
             return [f"or_else{on_errors(part)}"]
-        case _:
+        case "each" | "together" | "choose" | "route" | "wrap":
             return [part.kind]
+        case "arr" | "act" | "branch":
+            return [part.kind, part.name or part.function]
+        case "tool":
+            return [f"tool {part.name}", f'"{part.text}"']
+        case _:
+            assert_never(part.kind)
 
 
 def _number(number: float | None) -> str:

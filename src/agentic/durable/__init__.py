@@ -1,8 +1,8 @@
 """Runs that survive a crash and wait for people: on SQLite here, on Temporal in `.temporal`."""
 
+from agentic.durable.durable import Durable
 from agentic.durable.keys import idempotency_key
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.runs import Runs
-from agentic.durable.sqlite.driver import Durable
 
 __all__ = ["Durable", "Finished", "OpenWait", "RunInfo", "Runs", "Waiting", "idempotency_key"]

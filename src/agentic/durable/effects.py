@@ -10,17 +10,19 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from agentic.contracts import show
-from agentic.durable.declared import store
-from agentic.durable.keys import begin_act
+from agentic.durable.keys import act_key
 from agentic.durable.outcomes import OpenWait
-from agentic.durable.released import SORTED, as_released
-from agentic.durable.steps import Entry, Mismatch, Place, Step, Steps, load_stored
-from agentic.durable.structure import copy_of, fingerprint
-from agentic.flow.nodes import Act, Draft
-from agentic.runtime.address import Address
+from agentic.durable.steps import Entry, Mismatch, Step, Steps, load_stored
+from agentic.flow.nodes import Act, Draft, Judge, WaitFor
+from agentic.runtime.address import Address, Place
+from agentic.runtime.current_act import CurrentAct, current_act
 from agentic.runtime.messages import Conversation, Judgement, LenientTurn, Turn, Verdict
 from agentic.runtime.seam import Layer, Seam, Wait
-from agentic.runtime.serial import dump_reply, load_reply
+from agentic.stored.comparing import copy_of
+from agentic.stored.fingerprints import fingerprint
+from agentic.stored.first_release import SORTED, as_released
+from agentic.stored.replies import dump_reply, load_reply
+from agentic.stored.typed_values import store
 
 _STRICT = "strict"
 """Marks a stored reply that 0.1.0, which decoded more leniently, did not write."""
@@ -51,16 +53,22 @@ class Effect(NamedTuple):
 
     async def perform(self, seam: Seam, seed: str) -> tuple[Entry, object]:
         """Do it for real. Gives the entry to commit, and the result as a replay would give it."""
-        node, at = self.step.site.node, self.at
+        node, at = self.step.node, self.at
         if isinstance(node, Act):
             # Not the step's place, which changes if a failed act is put under `.retry`.
-            begin_act(f"{seed}/{self.step.rank}", at, self.digest)
+            key = act_key(f"{seed}/{self.step.rank}", at, self.digest)
+            current_act.set(CurrentAct(None, at, None, key))
             # No replay would repeat what an act does to its input, so no other step may see it.
             result = await seam.act(node, copy_of(self.request, {}), at)
             text, copy = store(self.step.gives, result, "the act's result")
             return self.entry("result", text), copy
-        asks = seam.turn if isinstance(node, Draft) else seam.answer
-        reply = await asks(self.request, at)
+        if isinstance(node, WaitFor):  # Only the question is stored here. A person answers it.
+            return self.entry("asked", "null"), None
+        reply = await (
+            seam.turn(node, self.request, at)
+            if isinstance(node, Draft)
+            else seam.answer(node, self.request, at)
+        )
         return self.entry("result", json.dumps(dump_reply(reply) | {_STRICT: True})), reply
 
     def entry(self, kind: str, outcome: str) -> Entry:
@@ -79,13 +87,13 @@ class Effect(NamedTuple):
             return not request.startswith(SORTED) and step == str(self.at)
         if not isinstance(self.request, Conversation | Judgement):
             return False
-        essence = as_released(_essence(self.step, self.request))
+        essence = as_released(_varying_part(self.step, self.request))
         return request == fingerprint(self.step.released_identity, essence)
 
     def replay(self, entry: Entry) -> object:
         """The result that `entry` holds."""
         self.check(entry.request, entry.step)
-        if isinstance(self.step.site.node, Act):
+        if isinstance(self.step.node, Act):
             return self.load(entry.outcome)
         stored = json.loads(entry.outcome)
         is_strict, reply = stored.pop(_STRICT, False), load_reply(stored)
@@ -98,7 +106,7 @@ class Effect(NamedTuple):
         return load_stored(self.step.gives, text, self.at)
 
 
-class Asked(NamedTuple):
+class StoredWait(NamedTuple):
     """A wait as it is stored."""
 
     id: str
@@ -118,10 +126,10 @@ class Asked(NamedTuple):
         return OpenWait(run, self.id, self.step, self.question, shown, self.expects, end)
 
 
-def asking(effect: Effect, wait_id: str) -> Asked:
+def stored_wait(effect: Effect, wait_id: str) -> StoredWait:
     """What is stored when the wait of `effect` opens."""
     wait: Wait = effect.request
-    return Asked(
+    return StoredWait(
         wait_id,
         wait.at.site.place,
         effect.step.identity,
@@ -134,9 +142,9 @@ def asking(effect: Effect, wait_id: str) -> Asked:
     )
 
 
-def _essence(step: Step, request: object) -> object:
+def _varying_part(step: Step, request: object) -> object:
     """The part of a request that can differ from one visit to the next."""
-    if isinstance(step.site.node, Act):
+    if isinstance(step.node, Act):
         return request
     match request:
         case Conversation(history=(*_, last)):
@@ -162,13 +170,13 @@ class Journalled(Layer, ABC):
     def visit(self, at: Address, request: object) -> Effect:
         """The effect of giving `request` to the step at `at`."""
         step = self.steps[at]
-        digest = fingerprint(step.identity, _essence(step, request))
+        digest = fingerprint(step.identity, _varying_part(step, request))
         return Effect(step, at, request, digest if step.released_identity else SORTED + digest)
 
-    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+    def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self.once(self.visit(at, conversation))
 
-    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+    def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         return self.once(self.visit(at, request))
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:

@@ -4,9 +4,10 @@ from secrets import token_hex
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from agentic.durable.structure import fingerprint
 from agentic.errors import ConfigError
-from agentic.runtime.address import Address, acting
+from agentic.runtime.address import Address
+from agentic.runtime.current_act import current_act
+from agentic.stored.fingerprints import fingerprint
 
 _plain_seeds: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 _seeding = Lock()
@@ -18,28 +19,24 @@ def idempotency_key() -> str:
     It is the same when the act runs again on an equal input, after a crash or under `.retry`,
     and differs for every other act, item, round and run.
     """
-    match acting.get():
-        case None:
-            raise ConfigError("`idempotency_key()` belongs to an act: call it inside one")
-        case str(seed), at, request:
-            pass
-        case run, at, value:
-            with _seeding:
-                seed = _plain_seeds.setdefault(run, new_seed())
-            seed, request = f"{seed}/{at.site.place}", fingerprint(value)
-            begin_act(seed, at, request)  # The act may change its input, and then ask again.
-    visit = [index for index in at.indices if index[0] != "attempt"]
-    return fingerprint(seed, visit, request)
+    act = current_act.get()
+    if act is None:
+        raise ConfigError("`idempotency_key()` belongs to an act: call it inside one")
+    if not act.key:  # It is kept, since the act may change its input and then ask again.
+        with _seeding:
+            seed = _plain_seeds.setdefault(act.run, new_seed())
+        act.key = act_key(f"{seed}/{act.at.site.place}", act.at, fingerprint(act.input))
+    return act.key
+
+
+def act_key(seed: str, at: Address, request: str) -> str:
+    """The idempotency key of a visit to an act. `seed` tells its run and its step."""
+    return fingerprint(seed, [index for index in at.indices if index[0] != "attempt"], request)
 
 
 def new_seed() -> str:
     """What sets a run apart from every other, even one of the same id in another database."""
     return token_hex(16)
-
-
-def begin_act(seed: str, at: Address, request: str) -> None:
-    """Say which act `idempotency_key` is asked for next. `seed` tells its run and its step."""
-    acting.set((seed, at, request))
 
 
 def wait_id(seed: str, at: Address) -> str:

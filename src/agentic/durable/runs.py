@@ -7,19 +7,19 @@ from typing import Generic, TypeVar
 
 from typing_extensions import TypeForm
 
+from agentic._text import printable
 from agentic.contracts.faults import message_of
-from agentic.describe import printable
-from agentic.durable.declared import plain, store
-from agentic.durable.effects import Asked
+from agentic.durable.effects import StoredWait
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
-from agentic.durable.structure import difference
-from agentic.errors import ConfigError, DurableError, PreflightError
+from agentic.errors import ConfigError, DurableError
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
 from agentic.flow.secrets import taking
-from agentic.runtime.execution import faults_of
+from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.runtime import Runtime
+from agentic.stored.comparing import difference
+from agentic.stored.typed_values import plain, store
 
 I = TypeVar("I")
 O = TypeVar("O")
@@ -101,7 +101,7 @@ class Runs(ABC, Generic[I, O]):
         """Store a new run unless the id is taken, and give the input that stands."""
 
     @abstractmethod
-    async def _asked(self, id: str, wait_id: str) -> Asked | None:
+    async def _asked(self, id: str, wait_id: str) -> StoredWait | None:
         """A wait of the run, open or not."""
 
     @abstractmethod
@@ -122,8 +122,9 @@ class Runs(ABC, Generic[I, O]):
         return load_stored(self._takes, text, "the run's input")
 
     def _preflight(self) -> None:
-        if faults := faults_of(self.runtime, self.flow, answers_waits=True):
-            raise PreflightError(faults)
+        live, limits = self.runtime.live, self.runtime.limits
+        unmet = supply_faults(self.flow, live, answers_waits=True)
+        raise_faults([*model_faults(self.flow, live.models, limits), *unmet])
 
 
 def pauses() -> Iterator[float]:

@@ -1,24 +1,20 @@
 """What a journal knows of a flow's steps, and the record of one visit to one of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from agentic.contracts import Plain, Shape
-from agentic.durable.declared import plain, reason
-from agentic.durable.released import SORTED
-from agentic.durable.structure import fingerprint
+from agentic.contracts import Plain
 from agentic.errors import ContractError, DurableError, Fault, PreflightError
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
-from agentic.flow.ends import output_type
-from agentic.questions.checks import function_name
-from agentic.runtime.address import Address, Site
-from agentic.runtime.interpreter import plan_of
-
-Place: TypeAlias = tuple[int, ...]
+from agentic.flow.io_types import output_type
+from agentic.runtime.address import Address, Place, Site
+from agentic.runtime.plan import plan_of
+from agentic.stored.first_release import SORTED
+from agentic.stored.identity import journal_identities
+from agentic.stored.typed_values import plain, reason
 
 
 class Entry(NamedTuple):
@@ -60,6 +56,7 @@ class Step:
     """An act, a draft, a judgement or a wait."""
 
     site: Site
+    node: nodes.Effect
     identity: str
     """A fingerprint of all that the step asks, whatever its input. Names are no part of it."""
     rank: int
@@ -86,7 +83,7 @@ class Steps:
         self.around_waits: set[Place] = {
             place[:length]
             for place, step in self.by_place.items()
-            if isinstance(step.site.node, nodes.WaitFor)
+            if isinstance(step.node, nodes.WaitFor)
             for length in range(len(place))
         }
         """The places of everything that has a wait inside it."""
@@ -103,43 +100,17 @@ class Steps:
 
     def _gather(self, flow: Erased) -> Iterator[Fault]:
         ranks: Counter[str] = Counter()
-        for site in plan_of(flow).effects:
-            stores_a_value = isinstance(site.node, nodes.Act | nodes.WaitFor)
-            form = output_type(site.node) if stores_a_value else object
+        for site, node in plan_of(flow).effects.items():
+            stores_a_value = isinstance(node, nodes.Act | nodes.WaitFor)
+            form = output_type(node) if stores_a_value else object
             if form is None:
                 problem = "a durable run stores each act's result, but its type is unknown"
                 yield Fault(site.label, f"{problem}: annotate it, as in `def pay(x) -> Receipt`")
                 continue
-            identity, released = _identities(site)
+            identity, released = journal_identities(node)
             try:
-                step = Step(site, identity, ranks[identity], plain(form), released)
+                step = Step(site, node, identity, ranks[identity], plain(form), released)
                 self.by_place[site.place] = step
                 ranks[identity] += 1
             except ContractError as error:
                 yield Fault(site.label, f"a durable run can't store this result: {error}")
-
-
-def _identities(site: Site) -> tuple[str, str | None]:
-    identity = _identity(site, attrgetter("schema"))
-    if isinstance(site.node, nodes.Draft):
-        shapes = [site.node.brief.output, *(tool.takes for tool in site.node.brief.tools)]
-        if any(shape.released_schema is None for shape in shapes):
-            return SORTED + identity, None
-        if any(shape.restated for shape in shapes):
-            return identity, _identity(site, attrgetter("released_schema"))
-    return identity, identity
-
-
-def _identity(site: Site, schema: Callable[[Shape[object]], object]) -> str:
-    match site.node:
-        case nodes.Draft(brief):
-            tools = [(tool.name, tool.description, schema(tool.takes)) for tool in brief.tools]
-            return fingerprint("draft", brief.instruction, schema(brief.output), tools)
-        case nodes.Judge(questions):
-            return fingerprint("judge", questions.asked)
-        case nodes.WaitFor(answer, question):
-            return fingerprint("wait", question, answer.name)
-        case nodes.Act(function):
-            return fingerprint("act", function_name(function))
-        case _:
-            raise AssertionError("only effects have an identity")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, TypeVarTuple
 
+from agentic._callables import check_pure, check_spread, check_text, function_name
 from agentic.contracts import Items, K, Left, Right
 from agentic.errors import FlowError
-from agentic.flow import checks, glue, nodes
-from agentic.flow.ends import keep_local_types
+from agentic.flow import adapters, checks, nodes
+from agentic.flow.annotations import keep_local_types
 from agentic.flow.nodes import Node
 from agentic.questions import Questions, YesNo
-from agentic.questions.checks import check_pure, check_spread, check_text, function_name
 
 I = TypeVar("I", contravariant=True)
 O = TypeVar("O", covariant=True)
@@ -66,14 +66,14 @@ class Agentic(Generic[I, O]):
     ) -> Agentic[A, B]:
         """Spread a tuple over a record or a pure function: `together(f, g).into(Record)`."""
         check_spread(f, _tuple_length(self.node))
-        return self >> _pure(glue.Spread(f), name)
+        return self >> _pure(adapters.Spread(f), name)
 
     def branch(
         self, test: Callable[[O], bool], *, name: str = ""
     ) -> Agentic[I, Left[O] | Right[O]]:
         """Send the result `Right` if it passes `test`, and `Left` if not."""
         check_pure(test, "`.branch`")
-        return self >> _pure(glue.Branch(test), name)
+        return self >> _pure(adapters.Branch(test), name)
 
     def alongside(self, f: Agentic[O, B]) -> Agentic[I, tuple[O, B]]:
         """Pair the result with what `f` makes of it."""
@@ -89,7 +89,7 @@ class Agentic(Generic[I, O]):
         """Keep the items for which the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.keep`")
         judged = _judged(question, model)
-        return self >> around(nodes.Each(judged.node), judged) >> _pure(glue.Keep(threshold))
+        return self >> around(nodes.Each(judged.node), judged) >> _pure(adapters.Keep(threshold))
 
     def gate(
         self: Agentic[A, K],
@@ -100,7 +100,7 @@ class Agentic(Generic[I, O]):
     ) -> Agentic[A, Left[K] | Right[K]]:
         """Send the result `Right` if the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.gate`")
-        return self >> _judged(question, model) >> _pure(glue.Gate(threshold))
+        return self >> _judged(question, model) >> _pure(adapters.Gate(threshold))
 
     def first(self: Agentic[A, tuple[B, C]], f: Agentic[B, D]) -> Agentic[A, tuple[D, C]]:
         """Pass the first half of a pair through `f`."""
@@ -211,7 +211,7 @@ def nodes_of(flows: Sequence[Erased], user: str) -> tuple[Node, ...]:
 
 
 def _pure(f: Callable[[Any], object], name: str = "") -> Erased:
-    keep_local_types(glue.inner_function(f))
+    keep_local_types(adapters.inner_function(f))
     step: Erased = Agentic(nodes.Arr(f))
     return step.named(name) if name else step
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TypeVar, overload
 
+from agentic._callables import check_pure
 from agentic.contracts import Items, Left, Right
 from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, Errors, around, nodes_of, operand
 from agentic.flow.checks import handled_errors
-from agentic.questions.checks import check_pure
 
 A = TypeVar("A")
 B = TypeVar("B")

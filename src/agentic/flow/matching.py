@@ -10,7 +10,7 @@ from agentic.contracts import type_name, union_members
 from agentic.errors import FlowError
 
 
-class Matcher:
+class CaseMatcher:
     """Picks the most specific of several types, and refuses types that it couldn't tell apart."""
 
     def __init__(self, cases: Sequence[object]) -> None:

@@ -1,10 +1,14 @@
-"""A flow as plain data. The types of its joints are erased here; `Agentic` carries them."""
+"""A flow as plain data. The types of its joints are erased here; `Agentic` carries them.
+
+Each node's `kind` is what events, traces and descriptions call it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar, assert_never
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, assert_never
 
 from typing_extensions import TypeForm
 
@@ -49,6 +53,7 @@ class Brief:
 class Pass:
     """Hands on its input, which is of the type `of` unless that is `None`."""
 
+    kind: ClassVar[Literal["identity"]] = "identity"
     of: object = None
 
 
@@ -56,13 +61,15 @@ class Pass:
 class Wrap:
     """Puts its input in `Left` or `Right`."""
 
+    kind: ClassVar[Literal["wrap"]] = "wrap"
     side: Callable[[object], object]
 
 
 @dataclass(frozen=True, eq=False)
 class Arr:
-    """A pure function: the user's own, or one from `agentic.flow.glue`."""
+    """A pure function: the user's own, or one from `agentic.flow.adapters`."""
 
+    kind: ClassVar[Literal["arr"]] = "arr"
     function: Callable[[Any], object]
 
 
@@ -70,6 +77,7 @@ class Arr:
 class Act:
     """A function with effects, which gets the dependency `using` before its input."""
 
+    kind: ClassVar[Literal["act"]] = "act"
     function: Callable[..., Any]
     using: Key[Any] | None
     is_async: bool
@@ -79,6 +87,7 @@ class Act:
 class Draft:
     """An LLM writes a value. `bodies` has one flow for each tool of the brief."""
 
+    kind: ClassVar[Literal["draft"]] = "draft"
     brief: Brief
     bodies: tuple[Node, ...]
     role: str | None
@@ -88,6 +97,7 @@ class Draft:
 class Judge:
     """A decision model answers questions about the input."""
 
+    kind: ClassVar[Literal["judge"]] = "judge"
     questions: Questions[object]
     role: str | None
 
@@ -96,6 +106,7 @@ class Judge:
 class WaitFor:
     """A person answers a question about the input."""
 
+    kind: ClassVar[Literal["wait_for"]] = "wait_for"
     answer: Shape[object]
     question: str
 
@@ -104,6 +115,7 @@ class WaitFor:
 class Seq:
     """One flow, then another. A long chain is a deep tree: read it with `chain`."""
 
+    kind: ClassVar[Literal["sequence"]] = "sequence"
     first: Node
     second: Node
 
@@ -112,6 +124,7 @@ class Seq:
 class Fanout:
     """Every branch gets the same input, and their results make a tuple."""
 
+    kind: ClassVar[Literal["together"]] = "together"
     branches: tuple[Node, ...]
 
 
@@ -119,6 +132,7 @@ class Fanout:
 class Split:
     """Each half of a pair goes to its own flow."""
 
+    kind: ClassVar[Literal["split"]] = "split"
     first: Node
     second: Node
 
@@ -127,6 +141,7 @@ class Split:
 class First:
     """The first half of a pair goes through `body`, and the second goes past it."""
 
+    kind: ClassVar[Literal["first"]] = "first"
     body: Node
 
 
@@ -134,6 +149,7 @@ class First:
 class Choose:
     """What is in a `Left` goes to one flow, and what is in a `Right` to the other."""
 
+    kind: ClassVar[Literal["choose"]] = "choose"
     left: Node
     right: Node
 
@@ -142,6 +158,7 @@ class Choose:
 class Route:
     """The input goes to the body whose type in `matches` fits it best, as `pick` finds."""
 
+    kind: ClassVar[Literal["route"]] = "route"
     matches: tuple[object, ...]
     bodies: tuple[Node, ...]
     pick: Callable[[object], int]
@@ -151,6 +168,7 @@ class Route:
 class Each:
     """Every item of a list goes through `body`."""
 
+    kind: ClassVar[Literal["each"]] = "each"
     body: Node
 
 
@@ -158,6 +176,7 @@ class Each:
 class Repeat:
     """The value goes through `body` until `done` holds, which is checked before each round."""
 
+    kind: ClassVar[Literal["repeat_until"]] = "repeat_until"
     done: Callable[[Any], bool]
     body: Node
 
@@ -166,6 +185,7 @@ class Repeat:
 class Noted:
     """A flow with a name, for whoever is watching."""
 
+    kind: ClassVar[Literal["sequence"]] = "sequence"
     name: str
     note: str
     body: Node
@@ -175,6 +195,7 @@ class Noted:
 class Catch:
     """The result in a `Right`, or the error in a `Left`."""
 
+    kind: ClassVar[Literal["catch"]] = "catch"
     errors: tuple[type[Exception], ...]
     body: Node
 
@@ -183,6 +204,7 @@ class Catch:
 class Retry:
     """`body`, at most `attempts` times in all, after pauses that start at `delay` and double."""
 
+    kind: ClassVar[Literal["retry"]] = "retry"
     attempts: int
     errors: tuple[type[Exception], ...]
     delay: float
@@ -193,6 +215,7 @@ class Retry:
 class Timeout:
     """`body`, with a limit on its time."""
 
+    kind: ClassVar[Literal["timeout"]] = "timeout"
     seconds: float
     body: Node
 
@@ -201,12 +224,15 @@ class Timeout:
 class OrElse:
     """`body`, and if that fails, `fallback` on the same input."""
 
+    kind: ClassVar[Literal["or_else"]] = "or_else"
     errors: tuple[type[Exception], ...]
     body: Node
     fallback: Node
 
 
-Step: TypeAlias = Pass | Wrap | Arr | Act | Draft | Judge | WaitFor
+ModelStep: TypeAlias = Draft | Judge
+Effect: TypeAlias = Act | ModelStep | WaitFor
+Step: TypeAlias = Pass | Wrap | Arr | Effect
 Wiring: TypeAlias = Seq | Fanout | Split | First | Choose | Route | Each | Repeat | Noted
 Guard: TypeAlias = Catch | Retry | Timeout | OrElse
 Node: TypeAlias = Step | Wiring | Guard
@@ -242,5 +268,26 @@ def children(node: Node) -> tuple[Node, ...]:
             return node.body, node.fallback
         case First() | Each() | Repeat() | Noted() | Catch() | Retry() | Timeout():
             return (node.body,)
+        case _:
+            assert_never(node)
+
+
+def with_children(node: Node, new: Sequence[Node]) -> Node:
+    """`node`, with `new` in place of its `children`."""
+    match node:
+        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor():
+            return node
+        case Seq():
+            return reduce(Seq, new)
+        case Draft() | Route():
+            return replace(node, bodies=tuple(new))
+        case Fanout():
+            return Fanout(tuple(new))
+        case Split() | Choose():
+            return type(node)(*new)
+        case OrElse():
+            return replace(node, body=new[0], fallback=new[1])
+        case First() | Each() | Repeat() | Noted() | Catch() | Retry() | Timeout():
+            return replace(node, body=new[0])
         case _:
             assert_never(node)

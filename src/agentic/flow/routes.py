@@ -10,7 +10,7 @@ from typing_extensions import TypeForm
 from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, around
-from agentic.flow.matching import Matcher
+from agentic.flow.matching import CaseMatcher
 from agentic.flow.steps import identity
 
 I = TypeVar("I", contravariant=True)
@@ -110,4 +110,6 @@ def route(*cases: Case[Any, Any]) -> Erased:
     if len(cases) < 2 or any(type(case) is not Case for case in cases):
         raise FlowError("`route` takes two or more cases, each written `when(SomeType) >> flow`")
     matches, flows = tuple(case.matches for case in cases), [case.flow for case in cases]
-    return around(nodes.Route(matches, tuple(f.node for f in flows), Matcher(matches).pick), *flows)
+    return around(
+        nodes.Route(matches, tuple(f.node for f in flows), CaseMatcher(matches).pick), *flows
+    )

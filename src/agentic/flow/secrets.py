@@ -13,9 +13,10 @@ from agentic.contracts.declared import (
     side_of,
     tuple_of,
 )
-from agentic.flow import glue, nodes
+from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased
-from agentic.flow.ends import annotations_of, input_type
+from agentic.flow.annotations import annotations_of
+from agentic.flow.io_types import input_type
 from agentic.flow.nodes import Node, chain, children
 
 
@@ -61,8 +62,16 @@ def child_input(node: Node, index: int, given: Declared) -> Declared:
             return given.part(list)
         case nodes.Repeat():
             return result_of(node, given)
-        case _:
+        case nodes.Fanout() | nodes.Route() | nodes.Seq() | nodes.Noted():
             return given
+        case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse():
+            return given
+        case nodes.Pass() | nodes.Wrap() | nodes.Arr() | nodes.Act():
+            return given
+        case nodes.Judge() | nodes.WaitFor():
+            return given
+        case _:
+            assert_never(node)
 
 
 def result_of(node: Node, given: Declared) -> Declared:
@@ -107,13 +116,13 @@ def result_of(node: Node, given: Declared) -> Declared:
 
 def _function_result(function: object, given: Declared) -> Declared:
     match function:
-        case glue.Branch() | glue.Gate():
-            value = given.part(tuple, 0) if isinstance(function, glue.Gate) else given
+        case adapters.Branch() | adapters.Gate():
+            value = given.part(tuple, 0) if isinstance(function, adapters.Gate) else given
             return either([side_of(Left, value), side_of(Right, value)])
-        case glue.Keep():
+        case adapters.Keep():
             return list_of(given.part(list).part(tuple, 0))
         case _:
-            result, *parameters = map(declared, annotations_of(glue.inner_function(function)))
+            result, *parameters = map(declared, annotations_of(adapters.inner_function(function)))
             # The function may hand on any dict that it gets, whole or copied, bare or wrapped.
             return result.after(given.contents.dicts.union(*(p.contents.dicts for p in parameters)))
 
@@ -156,8 +165,8 @@ def _forms(node: Node) -> list[object]:
     """The types that `node` itself declares."""
     match node:
         case nodes.Arr() | nodes.Act():
-            is_glue = isinstance(node.function, glue.Gate | glue.Keep)
-            return [] if is_glue else annotations_of(glue.inner_function(node.function))
+            is_glue = isinstance(node.function, adapters.Gate | adapters.Keep)
+            return [] if is_glue else annotations_of(adapters.inner_function(node.function))
         case nodes.Pass():
             return [node.of]
         case nodes.Draft():
@@ -166,5 +175,11 @@ def _forms(node: Node) -> list[object]:
             return [node.answer.form]
         case nodes.Repeat():
             return annotations_of(node.done)
-        case _:
+        case nodes.Wrap() | nodes.Judge() | nodes.Seq() | nodes.Noted() | nodes.Each():
             return []
+        case nodes.Fanout() | nodes.Split() | nodes.First() | nodes.Choose() | nodes.Route():
+            return []
+        case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse():
+            return []
+        case _:
+            assert_never(node)

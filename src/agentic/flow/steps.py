@@ -8,16 +8,16 @@ from typing import Any, TypeVar, overload
 
 from typing_extensions import TypeForm
 
+from agentic._callables import check_callable, check_pure, check_text, is_async
 from agentic.contracts import Contract, K, shape_of
 from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, around, operand
+from agentic.flow.annotations import keep_local_types
 from agentic.flow.checks import role_of
-from agentic.flow.ends import keep_local_types
 from agentic.flow.nodes import Key
 from agentic.questions import Questions
 from agentic.questions.asking import check_questions
-from agentic.questions.checks import check_callable, check_pure, check_text, is_async
 
 A = TypeVar("A")
 B = TypeVar("B")

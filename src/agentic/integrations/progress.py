@@ -6,8 +6,8 @@ import time
 from asyncio import CancelledError
 from typing import TextIO
 
+from agentic._text import printable
 from agentic.contracts.faults import message_of
-from agentic.describe import printable
 from agentic.questions import Question, Reading
 from agentic.runtime.events import (
     Event,

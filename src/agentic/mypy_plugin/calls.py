@@ -22,7 +22,7 @@ from mypy.types import (
     get_proper_type,
 )
 
-from agentic.mypy_plugin.faults import WIRING, Fault
+from agentic.mypy_plugin.faults import WIRING, Diagnostic
 from agentic.mypy_plugin.operands import Before, Fit, attempt, checker_of, is_settled, pin_operands
 from agentic.mypy_plugin.shapes import (
     AGENTIC,
@@ -84,7 +84,7 @@ class Call:
         return form.item if isinstance(form, TypeType) else reported()
 
 
-Finding: TypeAlias = tuple[Context, Fault | None]
+Finding: TypeAlias = tuple[Context, Diagnostic | None]
 Rule: TypeAlias = Callable[[Call], Iterator[Finding]]
 
 
@@ -129,10 +129,10 @@ def _is_complete(ctx: Before, node: CallExpr | OpExpr) -> bool:
     )
 
 
-def _wrong_kind(name: str, operand: Type, wanted: Type) -> Fault | None:
+def _wrong_kind(name: str, operand: Type, wanted: Type) -> Diagnostic | None:
     if arguments(wanted, CASE):
         message = "`route` takes cases, but gets a flow: write `when(T) >> flow`"
-        return Fault(WIRING, message) if arguments(operand, AGENTIC) else None
+        return Diagnostic(WIRING, message) if arguments(operand, AGENTIC) else None
     if isinstance(get_proper_type(operand), FunctionLike):
         given = "a function: wrap it in `arr` if it is pure, or else in `act`"
     elif arguments(operand, QUESTIONS):
@@ -141,7 +141,7 @@ def _wrong_kind(name: str, operand: Type, wanted: Type) -> Fault | None:
         given = "a case: pass it to `route` with the others"
     else:
         return None
-    return Fault(WIRING, f"`{name}` takes a flow, but gets {given}")
+    return Diagnostic(WIRING, f"`{name}` takes a flow, but gets {given}")
 
 
 def _taking_anything(signature: CallableType) -> CallableType:

@@ -19,7 +19,7 @@ from mypy.types import (
 )
 from mypy.typestate import type_state
 
-from agentic.mypy_plugin.faults import CONTRACT, Fault, show
+from agentic.mypy_plugin.faults import CONTRACT, Diagnostic, show
 from agentic.mypy_plugin.shapes import ITEMS, arguments, members
 
 _MODEL = "pydantic.main.BaseModel"
@@ -46,7 +46,7 @@ _KNOWN_TO_PYDANTIC = frozenset(
 _MOST_FORMS_OF_A_CLASS = 50
 
 
-def contract_fault(checker: TypeChecker, root: Type, *, written: bool = False) -> Fault | None:
+def contract_fault(checker: TypeChecker, root: Type, *, written: bool = False) -> Diagnostic | None:
     """The shallowest part of `root` that has no contract.
 
     A value is read by its own class, so more can be read than can be `written`.
@@ -68,7 +68,7 @@ def contract_fault(checker: TypeChecker, root: Type, *, written: bool = False) -
             if advice := _remedy(member) or (written and _remedy_for_writing(member)):
                 whole, part = show(checker, root, member)
                 why = "" if whole == part else f", because {field or 'it'} holds {part}"
-                return Fault(CONTRACT, f"{whole} has no contract{why}: {advice}")
+                return Diagnostic(CONTRACT, f"{whole} has no contract{why}: {advice}")
             pending += ((part, name or field) for part, name in _parts(member))
     return None
 

@@ -22,7 +22,7 @@ _LONGEST_TYPE = 60
 
 
 @dataclass(frozen=True)
-class Fault:
+class Diagnostic:
     """One thing that is wrong with a flow."""
 
     code: ErrorCode

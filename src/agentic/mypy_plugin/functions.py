@@ -6,7 +6,7 @@ from mypy.nodes import LambdaExpr
 from mypy.types import CallableType, Type, get_proper_type
 
 from agentic.mypy_plugin.calls import Call, Finding
-from agentic.mypy_plugin.faults import ASYNC, WIRING, Fault, show
+from agentic.mypy_plugin.faults import ASYNC, WIRING, Diagnostic, show
 from agentic.mypy_plugin.joints import joint_fault
 from agentic.mypy_plugin.operands import After, after_call, checker_of
 from agentic.mypy_plugin.shapes import (
@@ -34,7 +34,7 @@ def takes_the_items(call: Call) -> Iterator[Finding]:
         any_tuple = call.checker.named_generic_type("builtins.tuple", [reported()])
         if any_origin(call.gets) is None and joint_fault(call.checker, call.gets, any_tuple):
             (given,) = show(call.checker, call.gets)
-            yield where, Fault(WIRING, f"`.into` takes a tuple, but gets {given}: use `.map`")
+            yield where, Diagnostic(WIRING, f"`.into` takes a tuple, but gets {given}: use `.map`")
         return
     function = _declared_function(call)
     if function is None:
@@ -45,7 +45,7 @@ def takes_the_items(call: Call) -> Iterator[Finding]:
         count = most if len(items) > most else function.min_args
         message = f"`.into` gets a tuple of {len(items)}, but {name} takes {count} by position"
         advice = "" if most else ": pass keywords from a lambda"
-        yield where, Fault(WIRING, message + advice)
+        yield where, Diagnostic(WIRING, message + advice)
     for position, item in enumerate(items):
         if parameter := function.argument_by_position(position):
             step = f"Parameter {position + 1} of {name}"
@@ -58,7 +58,7 @@ def refuse_async(name: str, ctx: After) -> Type:
     results = arguments(result, AGENTIC, QUESTIONS)
     if not (results and ctx.args[0] and arguments(results[-1], "typing.Coroutine")):
         return result
-    fault = Fault(ASYNC, f"`{name}` takes a pure function, but this one is async: use `act`")
+    fault = Diagnostic(ASYNC, f"`{name}` takes a pure function, but this one is async: use `act`")
     fault.report(checker_of(ctx.api), ctx.args[0][0])
     # As `act` would have it, so that the next step is checked against the awaited result.
     awaited = arguments(results[-1], "typing.Awaitable")

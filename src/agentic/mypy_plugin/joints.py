@@ -7,7 +7,7 @@ from mypy.types import Type, TypeOfAny, is_named_instance
 
 from agentic.mypy_plugin import shapes
 from agentic.mypy_plugin.contracts import contract_fault
-from agentic.mypy_plugin.faults import ANY, ROUTE, WIRING, Fault, show
+from agentic.mypy_plugin.faults import ANY, ROUTE, WIRING, Diagnostic, show
 from agentic.mypy_plugin.shapes import any_origin, arguments, as_either, as_tuple
 
 FIRST, SECOND = "the first half of the pair", "the second half of the pair"
@@ -16,7 +16,7 @@ LEFT, RIGHT = "the Left side of the Either", "the Right side of the Either"
 
 def joint_fault(
     checker: TypeChecker, gets: Type, takes: Type, step: str = "This step", part: str = ""
-) -> Fault | None:
+) -> Diagnostic | None:
     """Why `step`, which takes one type, can't be given another. `part` is where in its input."""
     subject = f"The step for {part}" if part else step
     if any_origin(gets) is not None or any_origin(takes) is not None:
@@ -32,7 +32,7 @@ def joint_fault(
     return _mismatch(checker, gets, takes, subject)
 
 
-def missing_cases(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Fault | None:
+def missing_cases(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Diagnostic | None:
     """The members of a union that a step leaves out, if it takes the others."""
     cases = shapes.cases(gets)
     missing = [case for case in cases if not is_subtype(case, takes, options=checker.options)]
@@ -40,7 +40,7 @@ def missing_cases(checker: TypeChecker, gets: Type, takes: Type, subject: str) -
         return None
     left_out, whole = show(checker, make_simplified_union(missing), gets)
     advice = "`route` needs a `when` for each"
-    return Fault(ROUTE, f"{subject} has no case for {left_out}, but gets {whole}: {advice}")
+    return Diagnostic(ROUTE, f"{subject} has no case for {left_out}, but gets {whole}: {advice}")
 
 
 def _parts(gets: Type, takes: Type) -> list[tuple[Type, Type, str]]:
@@ -62,22 +62,22 @@ def _parts(gets: Type, takes: Type) -> list[tuple[Type, Type, str]]:
     return parts
 
 
-def _any_fault(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Fault | None:
+def _any_fault(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Diagnostic | None:
     given, taken = any_origin(gets), any_origin(takes)
     if taken == TypeOfAny.unannotated and given is None:
         (name,) = show(checker, gets)
-        return Fault(ANY, f"{subject} gets {name}, but its input has no type: annotate it")
+        return Diagnostic(ANY, f"{subject} gets {name}, but its input has no type: annotate it")
     if taken is not None or given == TypeOfAny.from_error:
         return None
     if is_named_instance(takes, "builtins.object"):
         return None
     (name,) = show(checker, takes)
-    return Fault(
+    return Diagnostic(
         ANY, f"{subject} takes {name}, but gets Any, which hides a miswiring: give it a type"
     )
 
 
-def _mismatch(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Fault:
+def _mismatch(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Diagnostic:
     given, wanted = show(checker, gets, takes)
     items, wanted_items = as_tuple(gets), as_tuple(takes)
     advice = ""
@@ -99,7 +99,7 @@ def _mismatch(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Fa
     elif any(is_subtype(item, takes) for item in arguments(gets, "builtins.list")):
         advice = "`each` runs a step on every item"
     message = f"{subject} takes {wanted}, but gets {given}"
-    return Fault(WIRING, f"{message}: {advice}" if advice else message)
+    return Diagnostic(WIRING, f"{message}: {advice}" if advice else message)
 
 
 def _tuple_of(length: int) -> str:

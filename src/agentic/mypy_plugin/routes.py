@@ -6,7 +6,7 @@ from mypy.typeops import get_all_type_vars, make_simplified_union
 from mypy.types import Instance, LiteralType, NoneType, ProperType, TupleType, TypedDictType
 
 from agentic.mypy_plugin.calls import Call, Finding
-from agentic.mypy_plugin.faults import ROUTE, Fault, show
+from agentic.mypy_plugin.faults import ROUTE, Diagnostic, show
 from agentic.mypy_plugin.joints import missing_cases
 from agentic.mypy_plugin.shapes import as_flow, members
 
@@ -21,7 +21,7 @@ def has_one_case_each(call: Call) -> Iterator[Finding]:
                 first, second = show(call.checker, earlier, member)
                 same = f"`route` has two cases for {first}: remove one"
                 alike = f"`route` can't tell {first} from {second} at run time"
-                yield case, Fault(ROUTE, same if earlier == member else alike)
+                yield case, Diagnostic(ROUTE, same if earlier == member else alike)
 
     declared = as_flow(call.checker.type_context[-1])
     if declared and not get_all_type_vars(declared.takes) and len(call.flows) == len(call.args):

@@ -7,7 +7,7 @@ from mypy.types import Type, TypeType, get_proper_type
 
 from agentic.mypy_plugin.calls import Call, Finding
 from agentic.mypy_plugin.contracts import contract_fault
-from agentic.mypy_plugin.faults import CONTRACT, Fault
+from agentic.mypy_plugin.faults import CONTRACT, Diagnostic
 from agentic.mypy_plugin.joints import joint_fault
 from agentic.mypy_plugin.operands import After, after_call
 from agentic.mypy_plugin.shapes import with_arguments
@@ -45,5 +45,5 @@ def _has_contract(call: Call, named: Expression) -> Iterator[Finding]:
 
 
 def _unquoted(named: Expression) -> Finding:
-    fault = Fault(CONTRACT, "A type in quotes is only a string at run time: remove the quotes")
+    fault = Diagnostic(CONTRACT, "A type in quotes is only a string at run time: remove the quotes")
     return named, fault if isinstance(named, StrExpr) else None

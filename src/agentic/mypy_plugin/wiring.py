@@ -11,7 +11,7 @@ from mypy.types import Instance, TupleType, Type, UnionType, get_proper_types
 from agentic.mypy_plugin import shapes
 from agentic.mypy_plugin.calls import Call, Finding
 from agentic.mypy_plugin.contracts import contract_fault
-from agentic.mypy_plugin.faults import WIRING, Fault, show
+from agentic.mypy_plugin.faults import WIRING, Diagnostic, show
 from agentic.mypy_plugin.joints import joint_fault
 from agentic.mypy_plugin.shapes import is_contract, reported
 
@@ -59,7 +59,10 @@ def share_an_input(call: Call) -> Iterator[Finding]:
         elif not (is_overlapping_types(earlier, later) or _are_interfaces(earlier, later)):
             first, second = show(call.checker, earlier, later)
             message = f"one takes {first} and this one takes {second}"
-            yield operand, Fault(WIRING, f"`{call.name}` gives its flows one input, but {message}")
+            yield (
+                operand,
+                Diagnostic(WIRING, f"`{call.name}` gives its flows one input, but {message}"),
+            )
 
 
 def feeds_itself(call: Call) -> Iterator[Finding]:

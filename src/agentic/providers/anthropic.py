@@ -13,7 +13,7 @@ from agentic.errors import BadReply, ContextOverflow, SchemaFailed
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, parts, text_of
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
-from agentic.providers.http.replies import Assembly, Relay
+from agentic.providers.http.replies import DeltaBuffer, StreamReader
 from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, count, encode, parse, record, text
 from agentic.providers.llm import Llm, Plan, Task, continued, media_of
@@ -89,7 +89,7 @@ class Anthropic(Llm):
             fields |= {"tools": tools, "cache_control": {"type": "ephemeral"}}
         return fields
 
-    async def _take(self, plan: Plan, messages: list[bytes], relay: Relay | None) -> Turn:
+    async def _take(self, plan: Plan, messages: list[bytes], deltas: DeltaBuffer | None) -> Turn:
         paused = False
 
         def read(reply: Wire) -> Turn:
@@ -98,15 +98,15 @@ class Anthropic(Llm):
             return self._read(reply)
 
         async def take(sent: list[bytes], pauses: int = 0) -> Turn:
-            turn = await self._send(plan.head(relay), sent, read, relay)
+            turn = await self._send(plan.head(deltas), sent, read, deltas)
             if not paused:
                 return turn
             # A server-side tool from `extra_body` paused the turn. It goes on when it is sent back.
             if pauses == _MOST_PAUSES:
                 problem = f"the turn was still unfinished after {pauses} pauses"
                 raise BadReply(problem, provider=str(self._identity), usage=turn.usage)
-            if relay:
-                relay.void()
+            if deltas:
+                deltas.void()
             return await continued(turn, sent, lambda longer: take(longer, pauses + 1))
 
         return await take(messages)
@@ -145,8 +145,8 @@ class Anthropic(Llm):
         raw: list[Wire] = [{"role": "assistant", "content": content}] if content else []
         return Turn("" if calls else "".join(output), tuple(calls), [*raw], usage)
 
-    def _assembly(self) -> Assembly:
-        return _Events()
+    def _assembly(self) -> StreamReader:
+        return _MessageStream()
 
     def _limits(self, need: Need) -> Iterator[str]:
         if isinstance(need, Brief):
@@ -177,7 +177,7 @@ class Anthropic(Llm):
             )
 
 
-class _Events:
+class _MessageStream:
     """A streamed message, put back together."""
 
     def __init__(self) -> None:

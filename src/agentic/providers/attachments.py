@@ -1,14 +1,12 @@
 """Images and documents on their way into a request."""
 
-import re
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 
+from agentic._text import printable
 from agentic.contracts import Document, Json, Media, Shown
 from agentic.errors import BadRequest
 from agentic.providers.http.wire import Wire, encode, record
-
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON escapes the others.
 
 
 def parts(
@@ -53,9 +51,7 @@ def text_of(medium: Media) -> str | None:
 def quoted_text(medium: Media) -> str | None:
     """A text document as one line of JSON, for an API that would run it into the prompt."""
     content = text_of(medium)
-    if content is None:
-        return None
-    return _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(content).decode())
+    return None if content is None else printable(encode(content).decode())
 
 
 def renamed(shown: Shown, name: Callable[[Media], Json]) -> Json:

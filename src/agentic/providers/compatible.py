@@ -13,7 +13,7 @@ from agentic.contracts import Image, Media
 from agentic.errors import BadRequest, Unavailable
 from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
-from agentic.providers.http.replies import Assembly, Relay
+from agentic.providers.http.replies import DeltaBuffer, StreamReader
 from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, encode, parse, record, text
 from agentic.providers.llm import (
@@ -92,16 +92,16 @@ class OpenAICompatible(Llm):
             tools_only=self._head({**self._tuning(), "tools": tools}) if tools else b"",
         )
 
-    async def _take(self, plan: Plan, messages: list[bytes], relay: Relay | None) -> Turn:
+    async def _take(self, plan: Plan, messages: list[bytes], deltas: DeltaBuffer | None) -> Turn:
         if not plan.tools_only:
-            return await super()._take(plan, messages, relay)
+            return await super()._take(plan, messages, deltas)
         # Under a schema these servers can't call a tool, and the model invents the result. So it
         # first has its tools and no schema, and when it calls none, the schema and no tools.
         free = await self._send(plan.tools_only, messages, self._read)
         if free.calls:
             return free
         asked = replace(free, raw=[*messages_of(free), {"role": "user", "content": plan.hint}])
-        return await continued(asked, messages, partial(super()._take, plan, relay=relay))
+        return await continued(asked, messages, partial(super()._take, plan, deltas=deltas))
 
     def _content(self, text: str, media: Sequence[Media]) -> object:
         return parts(text, media, "text", self._part)
@@ -143,7 +143,7 @@ class OpenAICompatible(Llm):
         calls = tuple(_call(call) for call in said["tool_calls"])
         return Turn("", calls, [{**message, "tool_calls": said["tool_calls"]}], usage)
 
-    def _assembly(self) -> Assembly:
+    def _assembly(self) -> StreamReader:
         return _Chunks()
 
 

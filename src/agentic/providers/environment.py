@@ -7,7 +7,7 @@ from dotenv import dotenv_values
 
 from agentic.errors import ConfigError
 from agentic.providers.anthropic import Anthropic
-from agentic.providers.http.provider import HttpProvider
+from agentic.providers.http.endpoint import HttpProvider
 from agentic.providers.jev import Jev
 from agentic.providers.openai import OpenAI
 from agentic.runtime.provider import SystemOne, SystemTwo

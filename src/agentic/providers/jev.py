@@ -10,8 +10,8 @@ from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, renamed
+from agentic.providers.http.endpoint import HttpProvider
 from agentic.providers.http.failures import refusal
-from agentic.providers.http.provider import HttpProvider
 from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading

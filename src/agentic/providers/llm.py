@@ -13,11 +13,11 @@ from weakref import WeakKeyDictionary
 from agentic.contracts import Json, Media, Shown
 from agentic.errors import BadReply, ProviderError
 from agentic.flow.nodes import Brief
+from agentic.providers.http.endpoint import HttpProvider, Reply, Stream
 from agentic.providers.http.failures import Failure
-from agentic.providers.http.provider import HttpProvider, Reply, Stream
-from agentic.providers.http.replies import Assembly, Relay
+from agentic.providers.http.replies import DeltaBuffer, StreamReader
 from agentic.providers.http.wire import Wire, encode, merged
-from agentic.providers.polls import Poll, poll_of
+from agentic.providers.llm_judge import JudgePrompt, judge_prompt
 from agentic.providers.schemas import Keywords, trimmed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ToolResult, Turn, Verdict
 from agentic.runtime.provider import Need
@@ -65,9 +65,9 @@ class Plan:
     tools_only: bytes = b""
     """For a server that can't take tools and a schema in one request."""
 
-    def head(self, relay: Relay | None) -> bytes:
+    def head(self, deltas: DeltaBuffer | None) -> bytes:
         """The start of the request, which streams if anyone listens."""
-        return self.streaming if relay else self.whole
+        return self.streaming if deltas else self.whole
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,12 +100,12 @@ class Llm(HttpProvider):
         messages += [encoded.get(past) or self._encode(past) for past in conversation.history]
         if conversation.listener is None:
             return await self._take(plan, messages, None)
-        relay = Relay()
-        return await relay.tell(conversation.listener, self._take(plan, messages, relay))
+        deltas = DeltaBuffer()
+        return await deltas.tell(conversation.listener, self._take(plan, messages, deltas))
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question in one reply. The probabilities are not calibrated."""
-        poll = poll_of(request.questions)
+        poll = judge_prompt(request.questions)
         prompt = f"{poll.instruction}\n\nInput:\n{request.input.text}"
         turn = await self._poll(poll, self._opening(prompt, request.input, self._plan(poll)))
         return Verdict(poll.readings(turn.text), turn.usage)
@@ -127,16 +127,16 @@ class Llm(HttpProvider):
         """The turn in a reply. Raises `Failure` if it isn't whole."""
 
     @abstractmethod
-    def _assembly(self) -> Assembly:
+    def _assembly(self) -> StreamReader:
         """A reader for one stream."""
 
     def _task_limits(self, task: Task) -> Iterator[str]:
         return iter(())
 
-    async def _take(self, plan: Plan, messages: list[bytes], relay: Relay | None) -> Turn:
-        return await self._send(plan.head(relay), messages, self._read, relay)
+    async def _take(self, plan: Plan, messages: list[bytes], deltas: DeltaBuffer | None) -> Turn:
+        return await self._send(plan.head(deltas), messages, self._read, deltas)
 
-    async def _poll(self, poll: Poll, messages: list[bytes], attempt: int = 1) -> Turn:
+    async def _poll(self, poll: JudgePrompt, messages: list[bytes], attempt: int = 1) -> Turn:
         """A turn that answers `poll`. One that doesn't is sent back, with the reason."""
         problem = ""
 
@@ -165,10 +165,10 @@ class Llm(HttpProvider):
         head: bytes,
         messages: list[bytes],
         read: Callable[[Wire], Reply],
-        relay: Relay | None = None,
+        deltas: DeltaBuffer | None = None,
     ) -> Reply:
         body = b"".join((head, b",".join(messages), b"]}"))
-        return await self._call(body, read, Stream(self._assembly, relay) if relay else None)
+        return await self._call(body, read, Stream(self._assembly, deltas) if deltas else None)
 
     def _prepare(self, task: Task) -> Plan:
         fields = self._fields(task)
@@ -192,13 +192,13 @@ class Llm(HttpProvider):
         self._encoded[past] = encoded = items([*messages_of(past.turn), *reply])
         return encoded
 
-    def _plan(self, asked: Brief | Poll) -> Plan:
+    def _plan(self, asked: Brief | JudgePrompt) -> Plan:
         if (plan := self._plans.get(asked)) is None:
             plan = self._plans[asked] = self._prepare(self._task(asked))
         return plan
 
-    def _task(self, asked: Brief | Poll) -> Task:
-        if isinstance(asked, Poll):
+    def _task(self, asked: Brief | JudgePrompt) -> Task:
+        if isinstance(asked, JudgePrompt):
             return Task("answers", asked.schema)
         tools = (
             Function(tool.name, tool.description, trimmed(tool.takes.schema, self._keywords))
@@ -207,7 +207,9 @@ class Llm(HttpProvider):
         return Task(asked.output.name, trimmed(asked.output.schema, self._keywords), tuple(tools))
 
     def _limits(self, need: Need) -> Iterator[str]:
-        return self._task_limits(self._task(need if isinstance(need, Brief) else poll_of(need)))
+        return self._task_limits(
+            self._task(need if isinstance(need, Brief) else judge_prompt(need))
+        )
 
     def _shaping(self) -> dict[str, object]:
         return {"system": self.system, "effort": self.effort, "max_tokens": self.max_tokens}
@@ -219,7 +221,7 @@ class Llm(HttpProvider):
         return [encode({"role": self._system_role, "content": self.system})]
 
     @cached_property
-    def _plans(self) -> WeakKeyDictionary[Brief | Poll, Plan]:
+    def _plans(self) -> WeakKeyDictionary[Brief | JudgePrompt, Plan]:
         return WeakKeyDictionary()
 
     @cached_property

@@ -8,7 +8,7 @@ from agentic.contracts import Image, Media
 from agentic.errors import BadReply, Truncated
 from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
-from agentic.providers.http.replies import Assembly
+from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, count, record, text
 from agentic.providers.llm import Llm, Task, flagged, media_of
@@ -119,15 +119,15 @@ class OpenAI(Llm):
                     output = "".join(part["text"] for part in item["content"])
         return Turn("" if calls else output, tuple(calls), reply["output"], usage)
 
-    def _assembly(self) -> Assembly:
-        return _Events()
+    def _assembly(self) -> StreamReader:
+        return _ResponseStream()
 
     def _task_limits(self, task: Task) -> Iterator[str]:
         for name, schema in task.schemas:
             yield from _schema_limits(name, schema)
 
 
-class _Events:
+class _ResponseStream:
     """A streamed response. Its last event holds all of it."""
 
     def __init__(self) -> None:

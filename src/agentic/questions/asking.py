@@ -9,10 +9,10 @@ from typing import Any, Generic, Literal, TypeVar, TypeVarTuple, get_args, get_o
 
 from typing_extensions import TypeForm
 
+from agentic._callables import check_pure, check_spread, check_text, pure_result
 from agentic.contracts import enumeration_of, type_name
 from agentic.errors import FlowError
 from agentic.questions.answers import Choice, Option, Score, YesNo
-from agentic.questions.checks import check_pure, check_spread, check_text, pure_result
 from agentic.questions.question import Question, Reading
 
 O = TypeVar("O", covariant=True)

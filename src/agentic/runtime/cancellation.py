@@ -1,43 +1,42 @@
 """Cancellation that never throws away work which has already happened.
 
 A thread can't be stopped, so a task that is cancelled during one waits for it and keeps its
-outcome. The cancellation is then *owed*: pure steps go on, and it is raised before the next
-effect or at the end of the run. So a payment that was merely slow is never retried.
+outcome. The cancellation is deferred: pure steps go on, and it is raised before the next effect or
+at the end of the run. So a payment that was merely slow is never retried.
+
+Code that waits through a cancellation hands it to `defer_cancel`. Code that starts an effect calls
+`checkpoint` first. Code that owns a task calls `drop_deferred_cancel` as that task ends.
 """
 
 import asyncio
 import sys
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-A = TypeVar("A")
-
-_owed: dict["asyncio.Task[Any] | None", CancelledError] = {}
+_deferred: dict["asyncio.Task[Any] | None", CancelledError] = {}
 
 
-def owe(cancellation: CancelledError | None) -> None:
+def defer_cancel(cancellation: CancelledError | None) -> None:
     """Put off a cancellation of this task until its next `checkpoint`."""
     if cancellation is not None:
-        _owed[asyncio.current_task()] = cancellation
+        _deferred[asyncio.current_task()] = cancellation
 
 
-def forgive() -> CancelledError | None:
-    """Drop what this task owes, and return it."""
-    return _owed.pop(asyncio.current_task(), None) if _owed else None
+def drop_deferred_cancel() -> CancelledError | None:
+    """Forget this task's deferred cancellation, and return it."""
+    return _deferred.pop(asyncio.current_task(), None) if _deferred else None
 
 
-def owes() -> bool:
+def has_deferred_cancel() -> bool:
     """Whether this task has put a cancellation off."""
-    return bool(_owed) and asyncio.current_task() in _owed
+    return bool(_deferred) and asyncio.current_task() in _deferred
 
 
 def checkpoint() -> None:
-    """Raise the cancellation that this task owes, if any."""
-    if _owed and (cancellation := forgive()):
+    """Raise this task's deferred cancellation, if it has one."""
+    if _deferred and (cancellation := drop_deferred_cancel()):
         raise cancellation
 
 
@@ -47,13 +46,15 @@ def cancel_requests() -> int:
     return task.cancelling() if task else 0
 
 
-def carry_on(error: Exception, requests: int) -> None:
+def continue_after(error: Exception, requests: int) -> None:
     """Go on after `error`, from a step that began with `requests` to cancel this task open."""
     task = asyncio.current_task()
-    if task is None or task.cancelling() <= requests or task in _owed:
+    if task is None or task.cancelling() <= requests or task in _deferred:
         return
     if cancellation := _cancellation_behind(error):
-        owe(cancellation)  # Cleanup that fails replaces a cancellation, and must not lose it.
+        defer_cancel(
+            cancellation
+        )  # Cleanup that fails replaces a cancellation, and must not lose it.
     elif sys.version_info < (3, 13) and isinstance(error, ExceptionGroup):
         # A TaskGroup that fails leaves its own request open, which a timeout takes for another's.
         task.uncancel()
@@ -69,8 +70,10 @@ def _cancellation_behind(error: BaseException | None) -> CancelledError | None:
     return None
 
 
-async def wait_out(ended: asyncio.Event, interrupt: Callable[[], object]) -> CancelledError | None:
-    """Wait for `ended` come what may. A cancellation calls `interrupt`, once, and is returned."""
+async def wait_shielded(
+    ended: asyncio.Event, interrupt: Callable[[], object]
+) -> CancelledError | None:
+    """Wait for `ended` even if cancelled. That calls `interrupt` once, and is returned."""
     cancellation = None
     while not ended.is_set():
         try:
@@ -82,11 +85,11 @@ async def wait_out(ended: asyncio.Event, interrupt: Callable[[], object]) -> Can
             else:
                 if error.args:  # anyio knows its own by the message, and lets any other escape.
                     cancellation = error
-                await _wait_shielded(ended)
+                await _wait_in_anyio_shield(ended)
     return cancellation
 
 
-async def _wait_shielded(ended: asyncio.Event) -> None:
+async def _wait_in_anyio_shield(ended: asyncio.Event) -> None:
     """anyio, which FastAPI and MCP run on, cancels again at every turn of the event loop. That
     would keep a core busy for the whole wait, and only anyio's own shield stops it."""
     anyio = sys.modules.get("anyio")
@@ -94,83 +97,3 @@ async def _wait_shielded(ended: asyncio.Event) -> None:
         while not ended.is_set():
             with suppress(CancelledError):
                 await ended.wait()
-
-
-@dataclass(slots=True)
-class _Deadline:
-    """One visit to `by_deadline`."""
-
-    timer: asyncio.Timeout
-    task: "asyncio.Task[Any] | None"
-    requests: int
-    """How many requests to cancel `task` were open at the start."""
-    may_overrun: Callable[[], bool]
-    outer: "_Deadline | None"
-    has_acted: bool = False
-
-
-_innermost: ContextVar[_Deadline | None] = ContextVar("innermost_deadline", default=None)
-
-
-def begin_effect() -> None:
-    """A `checkpoint` before an act or a wait, whose outcome no timeout may then throw away."""
-    checkpoint()
-    deadline = _innermost.get()
-    while deadline and not deadline.has_acted:
-        deadline.has_acted, deadline = True, deadline.outer
-
-
-def overruns() -> bool:
-    """Whether pure work goes on though it is cancelled, as only timeouts that have acted do that.
-
-    To stop it would lose the outcome of the act, which a `.retry` would then repeat.
-    """
-    expired: list[_Deadline] = []
-    deadline = _innermost.get()
-    while deadline:
-        if deadline.timer.expired():
-            expired.append(deadline)
-        deadline = deadline.outer
-    if not (expired and all(each.has_acted for each in expired)):
-        return False
-    # Any other cause, such as a sibling's failure, also cancels the task of the outermost.
-    task, requests = expired[-1].task, expired[-1].requests
-    if task and task.cancelling() > requests + sum(each.task is task for each in expired):
-        return False
-    return all(each.may_overrun() for each in expired)
-
-
-async def by_deadline(
-    seconds: float,
-    body: Callable[[], Awaitable[A]],
-    late: Callable[[], Exception],
-    may_overrun: Callable[[], bool] = lambda: False,
-) -> A:
-    """Run `body`, or cancel it after `seconds` and raise `late()`.
-
-    If it `may_overrun`, pure work that follows an act or a wait in `body` is never cut short.
-    """
-    if owes() and not overruns():
-        checkpoint()
-    timer, requests = asyncio.timeout(seconds), cancel_requests()
-    here = _Deadline(timer, asyncio.current_task(), requests, may_overrun, _innermost.get())
-    try:
-        async with timer:
-            outside = _innermost.set(here)
-            try:
-                return await body()
-            finally:
-                _innermost.reset(outside)
-    except (TimeoutError, CancelledError) as error:
-        cause = error.__cause__ if isinstance(error, TimeoutError) else error
-        # A TimeoutError of the body's own has no cancellation as its cause.
-        if not (timer.expired() and isinstance(cause, CancelledError)):
-            raise
-        if overruns():  # A timeout further out has passed as well.
-            owe(cause)
-        elif cause is error:
-            raise
-        raise late() from None
-    finally:
-        if owes() and cancel_requests() <= requests and not overruns():
-            forgive()

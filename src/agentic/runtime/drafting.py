@@ -5,7 +5,7 @@ from itertools import count
 
 from agentic.contracts import Shape, show
 from agentic.errors import DecodeError, OutputRejected, TooManyTurns
-from agentic.flow.nodes import Brief
+from agentic.flow.nodes import Draft
 from agentic.runtime.address import Site
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.events import Rejected, ToolCalled, TurnFinished, TurnStarted
@@ -17,8 +17,9 @@ from agentic.runtime.scope import Code, Scope
 class DraftLoop:
     """One draft step. It holds no conversation, so it serves any number of runs at once."""
 
-    def __init__(self, site: Site, brief: Brief, bodies: Sequence[Code]) -> None:
-        self._site, self._brief = site, brief
+    def __init__(self, site: Site, step: Draft, bodies: Sequence[Code]) -> None:
+        self._site, self._step = site, step
+        self._brief = brief = step.brief
         self._tools = {t.name: (t.takes, body) for t, body in zip(brief.tools, bodies, strict=True)}
 
     async def __call__(self, value: object, scope: Scope) -> object:
@@ -73,7 +74,7 @@ class DraftLoop:
             run.emit(TurnStarted(at, conversation))
         if run.reader:
             await run.reader()
-        turn = await run.seam.turn(conversation, at)
+        turn = await run.seam.turn(self._step, conversation, at)
         if run.observers:
             run.emit(TurnFinished(at, turn))
         return turn

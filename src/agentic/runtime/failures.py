@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from agentic._text import printable
 from agentic.contracts.faults import message_of
-from agentic.describe import printable
 from agentic.errors import AgenticError, FatalError
 from agentic.runtime.address import Address
 
@@ -53,7 +53,7 @@ def attach(error: BaseException, others: Sequence[BaseException]) -> None:
         _note(error, _REST)
 
 
-def foremost(failures: Sequence[BaseException]) -> BaseException:
+def primary_failure(failures: Sequence[BaseException]) -> BaseException:
     """The failure to raise, with the rest attached: the first, unless one must not be handled."""
     chosen = next(filter(_is_fatal, failures), failures[0])
     if rest := [failure for failure in failures if failure is not chosen]:
@@ -62,17 +62,17 @@ def foremost(failures: Sequence[BaseException]) -> BaseException:
     return chosen
 
 
-def unfold(error: BaseException) -> list[BaseException]:
-    """Undo `foremost`: `error`, and those beside it that no guard has handled."""
+def unhandled_failures(error: BaseException) -> list[BaseException]:
+    """Undo `primary_failure`: `error`, and those beside it that no guard has handled."""
     return [error, *vars(error).pop(_UNHANDLED, ())]
 
 
 def escaping(error: Exception, handled: tuple[type[Exception], ...]) -> BaseException | None:
     """What gets past a guard for `handled`: `error`, a failure beside it, or nothing."""
-    rest = [f for f in unfold(error) if _is_fatal(f) or not isinstance(f, handled)]
+    rest = [f for f in unhandled_failures(error) if _is_fatal(f) or not isinstance(f, handled)]
     if not rest:
         return None
-    chosen = foremost(rest)
+    chosen = primary_failure(rest)
     if chosen is not error:
         attach(chosen, [error])
     return chosen

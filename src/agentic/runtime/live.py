@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
+from agentic._callables import is_async
 from agentic.contracts import Left, Right, plain_of
 from agentic.errors import BadReply, StepTimeout
-from agentic.flow.nodes import Act, Key
-from agentic.questions.checks import is_async
+from agentic.flow.nodes import Act, Draft, Judge, Key
 from agentic.runtime import cancellation
 from agentic.runtime.address import Address
+from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.failures import escaping
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
-from agentic.runtime.models import Models, ModelStep
+from agentic.runtime.models import Models
 from agentic.runtime.odds import is_sound
 from agentic.runtime.pool import Slot
 from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
@@ -38,12 +39,12 @@ class Live:
     dependencies: Mapping[Key[Any], object]
     on_wait: WaitHandler | None
 
-    async def turn(self, conversation: Conversation, at: Address, /) -> Turn:
-        model = cast(SystemTwo, self.models.serving(cast(ModelStep, at.site.node)))
+    async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
+        model = cast(SystemTwo, self.models.serving(step))
         return _signed(await model.turn(conversation), model, conversation.brief, at)
 
-    async def answer(self, request: Judgement, at: Address, /) -> Verdict:
-        model = cast(SystemOne, self.models.serving(cast(ModelStep, at.site.node)))
+    async def answer(self, step: Judge, request: Judgement, at: Address, /) -> Verdict:
+        model = cast(SystemOne, self.models.serving(step))
         verdict = _signed(await model.answer(request), model, request.questions, at)
         if not (verdict.fits(request) and all(map(is_sound, verdict.readings))):
             raise BadReply(
@@ -63,7 +64,7 @@ class Live:
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
         handler = cast(Callable[[Wait], Awaitable[object]], self.on_wait)
-        reply = await slot.lend(
+        reply = await slot.released_during(
             lambda: handler(wait) if is_async(handler) else in_own_thread(partial(handler, wait))
         )
         return plain_of(cast(type[object], wait.answer.form)).accept(reply)
@@ -73,7 +74,7 @@ class Live:
 
     def within(self, seconds: float, body: Body, at: Address, /) -> Awaitable[object]:
         late = partial(StepTimeout.after, seconds)
-        return cancellation.by_deadline(seconds, body, late, may_overrun=lambda: True)
+        return by_deadline(seconds, body, late, may_overrun=lambda: True)
 
     async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
         requests = cancellation.cancel_requests()
@@ -82,7 +83,7 @@ class Live:
         except Exception as error:
             failure = escaping(error, errors)
             if failure is None:
-                cancellation.carry_on(error, requests)
+                cancellation.continue_after(error, requests)
                 logger.info("%s: handling %s", at, type(error).__name__)
                 return Left(error)
             if failure is error:

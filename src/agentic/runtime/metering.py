@@ -6,16 +6,17 @@ import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from agentic.errors import BudgetSpent, FatalError, ProviderError, TooManyToolCalls
+from agentic.flow.nodes import Draft, Judge, ModelStep
 from agentic.runtime.address import Address
-from agentic.runtime.cancellation import owe, wait_out
+from agentic.runtime.cancellation import defer_cancel, wait_shielded
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
-from agentic.runtime.models import Models, ModelStep
+from agentic.runtime.models import Models
 from agentic.runtime.prices import has_prices, spends
-from agentic.runtime.seam import Layer, Seam
+from agentic.runtime.seam import AskedStep, Layer, Seam
 from agentic.usage import Shares, Spend, Usage
 
 Request = TypeVar("Request")
@@ -57,8 +58,8 @@ class Metered(Layer):
         self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
         self._prices = bool(limits.cost or (ledger and has_prices()))
 
-    async def turn(self, conversation: Conversation, at: Address, /) -> Turn:
-        turn = await self._call(self.inner.turn, conversation, at)
+    async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
+        turn = await self._call(self.inner.turn, step, conversation, at)
         # Here, no journal commits such a turn, so a resume asks the model again.
         if (most := self._limits.tool_calls_per_turn) and len(turn.calls) > most:
             raise TooManyToolCalls(
@@ -67,8 +68,8 @@ class Metered(Layer):
             )
         return turn
 
-    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
-        return self._call(self.inner.answer, request, at)
+    def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+        return self._call(self.inner.answer, step, request, at)
 
     @property
     def spent(self) -> Spend:
@@ -85,27 +86,32 @@ class Metered(Layer):
         return BudgetSpent(budget, self.spent)
 
     async def _call(
-        self, ask: Callable[[Request, Address], Awaitable[Reply]], request: Request, at: Address
+        self,
+        ask: Callable[[AskedStep, Request, Address], Awaitable[Reply]],
+        step: AskedStep,
+        request: Request,
+        at: Address,
     ) -> Reply:
         # The slot covers one call and never a tool, so nested drafts can't deadlock on it.
         async with self._in_flight:
             if not self._adds_up:
-                return await ask(request, at)
+                return await ask(step, request, at)
             if budget := self._spent_budget():
                 await self._let_calls_finish()
                 raise self.overspent(budget)
             self._calls += 1
             self._open += 1
             try:
-                reply = await ask(request, at)
+                reply = await ask(step, request, at)
             except BaseException as error:
-                self._count_failure(at, error)
+                self._count_failure(step, at, error)
                 raise
             finally:
                 self._open -= 1
                 if self._drained and not self._open:
                     self._drained.set()
-            self._count(at, reply.by, None if reply.replayed else reply.usage, reply.shares)
+            by = reply.by or self._models.asked(step)
+            self._count(at, by, None if reply.replayed else reply.usage, reply.shares)
             return reply
 
     def _spent_budget(self) -> str | None:
@@ -124,21 +130,15 @@ class Metered(Layer):
             await self._drained.wait()
         elif self._open:  # The first refusal ends the run, so no timeout may take its place.
             self._drained = asyncio.Event()
-            owe(await wait_out(self._drained, lambda: None))
+            defer_cancel(await wait_shielded(self._drained, lambda: None))
 
-    def _count_failure(self, at: Address, error: BaseException) -> None:
+    def _count_failure(self, step: ModelStep, at: Address, error: BaseException) -> None:
         if isinstance(error, ProviderError) and (error.usage or error.shares):
-            self._count(at, None, error.usage or Usage(), error.shares)
+            self._count(at, self._models.asked(step), error.usage or Usage(), error.shares)
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
-            self._add(at, self._asked(at), Spend(calls=1))
+            self._add(at, self._models.asked(step), Spend(calls=1))
 
-    def _asked(self, at: Address) -> ModelId:
-        return self._models.asked(cast(ModelStep, at.site.node))  # Only a model step gets here.
-
-    def _count(
-        self, at: Address, model: ModelId | None, usage: Usage | None, shares: Shares
-    ) -> None:
-        model = model or self._asked(at)
+    def _count(self, at: Address, model: ModelId, usage: Usage | None, shares: Shares) -> None:
         if usage is None:
             self._add(at, model, Spend(calls=1, replayed=1))
         else:

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from agentic.errors import ConfigError
-from agentic.flow.nodes import Draft, Judge
+from agentic.flow.nodes import Draft, ModelStep
 from agentic.runtime.messages import ModelId
 from agentic.runtime.provider import (
     Model,
@@ -16,8 +15,6 @@ from agentic.runtime.provider import (
     identify,
     is_test_double,
 )
-
-ModelStep: TypeAlias = Draft | Judge
 
 EVERY_ROLE = "*"
 """The key in `roles` of the model for each role that has none of its own."""

@@ -1,16 +1,17 @@
 """Why a runtime can't run a flow, found before any step runs."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from weakref import WeakSet
 
-from agentic.errors import ConfigError, Fault
+from agentic.errors import ConfigError, Fault, PreflightError
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
-from agentic.runtime.address import Site
-from agentic.runtime.interpreter import plan_of
+from agentic.flow.nodes import ModelStep
 from agentic.runtime.limits import Limits
-from agentic.runtime.models import Models, ModelStep, need_of
+from agentic.runtime.live import Live
+from agentic.runtime.models import Models, need_of
+from agentic.runtime.plan import plan_of
 from agentic.runtime.prices import price
 from agentic.runtime.provider import Provider, identify
 from agentic.usage import Usage
@@ -26,8 +27,8 @@ def model_faults(flow: Erased, models: Models, limits: Limits) -> tuple[Fault, .
         return ()
     problems: dict[ModelStep, list[str]] = {}
     faults: list[Fault] = []
-    for site in plan_of(flow).effects:
-        if isinstance(step := site.node, nodes.Draft | nodes.Judge):
+    for site, step in plan_of(flow).effects.items():
+        if isinstance(step, ModelStep):
             if step not in problems:
                 problems[step] = _model_problems(step, models, limits)
             faults += (Fault(site.label, problem) for problem in problems[step])
@@ -36,20 +37,21 @@ def model_faults(flow: Erased, models: Models, limits: Limits) -> tuple[Fault, .
     return tuple(faults)
 
 
-def supply_faults(
-    sites: Iterable[Site], provided: Container[object], *, answers_waits: bool
-) -> Iterator[Fault]:
+def supply_faults(flow: Erased, live: Live, *, answers_waits: bool) -> Iterator[Fault]:
     """Missing dependencies, and waits that nobody would answer."""
-    for site in sites:
-        match site.node:
-            case nodes.Act(using=key) if key is not None and key not in provided:
-                problem = f"{key} is not provided: run on `runtime.provide(key, value)`"
-                yield Fault(site.label, f"{problem}, with the very key that the step uses")
-            case nodes.WaitFor() if not answers_waits:
-                problem = "nobody can answer a wait: pass `Runtime(on_wait=...)`"
-                yield Fault(site.label, f"{problem}, or run the flow with `Durable`")
-            case _:
-                pass
+    for site, step in plan_of(flow).needs.items():
+        if isinstance(step, nodes.Act) and step.using not in live.dependencies:
+            problem = f"{step.using} is not provided: run on `runtime.provide(key, value)`"
+            yield Fault(site.label, f"{problem}, with the very key that the step uses")
+        elif isinstance(step, nodes.WaitFor) and not answers_waits:
+            problem = "nobody can answer a wait: pass `Runtime(on_wait=...)`"
+            yield Fault(site.label, f"{problem}, or run the flow with `Durable`")
+
+
+def raise_faults(faults: Sequence[Fault]) -> None:
+    """Refuse to start, if there are any `faults`."""
+    if faults:
+        raise PreflightError(faults)
 
 
 def _model_problems(step: ModelStep, models: Models, limits: Limits) -> list[str]:

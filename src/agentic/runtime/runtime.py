@@ -4,28 +4,46 @@ from __future__ import annotations
 
 import asyncio
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from types import UnionType
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
+from agentic._callables import is_async
 from agentic.errors import ConfigError, Fault
 from agentic.flow import Agentic, Key
-from agentic.questions.checks import is_async
+from agentic.flow.agentic import Erased, operand
 from agentic.runtime.events import Done, Event, Observer
-from agentic.runtime.execution import execute, faults_of
 from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live, WaitHandler
-from agentic.runtime.metering import Ledger
+from agentic.runtime.metering import Ledger, Metered
 from agentic.runtime.models import Models
+from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
-from agentic.runtime.store import Store
-from agentic.runtime.streaming import Streamed
+from agentic.runtime.run import Stack, start_run
+from agentic.runtime.scope import RunSettings
+from agentic.runtime.streaming import Channel, Streamed
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 _DEFAULT_LIMITS = Limits()
+
+
+class BaseStore(ABC):
+    """What a runtime needs of a `Store`, whose package stands on this one."""
+
+    @property
+    @abstractmethod
+    def replays(self) -> bool:
+        """Whether a run may need no model, so that checking them waits for its first miss."""
+
+    @abstractmethod
+    async def stack(
+        self, flow: Erased, value: object, settings: RunSettings, ledger: Ledger | None
+    ) -> Stack:
+        """The layers of one run."""
 
 
 class Runtime:
@@ -49,14 +67,14 @@ class Runtime:
         roles: Mapping[str, Model] | None = None,
         limits: Limits = _DEFAULT_LIMITS,
         observers: Sequence[Observer] = (),
-        store: Store | None = None,
+        store: BaseStore | None = None,
         on_wait: WaitHandler | None = None,
     ) -> None:
         self.live: Live = Live(Models(system_one, system_two, dict(roles or {})), {}, on_wait)
         """The innermost seam, for the library's own runners."""
         self.limits: Limits = limits
         self.observers: tuple[Observer, ...] = _checked(observers)
-        self.store: Store | None = store
+        self.store: BaseStore | None = store
         self._check_settings()
 
     @staticmethod
@@ -90,7 +108,7 @@ class Runtime:
         *,
         limits: Limits | None = None,
         observers: Sequence[Observer] | None = None,
-        store: Store | None = None,
+        store: BaseStore | None = None,
         on_wait: WaitHandler | None = None,
     ) -> Runtime:
         """A runtime on the same models and connections, with the settings that you name."""
@@ -104,11 +122,15 @@ class Runtime:
 
     def check(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
         """Every reason why `flow` can't run here. Each run begins with this check."""
-        return faults_of(self, flow, answers_waits=self.live.on_wait is not None)
+        live, flow = self.live, operand(flow, "a runtime")
+        faults = tuple(supply_faults(flow, live, answers_waits=live.on_wait is not None))
+        if self.store and self.store.replays:
+            return faults
+        return model_faults(flow, live.models, self.limits) + faults
 
     async def run(self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None) -> B:
         """Run `flow` on `value`. A `ledger` is told what the run spends."""
-        return await execute(self, flow, value, ledger)
+        return await self._run(flow, value, ledger, None)
 
     def run_sync(self, flow: Agentic[A, B], value: A, *, ledger: Ledger | None = None) -> B:
         """`run`, for code that has no event loop."""
@@ -144,7 +166,7 @@ class Runtime:
         The partial output of drafts inside tools is left out, unless you ask for `sub_agents`.
         """
         return Streamed(
-            lambda channel: execute(self, flow, value, ledger, channel=channel),
+            lambda channel: self._run(flow, value, ledger, channel),
             sub_agents=sub_agents,
         )
 
@@ -163,9 +185,24 @@ class Runtime:
     def __repr__(self) -> str:
         return f"Runtime(system_one={self.system_one!r}, system_two={self.system_two!r})"
 
+    async def _run(
+        self, flow: Agentic[A, B], value: A, ledger: Ledger | None, channel: Channel | None
+    ) -> B:
+        raise_faults(self.check(flow))
+        live, limits = self.live, self.limits
+        if channel:
+            settings = RunSettings(live, limits, (*self.observers, channel.put), channel.caught_up)
+        else:
+            settings = RunSettings(live, limits, self.observers)
+        if self.store:
+            stack = await self.store.stack(flow, value, settings, ledger)
+        else:
+            stack = Stack(meter := Metered(live, live.models, limits, ledger), meter)
+        return cast(B, await start_run(flow, value, settings, stack))  # A plan erases `B`.
+
     def _check_settings(self) -> None:
         _expect(self.limits, Limits, "`limits` takes a Limits")
-        _expect(self.store, Store | None, "`store` takes a Store")
+        _expect(self.store, BaseStore | None, "`store` takes a Store")
         on_wait: object = self.live.on_wait
         if not (on_wait is None or callable(on_wait)):
             raise ConfigError(f"`on_wait` takes a function, but got {type(on_wait).__name__}")

@@ -1,52 +1,48 @@
 """What a step can reach while it runs."""
 
-import asyncio
 import logging
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from agentic.runtime.address import Address, IndexKind, Indices, Site
-from agentic.runtime.cancellation import checkpoint, overruns, owe, owes
 from agentic.runtime.events import Event, Observer
 from agentic.runtime.limits import Limits
+from agentic.runtime.live import Live
 from agentic.runtime.models import Models
-from agentic.runtime.pool import Pool, Slot
+from agentic.runtime.pool import Jobs, Slot
+from agentic.runtime.scheduler import Reader, Scheduler, should_yield, yield_to_loop
 from agentic.runtime.seam import Seam
 
 A = TypeVar("A")
 
-Reader: TypeAlias = Callable[[], Awaitable[None]]
-"""Waits until the reader of a streamed run has caught up."""
 
 logger: logging.Logger = logging.getLogger("agentic")
 
-_STEPS_PER_BREATH = 256
 _run_numbers = count()
+
+
+class RunSettings(NamedTuple):
+    """What a run takes from its `Runtime` and its caller."""
+
+    live: Live
+    limits: Limits
+    observers: Sequence[Observer] = ()
+    reader: Reader | None = None
 
 
 class Run:
     """One run of a flow."""
 
-    pool: type[Pool[Any]] = Pool
-    """What runs jobs side by side."""
-    elsewhere: "Elsewhere | None" = None
-
-    def __init__(
-        self,
-        seam: Seam,
-        models: Models,
-        limits: Limits,
-        observers: Sequence[Observer] = (),
-        reader: Reader | None = None,
-    ) -> None:
+    def __init__(self, settings: RunSettings, seam: Seam, scheduler: Scheduler) -> None:
         self.seam: Seam = seam
-        self.models: Models = models
-        self.limits: Limits = limits
-        self.observers: Sequence[Observer] = observers
-        self.reader: Reader | None = reader
+        self.scheduler: Scheduler = scheduler
+        self.models: Models = settings.live.models
+        self.limits: Limits = settings.limits
+        self.observers: Sequence[Observer] = settings.observers
+        self.reader: Reader | None = settings.reader
         self.number: int = next(_run_numbers)
         self._broken: set[int] = set()
 
@@ -60,18 +56,9 @@ class Run:
                     self._broken.add(id(observer))
                     logger.exception("the observer %r failed on %s", observer, type(event).__name__)
 
-    async def breathe(self) -> None:
-        """Let the event loop, and a stream's reader, catch up with work that never suspends."""
-        try:
-            if not (owes() and overruns()):
-                checkpoint()
-            await asyncio.sleep(0)
-            if self.reader:
-                await self.reader()
-        except asyncio.CancelledError as cancellation:
-            if not overruns():
-                raise
-            owe(cancellation)
+    def yield_to_loop(self) -> Awaitable[None]:
+        """Let the event loop, and the reader if there is one, catch up."""
+        return yield_to_loop(self.reader)
 
 
 @dataclass(slots=True)
@@ -91,33 +78,37 @@ class Scope:
         return Scope(self.run, (*self.indices, (kind, index)), self.slot)
 
     async def side_by_side(
-        self, kind: IndexKind, jobs: int, job: Callable[[int, "Scope"], Awaitable[A]], effects: int
+        self,
+        kind: IndexKind,
+        jobs: int,
+        job: Callable[[int, "Scope"], Awaitable[A]],
+        effects: int,
+        first: int = 0,
     ) -> list[A]:
-        """Run numbered jobs, of which `effects` have effects, and give their results in order."""
+        """Run numbered jobs, of which `effects` have effects, and give their results in order.
+
+        Their addresses count from `first`.
+        """
         run, indices = self.run, self.indices
         if effects > 1:
-            return await run.pool(
-                lambda index, slot: job(index, Scope(run, (*indices, (kind, index)), slot)),
-                jobs,
-                run.limits.concurrency or sys.maxsize,
-                self.slot,
-                run.breathe,
-            ).results()
+            return await run.scheduler.run_jobs(
+                Jobs(
+                    lambda index, slot: job(
+                        index, Scope(run, (*indices, (kind, first + index)), slot)
+                    ),
+                    jobs,
+                    run.limits.concurrency or sys.maxsize,
+                    self.slot,
+                    run.yield_to_loop,
+                )
+            )
         results: list[A] = []
         for index in range(jobs):  # Nothing could overlap, so tasks would only cost time.
-            if is_breath(index):
-                await run.breathe()
-            results.append(await job(index, self.inside(kind, index)))
+            if should_yield(index):
+                await run.yield_to_loop()
+            results.append(await job(index, self.inside(kind, first + index)))
         return results
-
-
-def is_breath(index: int) -> bool:
-    """Whether a loop that may never suspend should `breathe` before this pass."""
-    return index % _STEPS_PER_BREATH == _STEPS_PER_BREATH - 1
 
 
 Code: TypeAlias = Callable[[Any, Scope], Awaitable[Any]]
 """A flow made ready to run. The types of its ends are erased."""
-
-Elsewhere: TypeAlias = Callable[[Site, Sequence[object], Scope], Awaitable[object] | None]
-"""Is offered the items of every `each` that has effects, and takes them or gives `None`."""

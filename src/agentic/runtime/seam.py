@@ -5,16 +5,18 @@ Recording, budgets and durable runs each wrap it, and none has an interpreter of
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 from agentic.contracts import Left, Right, Shape, Shown, show
 from agentic.contracts.declared import UNKNOWN, Declared
 from agentic.contracts.hiding import Typed
 from agentic.contracts.showing import preview
-from agentic.flow.nodes import Act
+from agentic.flow.nodes import Act, Draft, Judge
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.pool import Slot
+
+AskedStep = TypeVar("AskedStep", Draft, Judge)
 
 Body: TypeAlias = Callable[[], Awaitable[object]]
 Outcome: TypeAlias = Left[Exception] | Right[object]
@@ -45,11 +47,11 @@ class Wait:
 class Seam(Protocol):
     """Everything that a run needs done, or whose outcome depends on timing."""
 
-    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+    def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         """Get one turn of a draft."""
         ...
 
-    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+    def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         """Get one judgement."""
         ...
 
@@ -58,7 +60,7 @@ class Seam(Protocol):
         ...
 
     def wait(self, wait: Wait, slot: Slot, /) -> Awaitable[object]:
-        """Get a person's answer, lending `slot` meanwhile."""
+        """Get a person's answer, releasing `slot` meanwhile."""
         ...
 
     def pause(self, seconds: float, at: Address, /) -> Awaitable[None]:
@@ -80,11 +82,11 @@ class Layer:
     def __init__(self, inner: Seam) -> None:
         self.inner: Seam = inner
 
-    def turn(self, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
-        return self.inner.turn(conversation, at)
+    def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
+        return self.inner.turn(step, conversation, at)
 
-    def answer(self, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
-        return self.inner.answer(request, at)
+    def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
+        return self.inner.answer(step, request, at)
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
         return self.inner.act(step, value, at)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Generic, TypeVar
 
 from agentic.errors import ConfigError
-from agentic.runtime.cancellation import wait_out
+from agentic.runtime.cancellation import wait_shielded
 from agentic.runtime.events import Done, Event, Partial
 
 O = TypeVar("O")
@@ -81,7 +81,7 @@ class _Reader(Generic[O]):
     async def close(self) -> None:
         self._channel.closed = True
         self._run.cancel()
-        if cancellation := await wait_out(self.ended, lambda: None):
+        if cancellation := await wait_shielded(self.ended, lambda: None):
             raise cancellation
 
 

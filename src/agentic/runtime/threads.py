@@ -10,7 +10,7 @@ from threading import Thread
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from agentic.runtime.cancellation import checkpoint, owe, wait_out
+from agentic.runtime.cancellation import checkpoint, defer_cancel, wait_shielded
 
 A = TypeVar("A")
 
@@ -28,10 +28,10 @@ async def in_thread(function: Callable[..., object], *arguments: object) -> obje
     ended = asyncio.Event()
     call = submit(_pools[loop].submit, partial(function, *arguments))
     call.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
-    cancellation = await wait_out(ended, call.cancel)
+    cancellation = await wait_shielded(ended, call.cancel)
     if cancellation and call.cancelled():
         raise cancellation
-    owe(cancellation)
+    defer_cancel(cancellation)
     result = call.result()
     if not inspect.isawaitable(result):
         return result

@@ -27,7 +27,7 @@ class ScriptedTurn:
 
 
 @dataclass(frozen=True, slots=True)
-class Response(ScriptedTurn):
+class OutputReply(ScriptedTurn):
     """A turn that gives the draft's output. Make one with `respond`."""
 
     value: object
@@ -35,14 +35,14 @@ class Response(ScriptedTurn):
 
 
 @dataclass(frozen=True, slots=True)
-class Calls(ScriptedTurn):
+class ToolCallsReply(ScriptedTurn):
     """A turn that calls tools. Make one with `call_tool`, and join several with `+`."""
 
     calls: tuple[tuple[str, object], ...]
     usage: Usage
 
-    def __add__(self, other: "Calls") -> "Calls":
-        return Calls(self.calls + other.calls, self.usage + other.usage)
+    def __add__(self, other: "ToolCallsReply") -> "ToolCallsReply":
+        return ToolCallsReply(self.calls + other.calls, self.usage + other.usage)
 
 
 Reply: TypeAlias = ScriptedTurn | Exception
@@ -51,12 +51,12 @@ Reply: TypeAlias = ScriptedTurn | Exception
 
 def respond(value: Contract, *, usage: Usage = _FREE) -> ScriptedTurn:
     """Answer the draft with `value`. `usage` is what the turn claims to have cost."""
-    return Response(value, usage)
+    return OutputReply(value, usage)
 
 
-def call_tool(name: str, value: Contract, *, usage: Usage = _FREE) -> Calls:
+def call_tool(name: str, value: Contract, *, usage: Usage = _FREE) -> ToolCallsReply:
     """Call a tool with `value`. For several calls in one turn, write `call_tool(…) + …`."""
-    return Calls(((name, value),), usage)
+    return ToolCallsReply(((name, value),), usage)
 
 
 def raw(text: str) -> Raw:
@@ -67,9 +67,9 @@ def raw(text: str) -> Raw:
 def turn_of(reply: object, conversation: Conversation) -> Turn:
     """The turn in which a model gives `reply`."""
     brief = conversation.brief
-    if isinstance(reply, Response):
+    if isinstance(reply, OutputReply):
         return Turn(_written(reply.value, brief.output), usage=reply.usage)
-    if isinstance(reply, Calls):
+    if isinstance(reply, ToolCallsReply):
         takes = {tool.name: tool.takes for tool in brief.tools}
         number = len(conversation.history)
         calls = [

@@ -1,17 +1,15 @@
 """Swapping a flow's `act` steps for harmless functions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import reduce
-from typing import Any, TypeVar, assert_never
+from typing import Any, TypeVar
 
+from agentic._callables import check_callable, function_name, is_async
 from agentic.contracts.declared import declared
 from agentic.errors import ScriptError
 from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import operand
-from agentic.flow.ends import annotations_of
-from agentic.flow.nodes import Node, chain
-from agentic.questions.checks import check_callable, function_name, is_async
+from agentic.flow.annotations import annotations_of
+from agentic.flow.nodes import Node
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -50,40 +48,15 @@ class _Swapper:
         """The different functions that each name covers."""
 
     def swapped(self, node: Node, names: tuple[str, ...]) -> Node:
-        def inner(child: Node, *name: str) -> Node:
-            return self.swapped(child, (*name, *names))
-
-        match node:
-            case nodes.Pass() | nodes.Wrap() | nodes.Arr() | nodes.Judge() | nodes.WaitFor():
-                return node
-            case nodes.Act():
-                return self._act(node, names)
-            case nodes.Seq():
-                return reduce(nodes.Seq, map(inner, chain(node)))
-            case nodes.Noted():
-                return replace(node, body=inner(node.body, node.name))
-            case nodes.Draft():
-                tools = (tool.name for tool in node.brief.tools)
-                return replace(node, bodies=tuple(map(inner, node.bodies, tools)))
-            case nodes.Route():
-                return replace(node, bodies=tuple(map(inner, node.bodies)))
-            case nodes.Fanout():
-                return nodes.Fanout(tuple(map(inner, node.branches)))
-            case nodes.Split() | nodes.Choose():
-                return type(node)(*map(inner, nodes.children(node)))
-            case nodes.OrElse():
-                return replace(node, body=inner(node.body), fallback=inner(node.fallback))
-            case (
-                nodes.First()
-                | nodes.Each()
-                | nodes.Repeat()
-                | nodes.Catch()
-                | nodes.Retry()
-                | nodes.Timeout()
-            ):
-                return replace(node, body=inner(node.body))
-            case _:
-                assert_never(node)
+        if isinstance(node, nodes.Act):
+            return self._act(node, names)
+        if isinstance(node, nodes.Noted):
+            names = node.name, *names
+        inner = nodes.children(node)
+        around = [names] * len(inner)
+        if isinstance(node, nodes.Draft):
+            around = [(tool.name, *names) for tool in node.brief.tools]
+        return nodes.with_children(node, list(map(self.swapped, inner, around)))
 
     def _act(self, step: nodes.Act, around: tuple[str, ...]) -> Node:
         names = function_name(step.function), *around

@@ -37,7 +37,7 @@ from agentic import (
     yes_no,
 )
 from agentic.errors import BudgetSpent, FlowError
-from agentic.flow.ends import input_type, output_type
+from agentic.flow.io_types import input_type, output_type
 
 
 class Plain:

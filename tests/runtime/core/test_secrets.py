@@ -40,7 +40,7 @@ from agentic import (
     when,
     yes_no,
 )
-from agentic.cli.values import Ends
+from agentic.cli.values import FlowTypes
 from agentic.contracts import Codec, plain_of, show
 from agentic.durable import Durable
 from agentic.errors import ContractError
@@ -225,7 +225,7 @@ async def test_a_durable_runs_input_type_is_followed(tmp_path):
 
 async def test_the_command_line_and_mcp_print_no_secret():
     flow = together(card, unknown)
-    assert Ends(flow, None, None).dump((CARD, 1)) == [SHOWN, 1]
+    assert FlowTypes(flow, None, None).dump((CARD, 1)) == [SHOWN, 1]
     served = flow_tool("card", "Get", card >> passing(dict[str, str]), Runtime(), takes=None)
     assert (await served.fn({})).structured_content == SHOWN
 

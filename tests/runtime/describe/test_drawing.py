@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import pytest
 
 from agentic import describe, draft, route, when
-from agentic.describe import printable
+from agentic._text import printable
 from examples.dino import dino_project
 from tests.runtime.describe.flows import everything, step
 

@@ -9,12 +9,12 @@ from temporalio.common import RawValue
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from agentic import act, errors
-from agentic.durable.packing import unpack
 from agentic.durable.temporal import Temporal
 from agentic.durable.temporal.parts import result_in
-from agentic.durable.temporal.payloads import unseal
+from agentic.durable.temporal.payloads import from_payload
 from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow, programs
 from agentic.runtime import Exchange, Shown
+from agentic.stored.values import unpack
 from tests.runtime.released.flows import USAGE, Shop, check_shipped, in_children
 
 STORED = json.loads((Path(__file__).with_name("0.1.0") / "temporal.json").read_text())
@@ -52,12 +52,12 @@ async def test_the_replayer_refuses_a_flow_that_has_changed():
 
 def test_a_finished_runs_result_is_read():
     ending = HISTORIES["shop/finished"].events[-1].workflow_execution_completed_event_attributes
-    check_shipped(result_in(unseal(RawValue(ending.result.payloads[0]))), "finished")
+    check_shipped(result_in(from_payload(RawValue(ending.result.payloads[0]))), "finished")
 
 
 def failure_of(id):
     failure = HISTORIES[id].events[-1].workflow_execution_failed_event_attributes.failure
-    report = unseal(RawValue(failure.application_failure_info.details.payloads[0]))
+    report = from_payload(RawValue(failure.application_failure_info.details.payloads[0]))
     with pytest.raises(errors.AgenticError) as raised:
         result_in(json.loads(report))
     return raised.value
@@ -74,7 +74,7 @@ def test_a_worker_reads_the_input_of_every_step_that_was_scheduled():
         e.activity_task_scheduled_event_attributes for e in HISTORIES["shop/finished"].events
     ]
     inputs = [
-        (task.activity_type.name, unpack(unseal(RawValue(payload))["input"]))
+        (task.activity_type.name, unpack(from_payload(RawValue(payload))["input"]))
         for task in scheduled
         for payload in task.input.payloads
     ]

@@ -10,12 +10,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread, current_thread
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, TypeVarTuple
 
 from agentic.errors import DurableError
-from agentic.runtime.cancellation import owe, wait_out
+from agentic.runtime.cancellation import defer_cancel, wait_shielded
 
 A = TypeVar("A")
+Ts = TypeVarTuple("Ts")
 
 _Kind: TypeAlias = Literal["read", "write", "statement"]
 
@@ -63,20 +64,22 @@ class Database:
         self._queues: dict[int, SimpleQueue[_Job | None]] = {}
         self._starting = Lock()
 
-    async def read(self, work: Callable[[sqlite3.Connection], A]) -> A:
+    async def read(self, work: Callable[[sqlite3.Connection, *Ts], A], *arguments: *Ts) -> A:
         """Run `work` on one snapshot of the file."""
-        job = self._submit(work, "read")
+        job = self._submit(lambda db: work(db, *arguments), "read")
         await job.ended.wait()
         return self._outcome(job, work)
 
-    async def write(self, work: Callable[[sqlite3.Connection], A], *, single: bool = False) -> A:
+    async def write(
+        self, work: Callable[[sqlite3.Connection, *Ts], A], *arguments: *Ts, single: bool = False
+    ) -> A:
         """Run `work` in a transaction, and return once that is on the disk.
 
         A cancellation meanwhile is put off until the next `checkpoint`. Work that is a `single`
         statement is a transaction by itself, which is quicker.
         """
-        job = self._submit(work, "statement" if single else "write")
-        owe(await wait_out(job.ended, lambda: None))
+        job = self._submit(lambda db: work(db, *arguments), "statement" if single else "write")
+        defer_cancel(await wait_shielded(job.ended, lambda: None))
         return self._outcome(job, work)
 
     def _submit(self, work: Callable[[sqlite3.Connection], object], kind: _Kind) -> _Job:
@@ -95,7 +98,7 @@ class Database:
                 weakref.finalize(self, _stop, queue, thread)
             return self._queues[os.getpid()]
 
-    def _outcome(self, job: _Job, _: Callable[[sqlite3.Connection], A]) -> A:
+    def _outcome(self, job: _Job, _: Callable[..., A]) -> A:
         outcome: A | Exception = job.outcome[0]
         if isinstance(outcome, sqlite3.Error | OSError | UnicodeError):
             raise DurableError(f"can't use {self.path} for runs: {outcome}") from outcome

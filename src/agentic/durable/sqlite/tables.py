@@ -1,44 +1,20 @@
-"""Every query on the tables of a file of runs."""
+"""Every query on a file of runs. `RunStorage` says what each is for."""
 
 import time
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
-from agentic.durable.effects import Asked
+from agentic.durable.effects import StoredWait
+from agentic.durable.journal.storage import History, RunRow
 from agentic.durable.outcomes import OpenWait, State
-from agentic.durable.steps import Entry, Place
-from agentic.runtime.address import Address
+from agentic.durable.steps import Entry
+from agentic.runtime.address import Address, Place
 
-_ASKED = ", ".join(f"waits.{field}" for field in Asked._fields)
+_ASKED = ", ".join(f"waits.{field}" for field in StoredWait._fields)
 _OPEN = "NOT closed AND (deadline IS NULL OR deadline > :now)"
 
 
-class RunRow(NamedTuple):
-    """A run as it is stored."""
-
-    number: int
-    id: str
-    seed: str
-    first_step: str
-    input: str
-    started: float
-    state: State
-    error: str
-
-
-class History(NamedTuple):
-    """All that a run has committed."""
-
-    run: RunRow
-    entries: dict[tuple[str, str], Entry]
-    """By kind and address."""
-    asked: dict[str, Asked]
-    answers: dict[str, str]
-    last_answer: int
-
-
 def add_run(db: Connection, id: str, seed: str, first_step: str, text: str) -> str:
-    """Store a run unless its id is taken, and give the input that stands."""
     row = id, seed, first_step, text, time.time()
     db.execute("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, 'running', '')", row)
     return str(db.execute("SELECT input FROM runs WHERE id = ?", (id,)).fetchone()[0])
@@ -50,7 +26,6 @@ def find_run(db: Connection, id: str) -> RunRow | None:
 
 
 def all_runs(db: Connection) -> list[tuple[RunRow, bool]]:
-    """Every run without its input, and whether one of its waits has timed out unnoticed."""
     rows = db.execute(
         "SELECT number, id, seed, first_step, '', started, state, error, EXISTS (SELECT 1 FROM "
         "waits WHERE run = runs.number AND NOT closed AND deadline <= ?) FROM runs ORDER BY 1",
@@ -63,6 +38,14 @@ def set_state(db: Connection, run: int, state: State, error: str = "") -> None:
     db.execute("UPDATE runs SET state = ?, error = ? WHERE number = ?", (state, error, run))
     if state == "finished":
         db.execute("UPDATE waits SET closed = 1 WHERE run = ? AND NOT closed", (run,))
+
+
+def set_waiting(db: Connection, run: int, on: set[str]) -> tuple[OpenWait, ...] | None:
+    waits = open_waits(db, run)
+    if not on <= {wait.id for wait in waits}:
+        return None
+    set_state(db, run, "waiting")
+    return waits
 
 
 def delete_run(db: Connection, run: int) -> None:
@@ -89,7 +72,6 @@ def add_entry(db: Connection, run: int, entry: Entry) -> None:
 
 
 def add_failure(db: Connection, run: int, entry: Entry, at: Address) -> None:
-    """Store the failure that the guard at `at` has handled, and close the waits in its body."""
     add_entry(db, run, entry)
     db.execute(
         "UPDATE waits SET closed = 1 WHERE run = ?1 AND NOT closed "
@@ -98,12 +80,12 @@ def add_failure(db: Connection, run: int, entry: Entry, at: Address) -> None:
     )
 
 
-def add_wait(db: Connection, run: int, asked: Asked, at: Address) -> None:
+def add_wait(db: Connection, run: int, asked: StoredWait, at: Address) -> None:
     row = run, _indices(at), asked.id, _place(asked.place), *asked[2:]
     db.execute(f"INSERT INTO waits VALUES ({'?, ' * len(row)}0)", row)
 
 
-def find_wait(db: Connection, run: int, wait: str) -> Asked | None:
+def find_wait(db: Connection, run: int, wait: str) -> StoredWait | None:
     row = db.execute(f"SELECT {_ASKED} FROM waits WHERE run = ? AND id = ?", (run, wait)).fetchone()
     return _asked(row) if row else None
 
@@ -119,7 +101,6 @@ def open_waits(db: Connection, run: int | None) -> tuple[OpenWait, ...]:
 
 
 def add_answer(db: Connection, run: int, wait: str, text: str) -> str | None:
-    """Store an answer if its wait is open, and give the answer that stands."""
     named = {"run": run, "wait": wait, "now": time.time(), "text": text}
     close = f"UPDATE waits SET closed = 1 WHERE run = :run AND id = :wait AND {_OPEN}"
     if db.execute(close, named).rowcount:
@@ -136,8 +117,8 @@ def answers_after(db: Connection, run: int, number: int) -> tuple[dict[str, str]
     return {wait: value for _, wait, value in rows}, rows[-1][0] if rows else number
 
 
-def _asked(row: Any) -> Asked:
-    return Asked(row[0], tuple(map(int, row[1].split())), *row[2:])
+def _asked(row: Any) -> StoredWait:
+    return StoredWait(row[0], tuple(map(int, row[1].split())), *row[2:])
 
 
 # Each part ends in a space, so that the text of what lies inside a guard starts with the guard's.

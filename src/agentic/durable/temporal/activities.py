@@ -3,27 +3,27 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from temporalio import activity
 from temporalio.common import RawValue
 
 from agentic.durable.effects import Effect
-from agentic.durable.packing import pack, unpack
-from agentic.durable.steps import Entry, Steps
-from agentic.durable.temporal.payloads import seal, unseal
+from agentic.durable.steps import Step, Steps
+from agentic.durable.temporal.payloads import from_payload, to_payload
 from agentic.flow import nodes
-from agentic.runtime.address import Address, Indices, Site
-from agentic.runtime.cancellation import forgive
+from agentic.runtime.address import Address, Indices
+from agentic.runtime.cancellation import drop_deferred_cancel
 from agentic.runtime.messages import Conversation, Judgement
 from agentic.runtime.seam import Seam
+from agentic.stored.values import pack, unpack
 
 HEARTBEAT_SECONDS = 0.5
 
 
 def order_for(effect: Effect, seed: str) -> RawValue:
     """What an activity needs to do `effect`. A worker has the flow, its models and their keys."""
-    node, request = effect.step.site.node, effect.request
+    node, request = effect.step.node, effect.request
     given: object
     match node:
         case nodes.Draft():
@@ -32,8 +32,10 @@ def order_for(effect: Effect, seed: str) -> RawValue:
             given = request.input
         case nodes.WaitFor():
             given = None
-        case _:
+        case nodes.Act():
             given = request
+        case _:
+            assert_never(node)
     order = {
         "step": str(effect.at),
         "input": pack(given, "the step's input"),
@@ -43,7 +45,7 @@ def order_for(effect: Effect, seed: str) -> RawValue:
         "digest": effect.digest,
         "seed": seed,
     }
-    return seal(order, "the step's input")
+    return to_payload(order, "the step's input")
 
 
 def indices_in(data: Any) -> Indices:
@@ -60,35 +62,34 @@ class Activities:
     @activity.defn(dynamic=True)
     async def perform(self, arguments: Sequence[RawValue]) -> RawValue:
         """A step's failure is this activity's result, so Temporal retries only what was cut off."""
-        order = unseal(arguments[0])
+        order = from_payload(arguments[0])
         # On a worker with other code this raises, and the step is offered again.
         step = self._steps.expect(tuple(order["place"]), order["identity"], order["step"])
         at = Address(step.site, indices_in(order["indices"]))
-        effect = Effect(step, at, _request(step.site, unpack(order["input"])), order["digest"])
+        effect = Effect(step, at, _request(step, unpack(order["input"])), order["digest"])
         beating = asyncio.create_task(_beat())
         try:
-            return seal(await self._entry(effect, order["seed"]), "the step's result")
+            entry, _ = await effect.perform(self._live, order["seed"])
+            return to_payload(entry, "the step's result")
         except Exception as error:
-            return seal(effect.entry("raised", json.dumps(pack(error, "the error"))), "the error")
+            return to_payload(
+                effect.entry("raised", json.dumps(pack(error, "the error"))), "the error"
+            )
         finally:
             beating.cancel()
-            forgive()  # What finished during its cancellation counts.
-
-    async def _entry(self, effect: Effect, seed: str) -> Entry:
-        if isinstance(effect.step.site.node, nodes.WaitFor):
-            return effect.entry("asked", "null")
-        entry, _ = await effect.perform(self._live, seed)
-        return entry
+            drop_deferred_cancel()  # What finished during its cancellation counts.
 
 
-def _request(site: Site, given: Any) -> object:
-    match site.node:
+def _request(step: Step, given: Any) -> object:
+    match step.node:
         case nodes.Draft(brief):
-            return Conversation(brief, given[0], given[1], names=site.names)
+            return Conversation(brief, given[0], given[1], names=step.site.names)
         case nodes.Judge(questions):
-            return Judgement(questions.asked, given, site.names)
-        case _:
+            return Judgement(questions.asked, given, step.site.names)
+        case nodes.Act() | nodes.WaitFor():
             return given
+        case _:
+            assert_never(step.node)
 
 
 async def _beat() -> None:

@@ -18,21 +18,20 @@ from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from typing_extensions import TypeForm
 
-from agentic.durable.effects import Asked
+from agentic.durable.effects import StoredWait
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
-from agentic.durable.packing import pack
 from agentic.durable.runs import I, O, Runs, checked_id, no_such_run, pauses, summary_of
 from agentic.durable.temporal.activities import HEARTBEAT_SECONDS
 from agentic.durable.temporal.parts import report_in, result_in, workflow_id
-from agentic.durable.temporal.payloads import RUN, seal, unseal
+from agentic.durable.temporal.payloads import RUN, from_payload, to_payload
 from agentic.durable.temporal.server import Gone, Server
 from agentic.durable.temporal.worker import serving
 from agentic.durable.temporal.workflows import Program
 from agentic.errors import ConfigError
 from agentic.flow import Agentic
-from agentic.runtime.interpreter import plan_of
 from agentic.runtime.runtime import Runtime
+from agentic.stored.values import pack
 
 _QUEUE = re.compile(r"[\w.:-]{1,200}")
 _WAIT_ID = re.compile(r"((?:\d+-)*)[0-9a-f]+")
@@ -69,7 +68,7 @@ class Temporal(Runs[I, O]):
         if not _QUEUE.fullmatch(queue):
             raise ConfigError(f"`queue` is made of letters, digits and `_.:-`, unlike {queue!r}")
         self._server, self._queue, self._takeover = Server(server, queue), queue, takeover
-        self._program = Program(plan_of(self.flow), self._steps, self._takes, runtime.live)
+        self._program = Program(self.flow, self._steps, self._takes, runtime.live)
 
     @asynccontextmanager
     async def worker(self, *, concurrency: int = 256) -> AsyncGenerator[None]:
@@ -123,7 +122,7 @@ class Temporal(Runs[I, O]):
             async with self._server.calling() as client:
                 await client.start_workflow(
                     RUN,
-                    seal(order, "the run's input"),
+                    to_payload(order, "the run's input"),
                     id=self._root(id),
                     task_queue=self._queue,
                     id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
@@ -133,7 +132,7 @@ class Temporal(Runs[I, O]):
             return str(await self._server.query(self._root(id), "input"))
         return text
 
-    async def _asked(self, id: str, wait_id: str) -> Asked | None:
+    async def _asked(self, id: str, wait_id: str) -> StoredWait | None:
         await self._require(id)
         try:
             asked, _ = await self._server.query(self._owner(id, wait_id), "wait", wait_id)
@@ -142,11 +141,13 @@ class Temporal(Runs[I, O]):
         return asked and _asked_in(asked)
 
     async def _keep(self, id: str, wait_id: str, text: str) -> str | None:
-        owner, reply = self._owner(id, wait_id), seal((wait_id, text), "the answer")
+        owner, reply = self._owner(id, wait_id), to_payload((wait_id, text), "the answer")
         try:
             async with self._server.calling() as client:
                 handle: Any = client.get_workflow_handle(owner)  # Its overloads are part unknown.
-                kept = unseal(await handle.execute_update("answer", reply, result_type=RawValue))
+                kept = from_payload(
+                    await handle.execute_update("answer", reply, result_type=RawValue)
+                )
         except (Gone, WorkflowUpdateFailedError):  # The workflow has ended.
             _, kept = await self._server.query(owner, "wait", wait_id)
         return None if kept is None else str(kept)
@@ -172,7 +173,7 @@ class Temporal(Runs[I, O]):
         try:
             async with self._server.calling() as client:
                 handle = client.get_workflow_handle(self._root(id), result_type=RawValue)
-                return unseal(await handle.result())
+                return from_payload(await handle.result())
         except WorkflowFailureError as error:
             return report_in(error.cause)
         except Gone:
@@ -214,5 +215,5 @@ class Temporal(Runs[I, O]):
         return workflow_id(self._root(id), parsed[1] if parsed else "")
 
 
-def _asked_in(data: Any) -> Asked:
-    return Asked(data[0], tuple(data[1]), *data[2:])
+def _asked_in(data: Any) -> StoredWait:
+    return StoredWait(data[0], tuple(data[1]), *data[2:])

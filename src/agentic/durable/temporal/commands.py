@@ -9,7 +9,7 @@ from temporalio import workflow
 from temporalio.common import RawValue
 
 from agentic.errors import DurableError
-from agentic.runtime.cancellation import owe, wait_out
+from agentic.runtime.cancellation import defer_cancel, wait_shielded
 
 A = TypeVar("A")
 
@@ -58,8 +58,8 @@ async def outcome_of(
         with suppress(asyncio.CancelledError):
             await workflow.wait_condition(lambda: True)
         work.cancel()
-        await wait_out(ended, lambda: None)
+        await wait_shielded(ended, lambda: None)
         if work.cancelled() or work.exception():
             raise
-        owe(cancellation)
+        defer_cancel(cancellation)
     return work.result()

@@ -11,20 +11,21 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError
 
 from agentic.contracts import Json
 from agentic.durable.effects import deadline
-from agentic.durable.packing import pack, unpack
-from agentic.durable.steps import Mismatch, Place
-from agentic.durable.structure import fingerprint
+from agentic.durable.steps import Mismatch
 from agentic.durable.temporal.commands import outcome_of
-from agentic.durable.temporal.payloads import PART, seal, unseal
-from agentic.durable.temporal.seam import Scheduler
+from agentic.durable.temporal.payloads import PART, from_payload, to_payload
+from agentic.durable.temporal.seam import ActivitySeam
 from agentic.errors import DurableError
 from agentic.flow import nodes
-from agentic.runtime.address import Site
+from agentic.runtime.address import Address, Place
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.interpreter import Plan
+from agentic.runtime.interpreter import Subflow
+from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Metered
-from agentic.runtime.pool import Pool, Slot
-from agentic.runtime.scope import Scope
+from agentic.runtime.pool import Jobs, Pool, Slot
+from agentic.runtime.scheduler import yield_to_loop
+from agentic.stored.fingerprints import fingerprint
+from agentic.stored.values import pack, unpack
 
 # In steps, of which a history holds about 8,000. Changing any of these changes how stored runs
 # replay, and so needs `workflow.patched`.
@@ -35,50 +36,51 @@ _MOST_ITEMS = 250
 _MOST_BYTES = 1_000_000
 
 
-class Parts:
+class ChildWorkflows:
     """Runs small lists in place until that would fill the history, and the rest in children."""
 
     def __init__(
         self,
-        eaches: Mapping[Place, Plan],
-        scheduler: Scheduler,
+        eaches: Mapping[Place, Subflow],
+        seam: ActivitySeam,
         metered: Metered,
+        limits: Limits,
         common: Mapping[str, Any],
     ) -> None:
-        self._eaches, self._scheduler, self._metered = eaches, scheduler, metered
-        self._common = common
+        self._eaches, self._seam, self._metered = eaches, seam, metered
+        self._limits, self._common = limits, common
         self._room = _STEPS_IN_PLACE
         self._started = 0
         self.live: dict[str, asyncio.Event] = {}
         """For the path of each child, what is set once it only waits or has ended."""
 
-    def offer(self, site: Site, items: Sequence[object], scope: Scope) -> Awaitable[object] | None:
+    def offer(self, at: Address, items: Sequence[object], slot: Slot) -> Awaitable[object] | None:
         """Take the items of an `each`, unless they fit here."""
-        effects = self._eaches[site.place].effects
+        effects = self._eaches[at.site.place].effects
         steps = sum(_TURNS_IN_A_DRAFT if isinstance(s.node, nodes.Draft) else 1 for s in effects)
         if len(items) * steps <= self._room:
             self._room -= len(items) * steps
             return None
-        return self._spread(site, items, scope, max(1, min(_MOST_ITEMS, _STEPS_IN_A_PART // steps)))
+        return self._spread(at, items, slot, max(1, min(_MOST_ITEMS, _STEPS_IN_A_PART // steps)))
 
     def wake(self, path: str) -> None:
         """Note that a child only waits, so that the next may start."""
         if path in self.live:
             self.live[path].set()
 
-    async def _spread(self, site: Site, items: Sequence[object], scope: Scope, size: int) -> object:
-        batches, limits = list(_batches(items, size)), scope.run.limits
+    async def _spread(self, at: Address, items: Sequence[object], slot: Slot, size: int) -> object:
+        batches, limits = list(_batches(items, size)), self._limits
 
-        async def job(index: int, slot: Slot) -> list[object]:
+        async def job(index: int, own: Slot) -> list[object]:
             first, packed = batches[index]
             digest = fingerprint(items[first : first + len(packed)])
-            part = {"place": site.place, "indices": scope.indices, "first": first, "items": packed}
-            return await self._run_child(f"{scope.at(site)}", part | {"digest": digest}, slot)
+            part = {"place": at.site.place, "indices": at.indices, "first": first, "items": packed}
+            return await self._run_child(str(at), part | {"digest": digest}, own)
 
         # A child learns what has been spent only as it starts, so a budget needs them in turn.
         has_budget = limits.calls or limits.tokens or limits.cost
         width = 1 if has_budget else max(1, (limits.concurrency or _STEPS_IN_A_PART) // size)
-        results = await Pool(job, len(batches), width, scope.slot, scope.run.breathe).results()
+        results = await Pool(Jobs(job, len(batches), width, slot, yield_to_loop)).results()
         return [result for batch in results for result in batch]
 
     async def _run_child(self, step: str, part: dict[str, Any], slot: Slot) -> list[object]:
@@ -86,8 +88,8 @@ class Parts:
         self._started += 1
         path = f"{self._common['path']}{self._started}-"
         part |= {"spent": pack(self._metered.spent, "the spend"), "deadline": deadline.get()}
-        order = seal({**self._common, "path": path, "part": part}, "an item")
-        await self._scheduler.outbox.make_room(order)
+        order = to_payload({**self._common, "path": path, "part": part}, "an item")
+        await self._seam.outbox.make_room(order)
         child = asyncio.create_task(
             workflow.execute_child_workflow(
                 PART,
@@ -101,19 +103,19 @@ class Parts:
         woken = self.live[path] = asyncio.Event()
         child.add_done_callback(lambda _: woken.set())
 
-        async def lend_once_idle() -> None:
+        async def release_once_idle() -> None:
             await woken.wait()
             if not child.done():
-                await slot.lend(lambda: workflow.wait([child]))
+                await slot.released_during(lambda: workflow.wait([child]))
 
         try:
-            report = unseal(await outcome_of(child, lend_once_idle))
+            report = from_payload(await outcome_of(child, release_once_idle))
         except ChildWorkflowError as error:
             report = report_in(error.cause)
         finally:
             del self.live[path]
         if report["digest"] != part["digest"]:
-            await self._scheduler.refuse(Mismatch(step, "its items have changed"))
+            await self._seam.refuse(Mismatch(step, "its items have changed"))
         self._metered.carry(unpack(report["spent"]))
         if "cancelled" in report:
             checkpoint()

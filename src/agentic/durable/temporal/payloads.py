@@ -16,7 +16,7 @@ _COMPRESS_ABOVE = 16_000
 _MOST_BYTES = 2_000_000  # The server's limit is 2 MiB, with metadata and any encryption.
 
 
-def seal(data: object, role: str) -> RawValue:
+def to_payload(data: object, role: str) -> RawValue:
     """`data` as a payload, or an error if the server would refuse it."""
     body, encoding = json.dumps(data, separators=(",", ":")).encode(), b"json/plain"
     if len(body) > _COMPRESS_ABOVE:
@@ -29,8 +29,8 @@ def seal(data: object, role: str) -> RawValue:
     return RawValue(Payload(metadata={"encoding": encoding}, data=body))
 
 
-def unseal(sealed: RawValue) -> Any:
-    """The data that `seal` was given. Its shape is for the two ends to agree on."""
+def from_payload(sealed: RawValue) -> Any:
+    """The data that `to_payload` was given. Its shape is for the two ends to agree on."""
     payload = sealed.payload
     is_text = payload.metadata["encoding"] == b"json/plain"
     return json.loads(payload.data if is_text else zlib.decompress(payload.data))

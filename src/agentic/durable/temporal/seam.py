@@ -10,25 +10,26 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from agentic.durable.effects import Asked, Effect, Journalled, asking, ending_by
+from agentic.durable.effects import Effect, Journalled, StoredWait, ending_by, stored_wait
 from agentic.durable.keys import wait_id
-from agentic.durable.packing import unpack
 from agentic.durable.steps import Entry, Mismatch, Steps
 from agentic.durable.temporal.activities import order_for
 from agentic.durable.temporal.commands import Outbox, outcome_of
-from agentic.durable.temporal.payloads import unseal
+from agentic.durable.temporal.payloads import from_payload
 from agentic.errors import DurableError, StepTimeout
 from agentic.runtime.address import Address
-from agentic.runtime.cancellation import by_deadline, checkpoint, owe
+from agentic.runtime.cancellation import checkpoint, defer_cancel
+from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.pool import Slot
 from agentic.runtime.seam import Body, Seam, Wait
+from agentic.stored.values import unpack
 
 _MOST_PENDING = 1000  # The server allows a workflow 2,000 activities at once.
 _LONGEST_STEP = timedelta(days=365)  # Heartbeats find a dead worker, and `.timeout` a slow step.
 _AFTER_A_CRASH = RetryPolicy(maximum_interval=timedelta(seconds=10))
 
 
-class Scheduler(Journalled):
+class ActivitySeam(Journalled):
     """Model calls and acts become activities. `inner` keeps time, by the workflow's own clock."""
 
     def __init__(self, inner: Seam, steps: Steps, seed: str, path: str, takeover: float) -> None:
@@ -37,7 +38,7 @@ class Scheduler(Journalled):
         self._pending = asyncio.Semaphore(_MOST_PENDING)
         self._parked: dict[str, asyncio.Future[str]] = {}
         self.outbox: Outbox = Outbox()
-        self.asked: dict[str, Asked] = {}
+        self.asked: dict[str, StoredWait] = {}
         self.answers: dict[str, str] = {}
         self.mismatch: Mismatch | None = None
 
@@ -52,17 +53,17 @@ class Scheduler(Journalled):
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
         effect, id = self.visit(wait.at, wait), self._path + wait_id(self._seed, wait.at)
-        asked = asking(effect, id)
+        asked = stored_wait(effect, id)
         await self._schedule(effect)  # This puts what was asked in the history, to be checked.
         checkpoint()
         self.asked[id] = asked
         answer = self._parked[id] = asyncio.get_running_loop().create_future()
         try:
-            await slot.lend(lambda: answer)
+            await slot.released_during(lambda: answer)
         except asyncio.CancelledError as cancellation:
             if id not in self.answers:
                 raise
-            owe(cancellation)
+            defer_cancel(cancellation)
         finally:
             del self._parked[id]
         try:
@@ -76,7 +77,7 @@ class Scheduler(Journalled):
             # In a history of 0.1.0, a timeout cut pure work short.
             return await by_deadline(seconds, body, late, partial(workflow.patched, "overrun"))
 
-    def open_waits(self) -> list[Asked]:
+    def open_waits(self) -> list[StoredWait]:
         """The waits that can be answered."""
         return [self.asked[id] for id in self._parked if self._is_open(id)]
 
@@ -114,7 +115,7 @@ class Scheduler(Journalled):
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
             try:
-                entry = Entry(*unseal(await outcome_of(activity)))
+                entry = Entry(*from_payload(await outcome_of(activity)))
             except ActivityError as error:
                 raise DurableError(f"Temporal gave the step up: {error.cause}") from None
         try:

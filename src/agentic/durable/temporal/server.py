@@ -16,11 +16,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from agentic.durable.runs import pauses
 from agentic.durable.steps import Mismatch
-from agentic.durable.temporal.payloads import unseal
+from agentic.durable.temporal.payloads import from_payload
 from agentic.errors import DurableError
 
 _QUERY_TIMEOUT = timedelta(seconds=10)
-_PATIENCE_SECONDS = 300
+_GIVE_UP_SECONDS = 300
 _NOT_YET = {
     RPCStatusCode.CANCELLED,
     RPCStatusCode.DEADLINE_EXCEEDED,
@@ -60,7 +60,7 @@ class Server:
 
     async def query(self, workflow: str, name: str, *arguments: str, if_open: bool = False) -> Any:
         """Ask a workflow, which one of its workers answers. This waits through a takeover."""
-        give_up, pause = time.monotonic() + _PATIENCE_SECONDS, pauses()
+        give_up, pause = time.monotonic() + _GIVE_UP_SECONDS, pauses()
         async with self.calling() as client:
             while True:
                 try:
@@ -82,7 +82,7 @@ class Server:
                         raise
                     await self._diagnose(client, workflow, error)
                 else:
-                    return unseal(sealed)
+                    return from_payload(sealed)
                 await asyncio.sleep(next(pause))
 
     async def _diagnose(self, client: Client, workflow: str, error: RPCError) -> None:

@@ -2,10 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
-from functools import partial
 from operator import sub
 from typing import Any
 from weakref import WeakValueDictionary
@@ -17,19 +16,24 @@ from temporalio.exceptions import ApplicationError, FailureError
 from agentic.contracts import Plain
 from agentic.contracts.faults import message_of
 from agentic.durable.effects import deadline
-from agentic.durable.packing import pack, unpack
 from agentic.durable.steps import Mismatch, Steps, load_stored
 from agentic.durable.temporal.activities import indices_in
 from agentic.durable.temporal.commands import outcome_of
-from agentic.durable.temporal.parts import Parts
-from agentic.durable.temporal.payloads import PART, RUN, seal, unseal
-from agentic.durable.temporal.seam import Scheduler
-from agentic.runtime.cancellation import by_deadline, forgive
-from agentic.runtime.interpreter import Plan
+from agentic.durable.temporal.parts import ChildWorkflows
+from agentic.durable.temporal.payloads import PART, RUN, from_payload, to_payload
+from agentic.durable.temporal.seam import ActivitySeam
+from agentic.flow.agentic import Erased
+from agentic.runtime.address import Address
+from agentic.runtime.cancellation import drop_deferred_cancel
 from agentic.runtime.live import Live
 from agentic.runtime.metering import Metered
+from agentic.runtime.plan import plan_of
 from agentic.runtime.pool import Slot
-from agentic.runtime.scope import Run, Scope
+from agentic.runtime.run import Batch, Stack, start_run
+from agentic.runtime.scheduler import Scheduler
+from agentic.runtime.scope import RunSettings
+from agentic.runtime.seam import Body
+from agentic.stored.values import pack, unpack
 from agentic.usage import Spend, Usage
 
 _LONGEST_MESSAGE = 1000
@@ -39,7 +43,7 @@ _LONGEST_MESSAGE = 1000
 class Program:
     """What a worker knows that no history holds."""
 
-    plan: Plan
+    flow: Erased
     steps: Steps
     takes: Plain[object]
     live: Live
@@ -55,7 +59,7 @@ class RunWorkflow:
 
     @workflow.run
     async def run(self, order: RawValue) -> RawValue:
-        return await _Host(unseal(order)).serve()
+        return await _WorkflowRun(from_payload(order)).serve()
 
 
 @workflow.defn(name=PART)
@@ -64,28 +68,28 @@ class PartWorkflow:
 
     @workflow.run
     async def run(self, order: RawValue) -> RawValue:
-        return await _Host(unseal(order)).serve()
+        return await _WorkflowRun(from_payload(order)).serve()
 
 
-class _Host(Slot):
-    """Runs an order and answers clients. As the run's own slot, it hears when all of it waits."""
+class _WorkflowRun(Scheduler):
+    """Runs an order, sends large lists to child workflows, and answers clients' queries."""
 
     def __init__(self, order: dict[str, Any]) -> None:
         info = workflow.info()
         self._program = program = programs[info.namespace, info.task_queue]
         self._input, self._part = order.pop("input", ""), order.pop("part", None)
         self._order = order
-        self._scheduler = scheduler = Scheduler(
+        self._seam = seam = ActivitySeam(
             program.live, program.steps, order["seed"], order["path"], order["takeover"]
         )
         # The limits decide the order of steps, so they are the run's and not this worker's.
         limits, models = unpack(order["limits"]), program.live.models
         if "tool_calls_per_turn" not in vars(limits):  # The run was started by 0.1.0.
             limits = replace(limits, tool_calls_per_turn=None)
-        self._metered = Metered(scheduler, models, limits, None)
-        self._parts = Parts(program.plan.eaches, scheduler, self._metered, order)
-        self._run = Run(self._metered, models, limits)
-        self._run.elsewhere = self._parts.offer
+        self._metered = Metered(seam, models, limits, None)
+        self._eaches = plan_of(program.flow).eaches
+        self._parts = ChildWorkflows(self._eaches, seam, self._metered, limits, order)
+        self._settings = RunSettings(program.live, limits)
         self._is_idle = False
         self._told_parent: asyncio.Task[None] | None = None
 
@@ -99,33 +103,39 @@ class _Host(Slot):
         work = asyncio.create_task(self._report())
 
         async def watch() -> None:
-            await workflow.wait_condition(lambda: work.done() or bool(self._scheduler.mismatch))
-            if self._scheduler.mismatch:
+            await workflow.wait_condition(lambda: work.done() or bool(self._seam.mismatch))
+            if self._seam.mismatch:
                 # This fails the workflow's task and not the run, which the right code can resume.
-                raise self._scheduler.mismatch
+                raise self._seam.mismatch
 
         try:
             return await outcome_of(work, watch)
         finally:
-            forgive()
+            drop_deferred_cancel()
 
-    def vacate(self) -> None:
+    async def run_root(self, body: Body) -> object:
+        return await body()  # A result counts even if it came during a cancellation.
+
+    def offer_items(
+        self, at: Address, items: Sequence[object], slot: Slot
+    ) -> Awaitable[object] | None:
+        return self._parts.offer(at, items, slot)
+
+    def on_idle(self) -> None:
         self._is_idle = True
         if self._part and not self._told_parent:
             self._told_parent = asyncio.create_task(self._tell_parent())
 
-    async def reclaim(self) -> None:
-        self.seize()
-
-    def seize(self) -> None:
+    def on_busy(self) -> None:
         self._is_idle = False
 
     async def _report(self) -> RawValue:
         try:
-            result = await (self._run_part() if self._part else self._run_whole())
-            return seal(self._reporting(result=pack(result, "the result")), "the result")
+            stack = Stack(self._metered, self._metered, self)
+            result = await start_run(self._program.flow, self._start(), self._settings, stack)
+            return to_payload(self._reporting(result=pack(result, "the result")), "the result")
         except Mismatch as mismatch:
-            await self._scheduler.refuse(mismatch)
+            await self._seam.refuse(mismatch)
         except Exception as error:
             report = json.dumps(self._reporting(error=pack(error, "the error")))
             message, kind = message_of(error)[:_LONGEST_MESSAGE], type(error).__name__
@@ -133,9 +143,9 @@ class _Host(Slot):
         except asyncio.CancelledError:
             if not self._part:
                 raise
-            return seal(self._reporting(cancelled=True), "the report")
+            return to_payload(self._reporting(cancelled=True), "the report")
         finally:
-            forgive()
+            drop_deferred_cancel()
 
     def _reporting(self, **outcome: object) -> dict[str, object]:
         if not self._part:
@@ -143,29 +153,15 @@ class _Host(Slot):
         spent = _less(self._metered.spent, unpack(self._part["spent"]))
         return {**outcome, "digest": self._part["digest"], "spent": pack(spent, "the spend")}
 
-    async def _run_whole(self) -> object:
-        value = load_stored(self._program.takes, self._input, "the run's input")
-        seconds = self._run.limits.seconds
-        body = partial(self._program.plan.code, value, Scope(self._run, (), self))
-        if seconds is None:
-            return await body()
-        return await by_deadline(seconds, body, partial(self._metered.overspent, f"{seconds:g} s"))
-
-    async def _run_part(self) -> object:
-        part = self._part
-        plan = self._program.plan.eaches.get(tuple(part["place"]))
-        if plan is None:
+    def _start(self) -> object:
+        """The run's input, or a child's batch with what its parent had spent and its deadline."""
+        if not (part := self._part):
+            return load_stored(self._program.takes, self._input, "the run's input")
+        if (place := tuple(part["place"])) not in self._eaches:
             raise Mismatch(workflow.info().workflow_id, "this `each` has gone")
-        items, indices = unpack(part["items"]), indices_in(part["indices"])
         self._metered.carry(unpack(part["spent"]))
         deadline.set(part["deadline"])
-
-        def job(index: int, here: Scope) -> Awaitable[object]:
-            outside = replace(here, indices=indices)
-            return plan.code(items[index], outside.inside("item", part["first"] + index))
-
-        scope = Scope(self._run, indices, self)
-        return await scope.side_by_side("item", len(items), job, len(items))
+        return Batch(place, indices_in(part["indices"]), part["first"], unpack(part["items"]))
 
     async def _tell_parent(self) -> None:
         if parent := workflow.info().parent:
@@ -174,17 +170,17 @@ class _Host(Slot):
                 await handle.signal("idle", self._order["path"])
 
     def _given(self) -> RawValue:
-        return seal(self._input, "the input")
+        return to_payload(self._input, "the input")
 
     def _state(self) -> RawValue:
-        state = self._is_idle, self._scheduler.open_waits(), list(self._parts.live)
-        return seal(state, "the list of waits")
+        state = self._is_idle, self._seam.open_waits(), list(self._parts.live)
+        return to_payload(state, "the list of waits")
 
     def _wait(self, id: str) -> RawValue:
-        return seal((self._scheduler.asked.get(id), self._scheduler.answers.get(id)), "the wait")
+        return to_payload((self._seam.asked.get(id), self._seam.answers.get(id)), "the wait")
 
     def _answer(self, reply: RawValue) -> RawValue:
-        return seal(self._scheduler.keep(*unseal(reply)), "the answer")
+        return to_payload(self._seam.keep(*from_payload(reply)), "the answer")
 
 
 def _less(now: Spend, before: Spend) -> Spend:

@@ -12,14 +12,14 @@ from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Union
 from pydantic import AfterValidator, Field, WrapValidator
 from typing_extensions import TypedDict
 
-from agentic.contracts.faults import Misfit
+from agentic.contracts.faults import InvalidValue
 from agentic.contracts.freeform import text_words
-from agentic.contracts.nodes import free_name
+from agentic.contracts.graph import free_name
 from agentic.contracts.parsing import parse_field
 from agentic.errors import ContractError
 from agentic.integrations.mcp.checking import Schema, checker_of
 from agentic.integrations.mcp.names import portable_names
-from agentic.integrations.mcp.schemas import Document, merge
+from agentic.integrations.mcp.schemas import SchemaDocument, merge
 
 MAX_PARTS = 5000
 """How many values a tool's schema may describe, which is as many as any provider takes."""
@@ -61,12 +61,12 @@ class _Part(NamedTuple):
 def arguments_of(schema: Schema) -> tuple[Any, str]:
     """The type of a tool's arguments, and what must be added to the tool's description."""
     try:
-        check, document = checker_of(schema), Document(schema)
+        check, document = checker_of(schema), SchemaDocument(schema)
         # A tool that lists no arguments takes none.
         root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
         if root.form is None:
-            raise Misfit("no arguments can fit its schema")
-    except Misfit as misfit:
+            raise InvalidValue("no arguments can fit its schema")
+    except InvalidValue as misfit:
         raise ContractError(misfit.at("arguments")) from None
     except RecursionError:
         raise ContractError("its schema is nested too deeply") from None
@@ -74,7 +74,7 @@ def arguments_of(schema: Schema) -> tuple[Any, str]:
 
 
 class _Translator:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: SchemaDocument) -> None:
         self._document = document
         self._parts = 0
         self._shared: dict[tuple[str, str], _Part] = {}
@@ -83,7 +83,7 @@ class _Translator:
         """The type of `given`, which lies inside the references `around`."""
         self._parts += 1
         if self._parts > MAX_PARTS:
-            raise Misfit(f"the schema describes more than {MAX_PARTS:,} values")
+            raise InvalidValue(f"the schema describes more than {MAX_PARTS:,} values")
         followed: set[str] = set()
         schema = self._document.flatten(given, followed)
         if followed & around:  # Not every provider takes a recursive schema.
@@ -163,7 +163,7 @@ class _Translator:
             if part.form is not None or part.nullable:
                 fields[name] = part.whole if key in required else _optional(part, properties[key])
             elif key in required:
-                raise Misfit("it is required, but no value can fit it", key)
+                raise InvalidValue("it is required, but no value can fit it", key)
         others = free_name("other_properties", fields)
         if other is not None:
             fields[others] = _NotRequired[_Dict[str, other.whole]]
@@ -175,7 +175,7 @@ class _Translator:
     def _under(self, step: str, schema: Schema | bool, around: set[str]) -> _Part:
         try:
             return self.part(schema, around)
-        except Misfit as misfit:
+        except InvalidValue as misfit:
             raise misfit.under(step) from None
 
     def _as_text(self, given: Schema | bool) -> _Part:

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator, SchemaError, ValidationError, valid
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from agentic.contracts.faults import Misfit
+from agentic.contracts.faults import InvalidValue
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -27,7 +27,7 @@ def checker_of(schema: Schema) -> Callable[[object], object]:
         dialect.check_schema(schema, format_checker=None)
     except SchemaError as error:
         rule = f"this is not valid JSON Schema: {error.message}"
-        raise Misfit(rule, *(step for step in error.path if step != "properties")) from None
+        raise InvalidValue(rule, *(step for step in error.path if step != "properties")) from None
     lenient = {name: _if_readable(dialect.VALIDATORS[name]) for name in _MAY_BE_FOREIGN}
     # With `$schema` in it, a reference to the root would switch back to the stock dialect. With
     # no registry, a reference to a URL would be fetched.
@@ -37,7 +37,9 @@ def checker_of(schema: Schema) -> Callable[[object], object]:
     def check(arguments: object) -> object:
         errors: list[ValidationError] = list(islice(validator.iter_errors(arguments), _MOST_FAULTS))
         if errors:
-            raise ValueError("; ".join(Misfit(_rule(e), *e.absolute_path).at() for e in errors))
+            raise ValueError(
+                "; ".join(InvalidValue(_rule(e), *e.absolute_path).at() for e in errors)
+            )
         return arguments
 
     return check

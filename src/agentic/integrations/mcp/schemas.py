@@ -10,7 +10,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from agentic.contracts.bounds import annotate
-from agentic.contracts.faults import Misfit
+from agentic.contracts.faults import InvalidValue
 from agentic.integrations.mcp.checking import Schema
 
 _REFERENCE = re.compile(r'(?<!\\)"\$ref":("(?:[^"\\]|\\.)*")')
@@ -28,7 +28,7 @@ _QUOTED = (
 )
 
 
-class Document:
+class SchemaDocument:
     """One tool's input schema."""
 
     def __init__(self, root: Schema) -> None:
@@ -78,7 +78,9 @@ class Document:
         except (Unresolvable, ValueError, TypeError):
             target = None
         if type(target) not in (dict, bool):
-            raise Misfit(f"it refers to {reference!r}, which is not a part of the tool's schema")
+            raise InvalidValue(
+                f"it refers to {reference!r}, which is not a part of the tool's schema"
+            )
         found: Schema | bool = target
         return found
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 
-from agentic.describe import printable
+from agentic._text import printable
 from agentic.errors import ConfigError, ContractError, ToolServerError
 from agentic.flow import Tool, act, tool
 from agentic.integrations.mcp.arguments import arguments_of

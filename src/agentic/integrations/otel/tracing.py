@@ -11,6 +11,7 @@ from agentic import events
 from agentic.contracts.faults import message_of
 from agentic.errors import ConfigError, ProviderError
 from agentic.events import Address, Event, Site
+from agentic.flow.labels import is_glue
 from agentic.integrations.otel import conventions
 from agentic.integrations.otel.content import content_of
 from agentic.integrations.otel.conventions import Heading
@@ -88,7 +89,7 @@ class Tracing:
 
     def _start_step(self, outer: _Frame, step: events.StepStarted) -> None:
         site = step.at.site
-        if _is_glue(site) or _repeats_the_run(site, outer):
+        if is_glue(site.kind, is_named=site.is_named) or _repeats_the_run(site, outer):
             return
         call = outer.call if site.is_tool else None
         frame = self._open(step.at, conventions.of_step(step, call))
@@ -98,7 +99,9 @@ class Tracing:
 
     def _fail(self, frame: _Frame, event: Event, error: BaseException) -> None:
         at = event.at
-        if isinstance(event, events.StepFailed) and _is_glue(at.site):
+        if isinstance(event, events.StepFailed) and is_glue(
+            at.site.kind, is_named=at.site.is_named
+        ):
             frame = self._open(at, conventions.of_step(events.StepStarted(at, None)))
         elif frame.at.site is at.site:
             is_turn = frame.at is not at
@@ -142,11 +145,6 @@ class Tracing:
         name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
         span.set_attribute("error.type", name)
         span.set_status(StatusCode.ERROR, message_of(error) if self._content else None)
-
-
-def _is_glue(site: Site) -> bool:
-    """An unnamed pure step takes less time than a span, so it gets one only if it fails."""
-    return not site.is_named and site.kind == "arr"
 
 
 def _repeats_the_run(site: Site, outer: _Frame) -> bool:

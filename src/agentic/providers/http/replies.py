@@ -11,7 +11,7 @@ from typing import Protocol
 from agentic.errors import BadReply
 from agentic.providers.http.failures import Failure, excerpt, rejection, reported
 from agentic.providers.http.wire import MISREAD, Wire, parse
-from agentic.runtime.cancellation import wait_out
+from agentic.runtime.cancellation import wait_shielded
 from agentic.runtime.messages import Listener, Turn
 
 CONNECT_TIMEOUT = 10
@@ -37,7 +37,7 @@ class Sender(Protocol):
     async def aclose(self) -> None: ...
 
 
-class Assembly(Protocol):
+class StreamReader(Protocol):
     """Puts a stream's events together into the reply that would have come unstreamed."""
 
     def take(self, event: Wire) -> str | None:
@@ -48,7 +48,7 @@ class Assembly(Protocol):
         ...
 
 
-class Relay:
+class DeltaBuffer:
     """Keeps a listener's view of one turn true.
 
     The reply is read as fast as it comes, and what the listener has yet to hear waits here. So a
@@ -90,7 +90,7 @@ class Relay:
                     listener.void()
         except BaseException:
             task.cancel()
-            await wait_out(ended, task.cancel)
+            await wait_shielded(ended, task.cancel)
             raise
         return task.result()
 
@@ -115,7 +115,11 @@ def is_stream(response: Response) -> bool:
 
 
 async def streamed(
-    response: Response, assembly: Assembly, relay: Relay, deadline: asyncio.Timeout, silence: float
+    response: Response,
+    reader: StreamReader,
+    deltas: DeltaBuffer,
+    deadline: asyncio.Timeout,
+    silence: float,
 ) -> Wire:
     """The reply that a stream adds up to. Each event moves the deadline on by `silence`."""
     import httpx
@@ -130,16 +134,16 @@ async def streamed(
             if event.data in ("", "[DONE]"):
                 continue
             try:
-                delta = assembly.take(_checked(event.data.encode()))
+                delta = reader.take(_checked(event.data.encode()))
             except MISREAD as error:
                 raise misread(error) from None
             if delta is None:
-                relay.void()
+                deltas.void()
             elif delta:
-                relay.write(delta)
+                deltas.write(delta)
             deadline.reschedule(clock() + silence)
     try:
-        return assembly.reply()
+        return reader.reply()
     except MISREAD as error:
         raise misread(error) from None
 

@@ -10,7 +10,7 @@ from agentic.runtime.messages import Conversation
 
 
 @dataclass(frozen=True)
-class Settings:
+class DraftSettings:
     """How a draft is written."""
 
     system: str

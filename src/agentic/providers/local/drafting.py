@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, Cache
 
 from agentic.errors import BadRequest, SchemaFailed, Truncated
 from agentic.providers.local import chat, grammars
-from agentic.providers.local.chat import Settings
-from agentic.providers.local.loading import Shelf
+from agentic.providers.local.chat import DraftSettings
+from agentic.providers.local.loading import ModelCache
 from agentic.providers.local.prompting import Prompter
 from agentic.providers.local.window import Window
 from agentic.providers.local.worker import Caller
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _STRIDE = 128
 
 
-class Writer:
+class ChatModel:
     """A loaded chat model."""
 
     def __init__(self, folder: Path) -> None:
@@ -45,7 +45,7 @@ class Writer:
         tags = [tokenizer.get_added_vocab().get(tag) for tag in ("<tool_call>", "</tool_call>")]
         self._call_tags = [tag for tag in tags if tag is not None]
 
-    def turn(self, conversation: Conversation, settings: Settings, caller: Caller) -> Turn:
+    def turn(self, conversation: Conversation, settings: DraftSettings, caller: Caller) -> Turn:
         """Call tools if the model would start to, and otherwise write the output."""
         brief = conversation.brief
         if brief.tools and len(self._call_tags) != 2:
@@ -71,7 +71,7 @@ class Writer:
                 caller.say(delta)
             return Turn("".join(deltas), usage=spent + reply.usage)
 
-    def _write(self, reply: "_Reply", grammar: str, settings: Settings) -> Iterator[str]:
+    def _write(self, reply: "_Reply", grammar: str, settings: DraftSettings) -> Iterator[str]:
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
         decoder = codecs.getincrementaldecoder("utf-8")()  # A token may end inside a character.
         limit = min(settings.max_tokens, self._window.size - reply.usage.input_tokens)
@@ -127,4 +127,4 @@ class _Reply:
         return int((logits / temperature).softmax(0).multinomial(1))
 
 
-writers: Shelf[Writer] = Shelf(Writer)
+chat_models: ModelCache[ChatModel] = ModelCache(ChatModel)

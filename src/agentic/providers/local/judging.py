@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
-from agentic.providers.local.loading import Shelf
+from agentic.providers.local.loading import ModelCache
 from agentic.providers.local.statements import premise, statements
 from agentic.providers.local.window import Window
 from agentic.providers.local.worker import Caller
@@ -18,7 +18,7 @@ from agentic.usage import Usage
 _BATCH_TOKENS = 256
 
 
-class Weigher:
+class EntailmentModel:
     """A loaded entailment model."""
 
     def __init__(self, folder: Path) -> None:
@@ -86,4 +86,4 @@ def _reading(question: Question, logits: torch.Tensor) -> Reading:
     return Reading((fails, holds) if only_no_is_described else (holds, fails))
 
 
-weighers: Shelf[Weigher] = Shelf(Weigher)
+entailment_models: ModelCache[EntailmentModel] = ModelCache(EntailmentModel)

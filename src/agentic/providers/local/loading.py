@@ -22,7 +22,7 @@ _WANTED = ["*.json", "*.txt", "*.jinja", "*.model", "model*.safetensors"]
 _UNWANTED = ["*/*"]
 
 
-class Shelf(Generic[M]):
+class ModelCache(Generic[M]):
     """The models of one kind that have been loaded. Only the worker thread uses it."""
 
     def __init__(self, load: Callable[[Path], M]) -> None:

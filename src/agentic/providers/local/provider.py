@@ -10,7 +10,7 @@ from pathlib import Path
 from agentic.contracts import Json, Shown
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
 from agentic.flow.nodes import Brief
-from agentic.providers.local.chat import Settings, messages, signatures
+from agentic.providers.local.chat import DraftSettings, messages, signatures
 from agentic.providers.local.source import Source, source_faults, source_of
 from agentic.providers.local.statements import statements
 from agentic.providers.local.worker import Caller, work
@@ -46,7 +46,7 @@ class Local(Provider):
             raise ConfigError(f"`temperature` is a number from 0 up, but got {temperature!r}")
         self._model = source_of(model, "model")
         self._judge = source_of(judge, "judge")
-        self._settings = Settings(system, max_tokens, float(temperature))
+        self._settings = DraftSettings(system, max_tokens, float(temperature))
 
     def __repr__(self) -> str:
         return f"Local(model={str(self._model)!r}, judge={str(self._judge)!r})"
@@ -77,8 +77,8 @@ class Local(Provider):
             system, tools = self._settings.system, conversation.brief.tools
             _refuse_broken_text([messages(conversation, system), signatures(tools)])
             with needs_extra("local"):
-                from agentic.providers.local.drafting import writers
-            return writers.get(self._model, caller).turn(conversation, self._settings, caller)
+                from agentic.providers.local.drafting import chat_models
+            return chat_models.get(self._model, caller).turn(conversation, self._settings, caller)
 
         return await work(job, conversation.listener)
 
@@ -89,8 +89,8 @@ class Local(Provider):
         def job(caller: Caller) -> Verdict:
             _refuse_broken_text([statements(question) for question in request.questions])
             with needs_extra("local"):
-                from agentic.providers.local.judging import weighers
-            return weighers.get(self._judge, caller).answer(request, caller)
+                from agentic.providers.local.judging import entailment_models
+            return entailment_models.get(self._judge, caller).answer(request, caller)
 
         return await work(job)
 

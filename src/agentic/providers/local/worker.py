@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
-from agentic.runtime.cancellation import wait_out
+from agentic.runtime.cancellation import wait_shielded
 from agentic.runtime.messages import Listener
 from agentic.runtime.threads import submit
 
@@ -87,6 +87,6 @@ async def work(job: Job[A], listener: Listener | None = None) -> A:
         except BaseException:
             caller.gone = True
             call.cancel()
-            await wait_out(ended, call.cancel)
+            await wait_shielded(ended, call.cancel)
             raise
         return call.result()

@@ -1,0 +1,16 @@
+"""Text that is safe to show."""
+
+import re
+
+# Controls, line separators, bidi controls, lone surrogates, a byte order mark, and the two that
+# XML forbids.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+    r"\ufeff\ufffe\uffff]"
+)
+_SHORT = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with whatever could steer a terminal escaped as JSON escapes it."""
+    return _UNSAFE.sub(lambda found: _SHORT.get(found[0], f"\\u{ord(found[0]):04x}"), text)

@@ -1,0 +1,185 @@
+"""From a flow's nodes to its `Description`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeAlias, TypeVar, assert_never, cast
+
+from agentic._callables import function_name
+from agentic.contracts import Left, Shape, shape_of, type_name
+from agentic.describe.description import Description
+from agentic.describe.parts import ForkKind, Schema
+from agentic.errors import ContractError
+from agentic.flow import Agentic, adapters, io_types, nodes
+from agentic.flow.agentic import operand
+from agentic.flow.nodes import Node
+
+I = TypeVar("I")
+O = TypeVar("O")
+
+Parts: TypeAlias = tuple[Description, ...]
+
+
+def describe(flow: Agentic[I, O]) -> Description:
+    """The flow as a plain value, to print, draw, walk and check. No step runs.
+
+    ```python
+    print(describe(flow))
+    print(describe(flow).mermaid())
+    ```
+    """
+    node = operand(flow, "`describe`").node
+    return _as_one(_Builder(node).chain(node))
+
+
+class _Builder:
+    """Reads nodes in the order that they run, following which steps made the value in hand."""
+
+    def __init__(self, root: Node) -> None:
+        # Each maker has a declared result, which is looked up only if a model reads it.
+        self._makers: tuple[Node, ...] = (nodes.Pass(io_types.input_type(root)),)
+        self._made: dict[Node, Schema | None] = {}
+
+    def chain(self, node: Node) -> Parts:
+        parts: list[Description] = []
+        fed = self._makers
+        for link in nodes.chain(node):
+            test = link.function if isinstance(link, nodes.Arr) else None
+            if isinstance(link, nodes.Pass):
+                self._makers = self._makers if link.of is None else (link,)
+            elif isinstance(test, adapters.Gate | adapters.Keep):
+                # The link before is the judgement that `.gate` or `.keep` put there.
+                judged = next(part for part in parts[-1].walk() if part.kind == "judge")
+                parts[-1] = replace(judged, kind=test.kind, threshold=float(test.threshold))
+                self._makers = fed
+            else:
+                fed = self._makers
+                parts.append(self._part(link))
+        return tuple(parts)
+
+    def _part(self, node: Node) -> Description:
+        match node:
+            case nodes.Pass() | nodes.Seq():
+                return Description("sequence", children=self.chain(node))
+            case nodes.Wrap():
+                return Description(node.kind, label="left" if node.side is Left else "right")
+            case nodes.Arr(branch) if isinstance(branch, adapters.Branch):
+                return Description("branch", function=_name(branch.test))
+            case nodes.Arr():
+                function = _name(adapters.inner_function(node.function))
+                # A lambda declares nothing, and most often hands on a part of what it got.
+                self._makers = (node,) if function else self._makers
+                return Description(node.kind, function=function)
+            case nodes.Act():
+                self._makers = (node,)
+                using = node.using.name if node.using else ""
+                return Description(node.kind, function=_name(node.function), using=using)
+            case nodes.Draft(brief, bodies, role):
+                reads = self._reads()
+                tools = tuple(map(self._tool, brief.tools, bodies))
+                self._makers = (node,)
+                return Description(
+                    node.kind,
+                    text=brief.instruction,
+                    writes=_schema(brief.output),
+                    reads=reads,
+                    model=role or "",
+                    children=tools,
+                )
+            case nodes.Judge(questions, role):
+                reads, self._makers = self._reads(), (node,)
+                return Description(
+                    node.kind, questions=questions.asked, reads=reads, model=role or ""
+                )
+            case nodes.WaitFor():
+                self._makers = (node,)
+                return Description(node.kind, text=node.question, writes=_schema(node.answer))
+            case nodes.Fanout(branches):
+                return self._fork(node.kind, [""] * len(branches), branches)
+            case nodes.Split():
+                return self._fork("split", ("first", "second"), (node.first, node.second))
+            case nodes.First():
+                return self._fork("split", ("first", "second"), (node.body, nodes.Pass()))
+            case nodes.Choose():
+                return self._fork(node.kind, ("left", "right"), (node.left, node.right))
+            case nodes.Route():
+                return self._fork(node.kind, map(type_name, node.matches), node.bodies)
+            case nodes.OrElse():
+                fork = self._fork(node.kind, ("first", "fallback"), (node.body, node.fallback))
+                return replace(fork, errors=_names(node.errors))
+            case nodes.Each():
+                return Description(node.kind, children=self.chain(node.body))
+            case nodes.Repeat():
+                body = self.chain(node.body)
+                return Description(node.kind, function=_name(node.done), children=body)
+            case nodes.Noted():
+                inner = _as_one(self.chain(node.body))
+                if inner.name or inner.note:
+                    inner = Description("sequence", children=(inner,))
+                return replace(inner, name=node.name, note=node.note)
+            case nodes.Catch(errors, body):
+                return Description(node.kind, errors=_names(errors), children=self.chain(body))
+            case nodes.Retry():
+                return Description(
+                    node.kind,
+                    errors=_names(node.errors),
+                    attempts=node.attempts,
+                    seconds=float(node.delay) or None,
+                    children=self.chain(node.body),
+                )
+            case nodes.Timeout(seconds, body):
+                return Description(node.kind, seconds=float(seconds), children=self.chain(body))
+            case _:
+                assert_never(node)
+
+    def _fork(self, kind: ForkKind, labels: Iterable[str], bodies: Sequence[Node]) -> Description:
+        before = self._makers
+        after: list[Node] = []
+        branches: list[Description] = []
+        for label, body in zip(labels, bodies, strict=True):
+            self._makers = before
+            branches.append(Description("sequence", label=label, children=self.chain(body)))
+            after += self._makers
+        # One maker is kept for each type, or a long chain of forks would pile them up.
+        self._makers = tuple({self._result(maker): maker for maker in after}.values())
+        return Description(kind, children=tuple(branches))
+
+    def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
+        self._makers = ()
+        steps = self.chain(body)
+        return Description(
+            "tool",
+            name=spec.name,
+            text=spec.description,
+            writes=_schema(spec.takes),
+            reads=self._reads(),
+            children=steps,
+        )
+
+    def _reads(self) -> tuple[Schema, ...]:
+        return tuple(filter(None, map(self._result, self._makers)))
+
+    def _result(self, maker: Node) -> Schema | None:
+        if maker not in self._made:
+            self._made[maker] = None
+            with suppress(ContractError):  # A lambda may yet turn it into what a model can read.
+                # The cast is for a type that is found at run time.
+                if (form := io_types.output_type(maker)) is not None:
+                    self._made[maker] = _schema(shape_of(cast(type[object], form)))
+        return self._made[maker]
+
+
+def _as_one(parts: Parts) -> Description:
+    return parts[0] if len(parts) == 1 else Description("sequence", children=parts)
+
+
+def _schema(shape: Shape[object]) -> Schema:
+    return Schema(shape.name, shape.schema)
+
+
+def _name(function: object) -> str:
+    return function_name(function).removeprefix("<lambda>")
+
+
+def _names(errors: Iterable[type[Exception]]) -> tuple[str, ...]:
+    return tuple(error.__name__ for error in errors)

@@ -1,0 +1,63 @@
+"""The data of a description, which each view reads."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias
+
+from agentic.contracts import Json
+from agentic.questions import Question
+
+StepKind: TypeAlias = Literal[
+    "draft", "judge", "keep", "gate", "act", "wait_for", "arr", "branch", "wrap"
+]
+ChainKind: TypeAlias = Literal[
+    "sequence", "tool", "each", "repeat_until", "catch", "retry", "timeout"
+]
+ForkKind: TypeAlias = Literal["together", "split", "choose", "route", "or_else"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A type as a model is shown it."""
+
+    name: str
+    json: Mapping[str, Json] = field(hash=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Part:
+    """One step, or one piece of wiring with the parts inside it."""
+
+    kind: StepKind | ChainKind | ForkKind
+    name: str = ""
+    """From `.named`, or a tool's name."""
+    note: str = ""
+    label: str = ""
+    """Which branch of its fork this is, or the side that a `wrap` puts its input in."""
+    text: str = ""
+    """A draft's instruction, a tool's description or a wait's question."""
+    questions: tuple[Question, ...] = ()
+    threshold: float | None = None
+    writes: Schema | None = None
+    """A draft's output, a tool's input or a wait's answer."""
+    reads: tuple[Schema, ...] = ()
+    """The declared types that a model's input, or a tool's result, is made from."""
+    model: str = ""
+    """The role that the step asks for."""
+    function: str = ""
+    """The name of the step's function or of a loop's condition. A lambda has none."""
+    using: str = ""
+    """The name of the key of an `act`'s dependency."""
+    errors: tuple[str, ...] = ()
+    attempts: int | None = None
+    seconds: float | None = None
+    """A timeout's limit, or the pause before the first retry."""
+    children: tuple[Self, ...] = ()
+
+    def walk(self) -> Iterator[Self]:
+        """This part and every part inside it, in the order of the tree."""
+        pending: list[Self] = [self]
+        while pending:
+            part = pending.pop()
+            yield part
+            pending += reversed(part.children)

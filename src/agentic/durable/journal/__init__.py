@@ -1,0 +1,1 @@
+"""Durable runs that this process drives, with their journals in a `RunStorage`."""

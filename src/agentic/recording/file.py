@@ -1,0 +1,175 @@
+"""A recording on disk, which several processes may write to at once."""
+
+import os
+import shutil
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from agentic.contracts import Json
+from agentic.errors import RecordingError
+from agentic.recording import lines
+from agentic.recording.lines import Contents
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_LOCK_SECONDS = 60
+_TAIL = 64
+
+
+class Stamp(NamedTuple):
+    """Tells whether a file has changed."""
+
+    inode: int
+    size: int
+    modified: int
+
+
+class _Extent(NamedTuple):
+    """The whole lines at the start of a file."""
+
+    size: int = 0
+    lines: int = 0
+    tail: bytes = b""
+    """Their last bytes, which an edit that changes the size would move."""
+
+    def plus(self, data: bytes) -> "_Extent":
+        whole = data[: data.rfind(b"\n") + 1]
+        tail = (self.tail + whole[-_TAIL:])[-_TAIL:]
+        return _Extent(self.size + len(whole), self.lines + whole.count(b"\n"), tail)
+
+
+class RecordingFile:
+    """Reads, appends to and replaces one file. It holds nothing open in between."""
+
+    def __init__(self, path: Path) -> None:
+        self.path: Path = path
+        self.seen: Stamp | None = None
+        """The file as it was last read or written here, or `None` if there was none."""
+        self._defined: set[str] = set()
+        self._ends_well = False
+        self._known = _Extent()
+
+    def stamp(self) -> Stamp | None:
+        """The file as it is now."""
+        with self._reporting("read"):
+            try:
+                status = self.path.stat()
+            except FileNotFoundError:
+                return None
+        return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+
+    def read(self) -> Contents:
+        """All that the file holds. It takes no lock, so a read-only folder will do."""
+        stamp = self.stamp()
+        with self._reporting("read"):
+            data = self.path.read_bytes() if stamp else b""
+        contents = lines.parse(data, self.path)
+        self.seen, self._defined, self._ends_well = stamp, set(contents.definitions), False
+        self._known = _Extent().plus(data)
+        return contents
+
+    def read_more(self) -> list[tuple[int, bytes]] | None:
+        """The numbered lines that others have appended, or `None` if more than that has changed."""
+        known, stamp = self._known, self.stamp()
+        if stamp is None or (self.seen and stamp.inode != self.seen.inode):
+            return [] if stamp == self.seen else None
+        if stamp == self.seen and stamp.size == known.size:
+            return []
+        with self._reporting("read"), self.path.open("rb") as file:
+            file.seek(known.size - len(known.tail))
+            if file.read(len(known.tail)) != known.tail:
+                return None
+            data = file.read()
+        if stamp != self.seen:
+            if known.size and not data.strip():  # It was saved with nothing added, so edited.
+                return None
+            self.seen, self._ends_well = stamp, False
+        self._known = known.plus(data)
+        added = enumerate(data.removeprefix(lines.BOM).split(b"\n")[:-1], known.lines + 1)
+        return [(number, text) for number, line in added if (text := line.strip())]
+
+    def append(self, calls: Sequence[bytes], definitions: Mapping[str, Json]) -> None:
+        """Add `calls`, after those of their `definitions` that the file may lack."""
+        with self._locked():
+            if self.stamp() != self.seen:
+                self._defined, self._ends_well = set(), False
+            new = {name: it for name, it in definitions.items() if name not in self._defined}
+            with self.path.open("a+b") as file:
+                opening = b"" if self._ends_well else _mend_end(file)
+                self._ends_well = False  # Until the whole write is known to have gone through.
+                start, data = file.seek(0, os.SEEK_END), opening + _joined(new, calls)
+                file.write(data)
+            if start == self._known.size:
+                self._known = self._known.plus(data)
+            self._defined.update(new)
+            self.seen, self._ends_well = self.stamp(), True
+
+    def replace(self, change: Callable[[Contents], tuple[Mapping[str, Json], list[bytes]]]) -> None:
+        """Swap the file, in one step, for the definitions and calls that `change` makes of it."""
+        with self._locked():
+            definitions, calls = change(self.read())
+            draft = self.path.with_name(f".{self.path.name}.new")
+            try:
+                with draft.open("wb") as file:
+                    file.write(lines.HEADER + b"\n" + _joined(definitions, calls))
+                    file.flush()
+                    os.fsync(file.fileno())
+                if self.seen:
+                    shutil.copymode(self.path, draft)
+                draft.replace(self.path)
+            finally:
+                draft.unlink(missing_ok=True)
+            self.seen, self._defined, self._ends_well = self.stamp(), set(definitions), True
+
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
+        from filelock import FileLock  # Only recording pays for the import.
+
+        return FileLock(lock_path(self.path), timeout=_LOCK_SECONDS, poll_interval=0.002)
+
+    @contextmanager
+    def _locked(self) -> Generator[None]:
+        with self._reporting("written"), self._lock:  # The lock makes the folder, too.
+            yield
+
+    @contextmanager
+    def _reporting(self, action: str) -> Generator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RecordingError(f"the recording {self.path} can't be {action}: {error}") from error
+
+
+def lock_path(path: Path) -> Path:
+    """The empty, hidden file on which the writers of `path` take turns."""
+    return path.with_name(f".{path.name}.lock")
+
+
+def _joined(definitions: Mapping[str, Json], calls: Iterable[bytes]) -> bytes:
+    defining = (lines.definition(name, value) for name, value in definitions.items())
+    return b"".join(line + b"\n" for line in (*defining, *calls))
+
+
+def _mend_end(file: BinaryIO) -> bytes:
+    """Cut off a torn last line, and return what has to come before a new one."""
+    size, span = file.seek(0, os.SEEK_END), 4096
+    while True:
+        start = file.seek(max(0, size - span))
+        tail = file.read()
+        text = tail.rstrip()
+        begins = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        if begins or not start:
+            break
+        span *= 8
+    last = text[begins:].removeprefix(lines.BOM).strip()
+    torn = lines.is_torn(last)
+    if not last or (torn and lines.HEADER.startswith(last) and start + begins < len(lines.HEADER)):
+        file.truncate(0)
+        return lines.HEADER + b"\n"
+    if torn:
+        file.truncate(start + begins)
+    return b"" if torn or tail.endswith(b"\n") else b"\n"

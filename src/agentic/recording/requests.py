@@ -1,0 +1,98 @@
+"""A request as a recording sees it: a key, and the same facts in a form that people read."""
+
+import json
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from agentic.contracts import Json, Media, Shown
+from agentic.flow.nodes import ModelStep
+from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn
+from agentic.stored.fingerprints import digest
+from agentic.stored.identity import recorded_task
+from agentic.stored.replies import dump_record
+
+
+class SharedValue(NamedTuple):
+    """Something that many calls share, so that a file spells it out once."""
+
+    name: str
+    value: Json
+
+
+class Request(NamedTuple):
+    """All that a model is asked, apart from which model it is."""
+
+    key: str
+    task: SharedValue
+    news: dict[str, Json]
+    """The input, or for a later turn the key of the one before and what has happened since."""
+    glossaries: dict[str, Json]
+
+
+_tasks: WeakKeyDictionary[ModelStep, SharedValue] = WeakKeyDictionary()
+# The key of the request that follows an exchange, so that no turn reads the whole history.
+_keys: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
+
+
+def request_of(asked: Conversation | Judgement, step: ModelStep) -> Request:
+    """What `step` is asking."""
+    task = _tasks.get(step) or _tasks.setdefault(step, _named(step.kind, recorded_task(step)))
+    return _request(task, asked.input, asked.history if isinstance(asked, Conversation) else ())
+
+
+def named_model(model: ModelId) -> SharedValue:
+    """`model`, settings and all."""
+    return _named(str(model), dump_record(model))
+
+
+def _request(task: SharedValue, shown: Shown, history: Sequence[Exchange]) -> Request:
+    glossaries: dict[str, Json] = {}
+    if not history:
+        opening = _shown("input", shown, glossaries)
+        return Request(digest([task.name, opening]), task, opening, glossaries)
+    last = history[-1]
+    before = _keys.get(history[-2]) if len(history) > 1 else None
+    news: dict[str, Json] = {"after": before or _request(task, shown, history[:-1]).key}
+    if last.rejection:
+        news["rejection"] = last.rejection
+    if last.results:
+        news["results"] = [
+            {"tool": result.call.name}
+            | (
+                {"rejection": result.content}
+                if isinstance(result.content, str)
+                else _shown("output", result.content, glossaries)
+            )
+            for result in last.results
+        ]
+    key = _keys[last] = key_after(last.turn, news)
+    return Request(key, task, news, glossaries)
+
+
+def key_after(turn: Turn, news: Json) -> str:
+    """The key of the request that tells a model what came of its `turn`."""
+    calls = [dump_record(call) for call in turn.calls]
+    raw = json.dumps(turn.raw, sort_keys=True)  # It may have been through an editor.
+    return digest([turn.text, calls, raw, news])
+
+
+def _shown(field: str, shown: Shown, glossaries: dict[str, Json]) -> dict[str, Json]:
+    facts: dict[str, Json] = {field: shown.data}
+    if shown.glossary:
+        name, glossaries[name] = _named("glossary", dict(shown.glossary))
+        facts["glossary"] = name
+    if shown.media:
+        facts["media"] = [_fingerprint(media) for media in shown.media]
+    return facts
+
+
+def _fingerprint(media: Media) -> str:
+    # A URL is hashed too, since its query may hold a credential.
+    kind, content = ("url", media.url.encode()) if media.url else ("data", media.data or b"")
+    return f"{media.media_type}, {kind} sha256:{sha256(content).hexdigest()[:32]}"
+
+
+def _named(kind: str, value: Json) -> SharedValue:
+    return SharedValue(f"{kind}#{digest(value)[:16]}", value)

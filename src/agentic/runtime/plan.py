@@ -1,0 +1,131 @@
+"""The one walk that makes a flow ready to run: it gives each node a site and its `meaning`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from agentic.contracts.declared import Declared
+from agentic.contracts.hiding import Typed
+from agentic.flow import Agentic, nodes, secrets
+from agentic.flow.nodes import Node, chain
+from agentic.runtime.address import Place, Site
+from agentic.runtime.interpreter import Subflow, in_order, meaning
+from agentic.runtime.reporting import reported
+from agentic.runtime.scope import Code, Scope
+
+# These give the result of one of their inner flows, as it is.
+_HANDS_ON = nodes.Choose, nodes.Route, nodes.Retry, nodes.Timeout, nodes.OrElse
+
+
+class Plan(NamedTuple):
+    """A flow made ready to run."""
+
+    code: Code
+    effects: Mapping[Site, nodes.Effect]
+    """Every act, draft, judgement and wait, those in tools and in untaken branches too."""
+    needs: Mapping[Site, nodes.Effect]
+    """The effects that need a dependency or a person, which each run checks anew."""
+    eaches: Mapping[Place, Subflow]
+    """The body of every `each`."""
+
+
+def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
+    """The plan of `flow`, whose steps report themselves if it is `observed`."""
+    plan = flow.derived.get((Plan, observed))
+    if not isinstance(plan, Plan):
+        planner = _Planner(observed)
+        root = Site(flow.node, (), (), is_answer=True)
+        code = planner.sequence(root, secrets.flow_input(flow)).code
+        effects = {s: s.node for s in planner.effects if isinstance(s.node, nodes.Effect)}
+        needs = {site: step for site, step in effects.items() if _has_needs(step)}
+        plan = flow.derived[Plan, observed] = Plan(code, effects, needs, planner.eaches)
+    return plan
+
+
+class _Planner:
+    """Each `given` is the type of an input, or `None` in a flow with nothing to hide."""
+
+    def __init__(self, observed: bool) -> None:
+        self.effects: list[Site] = []
+        self.eaches: dict[Place, Subflow] = {}
+        self._observed = observed
+
+    def sequence(self, whole: Site, given: Declared | None) -> Subflow:
+        """The node at `whole` as a chain, of which any other node is the only link."""
+        place, names, before = whole.place, whole.names, len(self.effects)
+        sites = [site_of(link, (*place, i), names) for i, link in enumerate(chain(whole.node))]
+        if whole.in_tool:
+            sites = [replace(site, in_tool=True) for site in sites]
+        working = [i for i, site in enumerate(sites) if not isinstance(site.node, nodes.Pass)]
+        if whole.is_answer and working:
+            sites[working[-1]] = replace(sites[working[-1]], is_answer=True)
+        steps: list[tuple[Site, Code]] = []
+        for site in sites:
+            gives = given and secrets.result_of(site.node, given)
+            if site.is_named or not isinstance(site.node, nodes.Pass):
+                steps.append((site, self._step(site, given, gives)))
+            given = gives
+        return Subflow(in_order(steps), self.effects[before:])
+
+    def _step(self, site: Site, given: Declared | None, gives: Declared | None) -> Code:
+        node, given = site.node, given and secrets.step_input(site.node, given)
+        if site.is_tool:  # Its body has a site of its own.
+            code = self.sequence(site, given).code
+        else:
+            if isinstance(node, nodes.Effect):
+                self.effects.append(site)
+            code = meaning(site, self._children(site, given), given)
+            if isinstance(node, nodes.ModelStep):
+                code = _with_typed_input(code, given)
+        if self._observed and (site.is_named or not isinstance(node, nodes.Wrap)):
+            return reported(site, code, given, gives)
+        return code
+
+    def _children(self, site: Site, given: Declared | None) -> Sequence[Subflow]:
+        node = site.node
+        if isinstance(node, nodes.Seq | nodes.Noted):
+            return [self.sequence(site, given)]
+        inner: list[Subflow] = []
+        for index, child in enumerate(nodes.children(node)):
+            place, fed = (*site.place, index), given and secrets.child_input(node, index, given)
+            if isinstance(node, nodes.Draft):
+                names = *site.names, node.brief.tools[index].name
+                tool = Site(child, place, names, is_named=True, is_tool=True, in_tool=True)
+                gives = fed and secrets.result_of(child, fed)
+                inner.append(Subflow(_with_typed_result(self._step(tool, fed, gives), gives)))
+            else:
+                is_answer = site.is_answer and isinstance(node, _HANDS_ON)
+                body = Site(child, place, site.names, in_tool=site.in_tool, is_answer=is_answer)
+                inner.append(self.sequence(body, fed))
+        if isinstance(node, nodes.Each):
+            self.eaches[site.place] = inner[0]
+        return inner
+
+
+def site_of(node: Node, place: Place, names: tuple[str, ...]) -> Site:
+    """The site of `node`. A name belongs to the step that it is on, and is no step itself."""
+    if isinstance(node, nodes.Noted):
+        return Site(node.body, place, (*names, node.name), is_named=True)
+    return Site(node, place, names)
+
+
+def _has_needs(step: nodes.Effect) -> bool:
+    return isinstance(step, nodes.WaitFor) or (isinstance(step, nodes.Act) and bool(step.using))
+
+
+def _with_typed_input(code: Code, given: Declared | None) -> Code:
+    """A step that only shows its input, given the type too if that hides anything."""
+    if not (given and given.contents.hides):
+        return code
+    return lambda value, scope: code(Typed(value, given), scope)
+
+
+def _with_typed_result(code: Code, gives: Declared | None) -> Code:
+    """A tool, whose result is only shown, giving its type too if that hides anything."""
+    if not (gives and gives.contents.hides):
+        return code
+
+    async def typed_code(value: object, scope: Scope) -> object:
+        return Typed(await code(value, scope), gives)
+
+    return typed_code
