@@ -1,5 +1,6 @@
 """A Python type to a schema, and values in both directions."""
 
+from agentic._pydantic import NEWEST_TESTED, VERSION
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.options import Enumeration, Options, enumeration_of
 from agentic.contracts.plain import Plain, plain_of
@@ -43,3 +44,9 @@ __all__ = [
     "type_name",
     "union_members",
 ]
+
+
+if VERSION > NEWEST_TESTED:
+    from agentic.contracts.self_check import check_pydantic
+
+    check_pydantic()

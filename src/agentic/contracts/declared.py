@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property
 from inspect import isclass
 from typing import Any, ForwardRef, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-from pydantic import PydanticUserError
-from pydantic.dataclasses import rebuild_dataclass
 from typing_extensions import is_typeddict
 
+from agentic._pydantic.classes import complete
 from agentic.contracts.faults import SECRETS
 from agentic.contracts.fields import Layout, is_qualified, is_record, layout_of, resolved
 from agentic.contracts.scalars import SCALARS
@@ -170,7 +169,7 @@ def _cases(form: object, owner: type | None) -> Iterator[DeclaredMember]:
             if not is_named:
                 yield _container(cls, get_args(member), owner)
             else:
-                yield _record(member) if _is_complete(cls) else DeclaredMember(object)
+                yield _record(member) if complete(cls) else DeclaredMember(object)
         else:
             yield DeclaredMember(object)
 
@@ -225,16 +224,6 @@ def _hints(form: Any) -> dict[str, object]:
 def _bases(cls: object) -> tuple[object, ...]:
     bases: tuple[object, ...] = vars(cls).get("__orig_bases__", ())
     return bases
-
-
-def _is_complete(cls: Any) -> bool:
-    """Pydantic puts off reading a class that names a later one, and its fields are cached here."""
-    if getattr(cls, "__pydantic_complete__", True):
-        return True
-    rebuild = getattr(cls, "model_rebuild", None) or partial(rebuild_dataclass, cls)
-    with suppress(PydanticUserError):
-        rebuild(raise_errors=False, _types_namespace={})
-    return bool(cls.__pydantic_complete__)
 
 
 def _filled(hint: Any, given: Mapping[object, object]) -> object:

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from typing_extensions import Format, get_annotations
 
+from agentic._pydantic.classes import generic_origin
 from agentic.contracts.typeforms import per_class
 
 _LIBRARIES = {"pydantic", "typing_extensions", "builtins", "enum", "typing", "abc"}
@@ -19,7 +20,7 @@ _LINE_WRAP = re.compile(r"(?<=\S)\n(?![\s*-]|\d+[.)] )")
 
 def class_doc(cls: type) -> str:
     """The class's own docstring, unless Python or a library wrote it."""
-    cls = getattr(cls, "__pydantic_generic_metadata__", {}).get("origin") or cls
+    cls = generic_origin(cls)
     doc = vars(cls).get("__doc__")
     if not isinstance(doc, str) or _is_library(cls):
         return ""

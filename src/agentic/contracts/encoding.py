@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Any
 
@@ -15,11 +16,11 @@ from pydantic import RootModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
+from agentic._pydantic.classes import EXTRAS
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.declared import Declared, own_type
 from agentic.contracts.faults import MASK, SECRETS, InvalidValue
 from agentic.contracts.fields import is_record, layout_of
-from agentic.contracts.fitting import best_members
 from agentic.contracts.foreign import converter_of, is_row
 from agentic.contracts.graph import (
     JSON_TYPES,
@@ -45,6 +46,7 @@ from agentic.contracts.scalars import scalar_base
 from agentic.contracts.sets import set_order
 from agentic.contracts.typeforms import CACHED_TYPES, per_class
 from agentic.contracts.types import Json
+from agentic.contracts.unions import best_members
 from agentic.errors import ContractError, DecodeError
 
 _ANYTHING = Anything()
@@ -140,7 +142,7 @@ class Encoder:
             if kind_of(value) in kinds(node) and (node.type != "integer" or cls is int):
                 return value
         elif issubclass(cls, node.cls) and not (node.cls is date and issubclass(cls, datetime)):
-            return to_jsonable_python(value)
+            return str(value) if node.cls is Fraction else to_jsonable_python(value)
         raise _wrong_type(node, value)
 
     def binary(self, node: Scalar, value: bytes) -> object:
@@ -168,7 +170,7 @@ class Encoder:
         extras: Mapping[str, object]
         held: Callable[[str, object], object]
         if is_instance := not is_typeddict(node.cls) and issubclass(cls, node.cls):
-            held, extras = partial(getattr, value), getattr(value, "__pydantic_extra__", None) or {}
+            held, extras = partial(getattr, value), getattr(value, EXTRAS, None) or {}
         elif issubclass(cls, Mapping):
             value = value if self.reveal else hide(value, own_type(node.cls))
             specs = layout_of(node.cls).specs

@@ -13,6 +13,8 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticUndefined, SchemaSerializer
 from typing_extensions import Format, get_annotations, is_typeddict
 
+from agentic._pydantic import classes
+from agentic._pydantic.versions import serializer_of
 from agentic.contracts.annotations import core_of, hints_of
 from agentic.contracts.docstrings import attribute_docs, class_doc
 from agentic.contracts.faults import SECRETS
@@ -60,15 +62,12 @@ class Layout:
     @cached_property
     def rewritten(self) -> bool:
         """Whether a `model_serializer` decides what the whole record looks like."""
-        decorators = getattr(self.cls, "__pydantic_decorators__", None)
-        return bool(decorators and decorators.model_serializers)
+        return classes.has_model_serializer(self.cls)
 
     @cached_property
     def self_serialized(self) -> set[str]:
         """The fields with a serializer of their own, which may be there to redact them."""
-        decorators = getattr(self.cls, "__pydantic_decorators__", None)
-        serializers = decorators.field_serializers.values() if decorators else ()
-        named = {name for serializer in serializers for name in serializer.info.fields}
+        named = classes.fields_with_serializers(self.cls)
         return {
             name
             for name, spec in self.specs.items()
@@ -95,8 +94,7 @@ class Layout:
     @cached_property
     def bare_enums(self) -> dict[str, object]:
         """The hints of the fields where `use_enum_values` leaves values in place of members."""
-        config = getattr(self.cls, "__pydantic_config__", {})
-        config = self.cls.model_config if issubclass(self.cls, BaseModel) else config
+        config = classes.config_of(self.cls)
         return {
             name: spec.parts[0]
             for name, spec in self.specs.items()
@@ -129,11 +127,7 @@ class Layout:
 
     @cached_property
     def _serializer(self) -> SchemaSerializer:
-        own = vars(self.cls).get("__pydantic_serializer__")
-        if isinstance(own, SchemaSerializer):
-            return own
-        core: Any = core_of(self.cls)
-        return SchemaSerializer(core)
+        return serializer_of(self.cls, lambda: core_of(self.cls))
 
 
 def is_record(cls: type[object]) -> bool:
@@ -150,11 +144,12 @@ def is_named_tuple(cls: type[object]) -> bool:
 def layout_of(cls: type[Any]) -> Layout:
     """Read the fields of a record's class, computed ones last."""
     docs = attribute_docs(cls)
-    specs = {name: _slot(name, hint, docs.get(name, "")) for name, hint in _hints(cls).items()}
-    decorators = getattr(cls, "__pydantic_decorators__", None)
-    for name, computed in decorators.computed_fields.items() if decorators else ():
-        info = computed.info
-        spec = FieldSpec(name, info.alias or name, info.description or "", False, info.exclude_if)
+    specs = {
+        name: _field_spec(name, hint, docs.get(name, "")) for name, hint in _hints(cls).items()
+    }
+    for name, info in classes.computed_fields(cls).items():
+        hides = getattr(info, "exclude_if", None)  # From pydantic 2.13.
+        spec = FieldSpec(name, info.alias or name, info.description or "", False, hides)
         specs[name] = dataclasses.replace(spec, hint=_computed_hint(info), is_computed=True)
     return Layout(cls, class_doc(cls), specs)
 
@@ -182,7 +177,7 @@ def _computed_hint(info: Any) -> object:
 def _hints(cls: type[Any]) -> dict[str, Any]:
     """Each field's annotation, with its `Field(...)` inside it wherever that was written."""
     annotated: Any = Annotated
-    if (infos := vars(cls).get("__pydantic_fields__")) is not None:
+    if (infos := classes.field_infos(cls, inherited=False)) is not None:
         return {
             name: annotated[info.annotation, info]
             for name, info in infos.items()
@@ -208,7 +203,7 @@ def _hints(cls: type[Any]) -> dict[str, Any]:
     }
 
 
-def _slot(name: str, hint: object, doc: str) -> FieldSpec:
+def _field_spec(name: str, hint: object, doc: str) -> FieldSpec:
     notes, parts = list(_notes(hint)), tuple(_parts(hint, ()))
     infos = [note for note in reversed(notes) if isinstance(note, FieldInfo)]
     return FieldSpec(

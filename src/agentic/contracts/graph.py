@@ -9,7 +9,7 @@ from functools import cached_property
 from types import NoneType
 from typing import Any, TypeAlias
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
 from agentic.contracts.options import Enumeration
 
 JSON_TYPES: Mapping[type, str] = {

@@ -13,6 +13,7 @@ from pydantic import SecretStr
 from pydantic_core import MISSING
 from typing_extensions import is_typeddict
 
+from agentic._pydantic.classes import EXTRAS, generic_origin
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.declared import UNKNOWN, Declared, DeclaredMember, declared, own_type
 from agentic.contracts.faults import SECRETS, InvalidValue
@@ -175,7 +176,9 @@ class _Hider:
     ) -> Any:
         cls: type[Any] = value.__class__
         own = own_type(cls).cases[0]
-        named = [c for c in cases if c.layout and _origin(c.cls) in cls.__mro__ and c is not own]
+        named = [
+            c for c in cases if c.layout and generic_origin(c.cls) in cls.__mro__ and c is not own
+        ]
         if tuple in cls.__mro__ and not named and own not in cases:
             if (items := self.collection(value, [*cases, own], passed)) is value:
                 return value
@@ -189,9 +192,9 @@ class _Hider:
                 item = getattr(value, name, None)
                 if (hidden := self.hide(item, stated or [part], passed)) is not item:
                     changes[name] = hidden
-        extras = getattr(value, "__pydantic_extra__", None) if passed else None
+        extras = getattr(value, EXTRAS, None) if passed else None
         if (hidden := self.hide(extras, [UNKNOWN], passed)) is not extras:
-            changes["__pydantic_extra__"] = hidden
+            changes[EXTRAS] = hidden
         if not changes:
             return value
         if tuple in cls.__mro__:
@@ -238,11 +241,6 @@ class _Hider:
     def serializes(self, case: DeclaredMember, name: str) -> bool:
         is_due = not self._for_serializer and is_typeddict(case.cls)
         return is_due and name in layout_of(case.cls).self_serialized
-
-
-def _origin(cls: type[Any]) -> Any:
-    """`Page[Login]` is a subclass to pydantic, which a function may declare and not make."""
-    return getattr(cls, "__pydantic_generic_metadata__", {}).get("origin") or cls
 
 
 def _differ(items: Iterable[object], others: Iterable[object]) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentic.contracts.bounds import annotate, describe
-from agentic.contracts.compiler.hooks import Schema
 from agentic.contracts.freeform import OPENING, compact
 from agentic.contracts.graph import JSON_TYPES
+from agentic.contracts.json_schema import Schema
 
 _MOST_CHOICES = 250
 """Providers limit the size of an `enum`, so a longer list goes in the description."""

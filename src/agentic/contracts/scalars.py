@@ -1,6 +1,7 @@
 """Pydantic's scalar types and bounds, in JSON Schema's terms."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -13,7 +14,8 @@ from pydantic import PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import MultiHostUrl, PydanticOmit, SchemaSerializer, Url
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.core_schemas import schema_extra, schema_updates
+from agentic._pydantic.generating import Core
 from agentic.contracts.sets import SetSorter
 
 SCALARS: Mapping[str, tuple[type, str, Mapping[str, str]]] = {
@@ -48,7 +50,9 @@ _KEYWORDS = {
     "minItems": "minLength",
     "maxItems": "maxLength",
 }
+UNCHECKED = "unchecked_rules"
 _KEPT = {
+    UNCHECKED,
     *_KEYWORDS.values(),
     *("pattern", "format", "description", "examples"),
     *("max_digits", "decimal_places", "tz_constraint", "now_op"),
@@ -57,13 +61,25 @@ _KEPT = {
 _EXTRAS = ("description", "examples", "format", "pattern")
 
 
+@dataclass(frozen=True, eq=False)
+class UncheckedRules:
+    """An annotation with JSON Schema keywords that something else words and checks."""
+
+    keywords: Mapping[str, object]
+
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: Callable[[object], Core]
+    ) -> Core:
+        core = handler(source)
+        return core | {"metadata": {**core.get("metadata", {}), UNCHECKED: self.keywords}}
+
+
 def keywords_of(core: Mapping[str, Any], sets: SetSorter) -> dict[str, Any]:
     """The bounds and words on one core schema. Lengths are `minLength`, whatever is counted."""
-    metadata = core.get("metadata", {})
-    given = metadata.get("pydantic_js_extra", {})
+    given: Any = schema_extra(core) or {}
     extra: Mapping[str, Any] = {} if callable(given) else given
     stated = {key: extra[key] for key in _EXTRAS if key in extra}
-    stated |= {**core, **metadata.get("pydantic_js_updates", {})}
+    stated |= {**core, **schema_updates(core), UNCHECKED: core.get("metadata", {}).get(UNCHECKED)}
     keywords = {_KEYWORDS.get(key, key): value for key, value in stated.items()}
     if "now_op" in keywords:
         keywords["now_op"] = str(keywords["now_op"])

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from pydantic_core import to_json
 
 from agentic.contracts.bounds import annotate, describe
-from agentic.contracts.compiler.hooks import Schema
 from agentic.contracts.encoding import keyed_by_text
 from agentic.contracts.fields import layout_of
 from agentic.contracts.freeform import compact, text_words
@@ -35,8 +34,10 @@ from agentic.contracts.graph import (
     free_name,
     kinds,
 )
+from agentic.contracts.json_schema import Schema, closed_object, map_subschemas
 from agentic.contracts.narrowing import narrow
 from agentic.contracts.options import label_of
+from agentic.contracts.scalars import UNCHECKED
 
 _Tag: TypeAlias = tuple[str, str | None] | None
 """The property that leads a record, and its value unless that is the user's own."""
@@ -53,16 +54,18 @@ def is_object(node: Node) -> bool:
     )
 
 
-def schema_of(node: Node, *, wire: bool, hooks: bool = True) -> Schema:
-    writer = _SchemaWriter(wire, hooks)
+def schema_of(node: Node, *, wire: bool, hooks: bool = True, explicit: bool = False) -> Schema:
+    """The schema of `node`. An `explicit` one has each rule as a keyword, portable or not."""
+    writer = _SchemaWriter(wire, hooks, explicit)
     root = writer.schema(node)
-    return writer.finish(_closed({"value": root}) if wire and not is_object(node) else root)
+    return writer.finish(closed_object({"value": root}) if wire and not is_object(node) else root)
 
 
 class _SchemaWriter:
-    def __init__(self, wire: bool, hooks: bool) -> None:
+    def __init__(self, wire: bool, hooks: bool, explicit: bool) -> None:
         self.wire = wire
         self.hooks = hooks
+        self.explicit = explicit
         self.names: dict[tuple[Definition, _Tag], str] = {}
         self.definitions: dict[str, Schema] = {}
         self.uses: Counter[str] = Counter()
@@ -75,12 +78,14 @@ class _SchemaWriter:
             case Constants():
                 return _constants(node, node.wire if self.wire else node.plain)
             case Many():
-                unique = "No item twice." if issubclass(node.cls, AbstractSet) else ""
-                return describe({"type": "array", "items": self.schema(node.item)}, last=unique)
+                array = {"type": "array", "items": self.schema(node.item)}
+                if not issubclass(node.cls, AbstractSet):
+                    return array
+                return describe(array, last="No item twice.") | self.stated(uniqueItems=True)
             case Fixed():
                 items = [self.schema(item) for item in node.items]
                 if self.wire:
-                    return _closed(dict(zip(node.keys, items, strict=True)))
+                    return closed_object(dict(zip(node.keys, items, strict=True)))
                 size = {"type": "array", "minItems": len(items), "maxItems": len(items)}
                 return size | {"prefixItems": items} if items else size
             case Entries():
@@ -91,23 +96,30 @@ class _SchemaWriter:
                 arms = [self.member(node, member) for member in node.members]
                 return _any_of(arms + [{"type": "null"}] * node.nullable)
             case JsonText():
-                return {"type": "string", "description": _text_about(node.content)}
+                text = {"type": "string", "description": _text_about(node.content)}
+                return text | self.stated(contentSchema=node.content)
             case Converted():
                 return self.schema(node.inner)
             case Constrained():
-                return self.noted(node, tag)
+                return self.constrained(node, tag)
             case Definition():
                 return self.reference(node, tag)
             case Anything():
                 return {}
 
-    def noted(self, node: Node, tag: _Tag) -> Schema:
+    def stated(self, **keywords: object) -> Schema:
+        return keywords if self.explicit else {}
+
+    def constrained(self, node: Node, tag: _Tag) -> Schema:
         keywords: Schema = {}
         hooked: list[Schema] = []
         while isinstance(node, Constrained):
             keywords = {**node.keywords, **keywords}
             hooked += [dict(node.hooked)] if node.hooked and self.hooks else []
             node = node.inner
+        if self.explicit:
+            schema = self.schema(node, tag) | keywords | keywords.get(UNCHECKED, {})
+            return schema | {"allOf": [*schema.get("allOf", ()), *hooked]}
         if isinstance(text := bare(node), JsonText):
             # Its bounds are on the data, and not on the string.
             content = {**text.content, **{k: v for rules in hooked[::-1] for k, v in rules.items()}}
@@ -120,8 +132,9 @@ class _SchemaWriter:
     def entries(self, node: Entries) -> Schema:
         value = self.schema(node.value)
         if self.wire or not keyed_by_text(node):
-            entry = _closed({"key": self.schema(node.key), "value": value})
-            return {"type": "array", "items": entry, "description": "Each key at most once."}
+            entry = closed_object({"key": self.schema(node.key), "value": value})
+            array = {"type": "array", "items": entry, "description": "Each key at most once."}
+            return array | self.stated(uniqueKeys=True)
         listed = isinstance(bare(node.key), Constants) and kinds(node.key) == {"string"}
         names = {"propertyNames": self.schema(node.key)} if listed else {}
         return {"type": "object", "additionalProperties": value, **names}
@@ -133,7 +146,7 @@ class _SchemaWriter:
         for field in node.fields.values():
             properties[field.key] = self.field(field, is_tag=field.key == key)
         if self.wire:
-            return describe(_closed(properties), layout.about)
+            return describe(closed_object(properties), layout.about)
         required = [field.key for field in node.fields.values() if not field.optional]
         schema = {"type": "object", "properties": properties, "required": required}
         return describe(schema, layout.about)
@@ -154,7 +167,7 @@ class _SchemaWriter:
             tag = (union.key, None if union.own_key else member.tag) if member.tag else None
             return self.schema(member.node, tag)
         label = {"type": "string", "enum": [member.tag]}
-        return _closed({union.key: label, "value": self.schema(member.node)})
+        return closed_object({union.key: label, "value": self.schema(member.node)})
 
     def reference(self, node: Definition, tag: _Tag) -> Schema:
         name = self.names.get((node, tag))
@@ -183,15 +196,7 @@ class _SchemaWriter:
                     return merged(schema, target)
                 alone = {"$ref": schema["$ref"]}
                 return merged(schema, {"anyOf": [alone]}) if len(schema) > 1 else alone
-            schema = dict(schema)
-            for key, part in schema.items():
-                if key == "properties":
-                    schema[key] = {name: resolve(each) for name, each in part.items()}
-                elif key in ("anyOf", "prefixItems"):
-                    schema[key] = list(map(resolve, part))
-                elif key in ("items", "additionalProperties", "propertyNames") and part:
-                    schema[key] = resolve(part)
-            return schema
+            return map_subschemas(schema, resolve)
 
         for name, definition in self.definitions.items():  # innermost first
             done = resolve(definition)
@@ -204,15 +209,6 @@ class _SchemaWriter:
 
 def _text_about(content: Mapping[str, Any]) -> str:
     return text_words(compact(content) if content else "")
-
-
-def _closed(properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def _any_of(arms: list[Schema]) -> Schema:

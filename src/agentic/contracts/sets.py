@@ -12,10 +12,11 @@ from pydantic import RootModel
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import Examples
 from pydantic_core import to_json, to_jsonable_python
+from typing_extensions import is_typeddict
 
+from agentic._pydantic.classes import field_infos
 from agentic.contracts.annotations import hints_of
-
-_RECORD_MARKS = ("__pydantic_fields__", "__dataclass_fields__", "__required_keys__", "_fields")
+from agentic.contracts.fields import is_record
 
 
 class Attribute(NamedTuple):
@@ -79,8 +80,8 @@ class SetSorter:
             return data
         if issubclass(cls, Mapping) and len(value) == len(data):
             return dict(zip(data, map(self.ordered, value.values(), data.values()), strict=True))
-        fields: Mapping[str, FieldInfo] = getattr(value.__class__, "__pydantic_fields__", {})
-        names = {info.serialization_alias: name for name, info in fields.items()}
+        fields = field_infos(value.__class__) or {}
+        names: dict[Any, Any] = {info.serialization_alias: name for name, info in fields.items()}
         return {k: self.ordered(getattr(value, names.get(k, k), None), v) for k, v in data.items()}
 
 
@@ -116,13 +117,13 @@ def _mentioned(hint: Any) -> list[object]:
         return [hint.annotation, *hint.metadata, *([FieldInfo(examples=given)] if given else [])]
     if isinstance(hint, Attribute):
         owner, name = hint
-        if info := getattr(owner, "__pydantic_fields__", {}).get(name):
+        if info := (field_infos(owner) or {}).get(name):
             return [info]
         declared = getattr(owner, "__dataclass_fields__", {}).get(name)
         default = declared.default if declared else getattr(owner, "_field_defaults", {}).get(name)
         return [default, hints_of(owner).get(name)]
     if origin := get_origin(hint):
         return [*get_args(hint), origin]
-    if any(hasattr(hint, mark) for mark in _RECORD_MARKS) and inspect.isclass(hint):
+    if inspect.isclass(hint) and (is_record(hint) or is_typeddict(hint)):
         return [Attribute(hint, name) for name in hints_of(hint)]
     return [getattr(hint, name, None) for name in ("__value__", "__supertype__")]

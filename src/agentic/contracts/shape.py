@@ -49,6 +49,11 @@ class Shape(Generic[T]):
         return self.released_schema != self.schema
 
     @cached_property
+    def explicit_schema(self) -> dict[str, Any]:
+        """`schema` for programs: each rule is a keyword, even one that no provider would take."""
+        return schema_of(self._compiled.node, wire=True, explicit=True)
+
+    @cached_property
     def lenient(self) -> "Shape[T]":
         """This contract as 0.1.0 decoded it, for the replies that its durable runs have taken."""
         return Shape(self.form, lenient=True)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from pydantic import PydanticUserError, RootModel, TypeAdapter
 from pydantic_core import to_json
 
+from agentic._pydantic.classes import EXTRAS
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.declared import Declared
 from agentic.contracts.docstrings import class_doc
@@ -130,7 +131,7 @@ def _rule_for(cls: type[Any]) -> _Rule:
     if codec := codec_of(cls):
         return _coded(cls, codec)
     if issubclass(cls, SECRETS):
-        return lambda walk, value, room: MASK
+        return lambda presenter, value, room: MASK
     if issubclass(cls, Enum):
         return _member(cls)
     if issubclass(cls, BaseException):
@@ -138,9 +139,9 @@ def _rule_for(cls: type[Any]) -> _Rule:
     if is_record(cls):
         return _record(cls)
     if convert := converter_of(cls):
-        return lambda walk, value, room: walk.show(walk.plain(value, convert), room)
+        return lambda presenter, value, room: presenter.show(presenter.plain(value, convert), room)
     if issubclass(cls, float):
-        return lambda walk, value, room: float_data(value)
+        return lambda presenter, value, room: float_data(value)
     if issubclass(cls, bytes | bytearray | memoryview):
         return _bytes
     if issubclass(cls, Mapping):
@@ -157,8 +158,8 @@ def _text(value: str) -> str:
     return value if value.isascii() else value.encode(errors="backslashreplace").decode()
 
 
-def _attachment(walk: Presenter, value: Media, room: int) -> object:
-    number = walk.media.setdefault(value, len(walk.media) + 1)
+def _attachment(presenter: Presenter, value: Media, room: int) -> object:
+    number = presenter.media.setdefault(value, len(presenter.media) + 1)
     if isinstance(value, Document):
         return {"type": "Document", "attachment": number, "name": _text(value.name)}
     return {"type": "Image", "attachment": number}
@@ -167,10 +168,13 @@ def _attachment(walk: Presenter, value: Media, room: int) -> object:
 def _coded(cls: type, codec: Codec[Any]) -> _Rule:
     name, about, wire = cls.__name__, class_doc(cls), wire_type(cls)
 
-    def rule(walk: Presenter, value: object, room: int) -> object:
+    def rule(presenter: Presenter, value: object, room: int) -> object:
         if about:
-            walk.glossary[name] = about
-        return {"type": name, "value": walk.show(walk.hide(codec.encode(value), wire), room)}
+            presenter.glossary[name] = about
+        return {
+            "type": name,
+            "value": presenter.show(presenter.hide(codec.encode(value), wire), room),
+        }
 
     return rule
 
@@ -183,15 +187,15 @@ def _member(cls: type[Enum]) -> _Rule:
 
     known = {member.name: words(member) for member in cls}
 
-    def rule(walk: Presenter, value: Enum, room: int) -> object:
+    def rule(presenter: Presenter, value: Enum, room: int) -> object:
         label, terms = known.get(value.name) or words(value)
-        walk.glossary.update(terms)
+        presenter.glossary.update(terms)
         return label
 
     return rule
 
 
-def _exception(walk: Presenter, value: BaseException, room: int) -> object:
+def _exception(presenter: Presenter, value: BaseException, room: int) -> object:
     message = message_of(value)
     if isinstance(value, AgenticError) and value.step:  # No model sees a step's name.
         message = message.removeprefix(f"{value.step}: ")
@@ -206,12 +210,12 @@ def _record(cls: type[Any]) -> _Rule:
     has_secrets, is_ordinary = bool(usual.secret_fields), usual.is_ordinary
     bare_enums = {k: hint for k, hint in layout.bare_enums.items() if k not in layout.serialized}
 
-    def rule(walk: Presenter, value: Any, room: int) -> object:
-        walk.glossary.update(terms)
-        view = walk.view(usual) if has_secrets else usual
+    def rule(presenter: Presenter, value: Any, room: int) -> object:
+        presenter.glossary.update(terms)
+        view = presenter.view(usual) if has_secrets else usual
         if rewritten or is_root:
             inner = view.rewritten(value) if rewritten else view.root(value)
-            return {"type": name, "value": walk.show(inner, room)}
+            return {"type": name, "value": presenter.show(inner, room)}
         fields = None if is_ordinary else view.fields(value)
         data: dict[str, object] = {tag: name}
         for spec, key in keys.items():
@@ -221,12 +225,12 @@ def _record(cls: type[Any]) -> _Rule:
             if bare_enums and spec in bare_enums:
                 item = converted(bare_enums[spec], item, member_of)
             try:
-                data[key] = walk.show(item, room)
+                data[key] = presenter.show(item, room)
             except InvalidValue as invalid:
                 raise invalid.under(spec) from None
-        if extras := getattr(value, "__pydantic_extra__", None):
+        if extras := getattr(value, EXTRAS, None):
             del data[tag]
-            data |= walk.show(extras, room)
+            data |= presenter.show(extras, room)
             return {tag_key(data): name, **data}
         return data
 
@@ -246,7 +250,7 @@ def _terms(cls: type, seen: set[type]) -> dict[str, str]:
     return {term: words for term, words in terms.items() if words}
 
 
-def _bytes(walk: Presenter, value: bytes, room: int) -> object:
+def _bytes(presenter: Presenter, value: bytes, room: int) -> object:
     try:
         return str(value, "utf-8")
     except UnicodeDecodeError:
@@ -255,34 +259,34 @@ def _bytes(walk: Presenter, value: bytes, room: int) -> object:
         ) from None
 
 
-def _sequence(walk: Presenter, value: Sequence[object], room: int) -> object:
+def _sequence(presenter: Presenter, value: Sequence[object], room: int) -> object:
     items: list[object] = []
     try:
         for item in value:
-            items.append(walk.show(item, room))
+            items.append(presenter.show(item, room))
     except InvalidValue as invalid:
         raise invalid.under(len(items)) from None
     return items
 
 
-def _mapping(walk: Presenter, value: Mapping[object, object], room: int) -> object:
+def _mapping(presenter: Presenter, value: Mapping[object, object], room: int) -> object:
     pairs: list[tuple[Any, object]] = []
     for key, item in value.items():
         shown = "[key]"
         try:
-            shown = walk.show(key, room)
-            pairs.append((shown, walk.show(item, room)))
+            shown = presenter.show(key, room)
+            pairs.append((shown, presenter.show(item, room)))
         except InvalidValue as invalid:
             raise invalid.under(str(shown)) from None
     data = {str(key): item for key, item in pairs if type(key) in (str, int)}
     return data if len(data) == len(pairs) else [{"key": k, "value": v} for k, v in pairs]
 
 
-def _set(walk: Presenter, value: AbstractSet[object], room: int) -> object:
+def _set(presenter: Presenter, value: AbstractSet[object], room: int) -> object:
     # Each item is shown apart, so that hash order reaches neither the glossary nor the media.
     shown: list[tuple[Any, Presenter, object]] = []
     for item in value:
-        apart = type(walk)()
+        apart = type(presenter)()
         shown.append((apart.show(item, room), apart, item))
 
     def order(each: tuple[Any, Presenter, object]) -> tuple[object, ...]:
@@ -291,16 +295,16 @@ def _set(walk: Presenter, value: AbstractSet[object], room: int) -> object:
 
     items: list[object] = []
     for data, apart, item in sorted(shown, key=order):
-        walk.glossary.update(apart.glossary)
-        walk.is_revised |= apart.is_revised
-        items.append(walk.show(item, room) if apart.media else data)
+        presenter.glossary.update(apart.glossary)
+        presenter.is_revised |= apart.is_revised
+        items.append(presenter.show(item, room) if apart.media else data)
     return items
 
 
 def _scalar(cls: type[Any]) -> _Rule:
     """Dates, decimals, paths, URLs and whatever else pydantic can write."""
 
-    def refuse(walk: Presenter, value: object, room: int) -> object:
+    def refuse(presenter: Presenter, value: object, room: int) -> object:
         raise InvalidValue(
             f"a value of type {cls.__name__} has no contract; use a dataclass, a pydantic model "
             "or a list, or give the class a `__contract__` classmethod"
@@ -315,11 +319,11 @@ def _scalar(cls: type[Any]) -> _Rule:
     if adapter.core_schema["type"] == "any":
         return refuse
 
-    def rule(walk: Presenter, value: object, room: int) -> object:
+    def rule(presenter: Presenter, value: object, room: int) -> object:
         try:
             data = adapter.serializer.to_python(value, mode="json", warnings=False)
         except ValueError:
-            return refuse(walk, value, room)
-        return walk.show(data, room)
+            return refuse(presenter, value, room)
+        return presenter.show(data, room)
 
     return rule

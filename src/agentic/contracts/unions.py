@@ -1,19 +1,24 @@
-"""Telling the members of a union apart."""
+"""Telling the members of a union apart: by a tag, or else by how well a value fits each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from enum import Enum
 from typing import Any
 
-from agentic.contracts.annotations import Core
-from agentic.contracts.compiler.validators import before
-from agentic.contracts.faults import UNSEEN, InvalidValue, one_of
-from agentic.contracts.fitting import best_members
+from typing_extensions import is_typeddict
+
+from agentic.contracts.faults import InvalidValue, one_of
+from agentic.contracts.foreign import converter_of, is_row, plain_value
 from agentic.contracts.graph import (
     JSON_TYPES,
     Anything,
     Constants,
     Constrained,
+    Converted,
     Definition,
+    Entries,
+    Fixed,
+    Many,
     Member,
     Node,
     OneOf,
@@ -26,6 +31,7 @@ from agentic.contracts.graph import (
     name_of,
     tag_key,
 )
+from agentic.contracts.hiding import Redacted
 
 
 def flatten(union: OneOf) -> None:
@@ -82,63 +88,6 @@ def tagged(union: OneOf, tag: object, *, wire: bool = False) -> Member:
     raise InvalidValue(f'needs "{union.key}" to say which it is, as one of {one_of(labels)}')
 
 
-def validator(union: OneOf, original: Core) -> Core:
-    """A core schema that sends a value to its member, by its tag or else by its looks."""
-    if len(union.members) == 1:
-        only = union.members[0].core
-        return {"type": "nullable", "schema": only} if union.nullable else only
-    routes = {member: f"{UNSEEN}{index}" for index, member in enumerate(union.members)}
-    has_tags = any(member.tag for member in union.members)
-
-    def has_tag(value: Any) -> bool:
-        return has_tags and isinstance(value, dict) and union.key in value
-
-    def route(value: Any) -> str:
-        if has_tag(value):
-            try:
-                return routes[tagged(union, value[union.key])]
-            except InvalidValue:
-                return f"{UNSEEN}untagged"
-        if callable(original.get("discriminator")) or original.get("mode") == "left_to_right":
-            return f"{UNSEEN}original"
-        best = best_members(union, value, data=True)
-        if len(best) == 1:
-            return routes[best[0]]
-        # Pydantic may choose among scalars, but it would take the first of two equal records.
-        alike = kind_of(value) == "object" or (kind_of(value) == "array" and best and value)
-        return f"{UNSEEN}untagged" if has_tags and alike else f"{UNSEEN}original"
-
-    def untag(member: Member) -> Callable[[Any], object]:
-        def strip(value: Any) -> object:
-            if not has_tag(value):
-                return value
-            if member.boxed and "value" not in value:
-                raise InvalidValue(f'needs "value" beside "{union.key}"')
-            return (
-                value["value"]
-                if member.boxed
-                else {k: v for k, v in value.items() if k != union.key}
-            )
-
-        return strip
-
-    choices = {
-        name: before(untag(member), member.core)
-        if member.tag and not union.own_key
-        else member.core
-        for member, name in routes.items()
-    }
-    floats = [member.core for member in routes if _is_scalar(member, float)]
-    for member, name in routes.items():
-        if floats and _is_scalar(member, int):  # An integer out of its bounds may be a float.
-            arms = [(core, UNSEEN) for core in (member.core, *floats)]
-            choices[name] = {"type": "union", "mode": "left_to_right", "choices": arms}
-    choices[f"{UNSEEN}original"] = original
-    choices[f"{UNSEEN}untagged"] = before(lambda _: tagged(union, ...), {"type": "any"})
-    core = {"type": "tagged-union", "discriminator": route, "choices": choices}
-    return {"type": "nullable", "schema": core} if union.nullable else core
-
-
 def _leaves(union: OneOf, root: OneOf) -> Iterator[Member]:
     root.nullable |= union.nullable
     for member in union.members:
@@ -153,10 +102,6 @@ def _leaves(union: OneOf, root: OneOf) -> Iterator[Member]:
             yield from _leaves(node, root)
         else:
             yield Member(member.node, member.core)
-
-
-def _is_scalar(member: Member, cls: type) -> bool:
-    return isinstance(node := bare(member.node), Scalar) and node.cls is cls
 
 
 def _is_verbatim(node: Node) -> bool:
@@ -180,3 +125,94 @@ def _discriminators(records: Sequence[Record]) -> list[str]:
         return len(constants) == len(records) and len(set(labels)) == len(labels)
 
     return list(filter(tells_apart, records[0].fields)) if len(records) > 1 else []
+
+
+# How well a value fits a type.
+_NO, _LOOSELY, _AS_DATA, _SUBCLASS, _EXACTLY = range(5)
+_LOOK_AHEAD = 5
+
+
+def best_members(union: OneOf, value: object, *, data: bool) -> list[Member]:
+    """The members that `value` fits best, looking deeper only while several may hold it.
+
+    `data` says that a dict is as likely to stand for a record as for itself.
+    """
+    members = union.members
+    best: list[Member] = []
+    for depth in range(_LOOK_AHEAD):
+        scores = {member: _fit(member.node, value, depth, data) for member in members}
+        top = max(scores.values(), default=_NO)
+        if top == _NO:
+            break
+        best = [member for member in members if scores[member] == top]
+        members = [member for member in members if scores[member] >= min(top, _AS_DATA)]
+        if len(members) == 1:
+            break
+    return best
+
+
+def _fit(node: Node, value: Any, depth: int, data: bool) -> int:
+    def inside(own: int, parts: Callable[[], Iterator[tuple[Node, object]]]) -> int:
+        return min([own, *(_fit(n, v, depth - 1, data) for n, v in parts())]) if depth else own
+
+    value = value.whole if type(value) is Redacted else value
+    cls: type[object] = value.__class__
+    if (
+        not data
+        and converter_of(cls)
+        and not isinstance(node, Constrained | Definition | OneOf | Converted)
+    ):
+        is_listed = isinstance(node, Many | Fixed) and issubclass(cls, Sequence)
+        value = tuple(value) if is_listed and is_row(value.__class__) else plain_value(value)
+        cls = value.__class__
+    match node:
+        case Constrained() | Definition():
+            return _fit(node.inner, value, depth, data)
+        case Scalar():
+            if isinstance(value, node.cls) and (cls is not bool or node.cls is bool):
+                return _EXACTLY if cls is node.cls else _SUBCLASS
+            fits = kind_of(value) in kinds(node) and (node.type != "integer" or cls is int)
+            return _AS_DATA if fits else _NO
+        case Constants():
+            if (index := node.index(value)) is None:
+                return _NO
+            constant = node.listed.values[index]
+            return _EXACTLY if type(constant) is cls and constant == value else _AS_DATA
+        case Converted():
+            if node.cls and isinstance(value, node.cls):
+                return _EXACTLY if cls is node.cls else _SUBCLASS
+            return min(_fit(node.inner, value, depth, data), _AS_DATA) or (
+                _NO if node.cls else _LOOSELY
+            )
+        case Many() if issubclass(cls, Sequence | AbstractSet) and cls not in (str, bytes):
+            own = _EXACTLY if cls is node.cls else _AS_DATA
+            return inside(own, lambda: ((node.item, item) for item in value))
+        case Fixed() if cls in (tuple, list) and len(value) == len(node.items):
+            own = _EXACTLY if cls is tuple else _AS_DATA
+            return inside(own, lambda: zip(node.items, value, strict=True))
+        case Entries() if issubclass(cls, Mapping):
+            # Never more than as data, so that a record with these very keys is the better guess.
+            keys = inside(_AS_DATA, lambda: ((node.key, key) for key in value)) or _LOOSELY
+            return inside(keys, lambda: ((node.value, item) for item in value.values()))
+        case Record() if issubclass(cls, Mapping):
+            given = node.fields.keys() & value.keys()
+            whole = all(field.optional or key in given for key, field in node.fields.items())
+            if not whole or len(given) < len(value):
+                return _LOOSELY if given else _NO
+            if not data and not is_typeddict(node.cls):
+                return _LOOSELY
+            return inside(_SUBCLASS, lambda: ((node.fields[key].node, value[key]) for key in given))
+        case Record() if not is_typeddict(node.cls) and isinstance(value, node.cls):
+            fields = [f for f in node.fields.values() if hasattr(value, f.name)] if depth else []
+            own = _EXACTLY if cls is node.cls else _SUBCLASS
+            return inside(own, lambda: ((f.node, getattr(value, f.name)) for f in fields))
+        case OneOf():
+            if node.nullable and plain_value(value) is None:
+                return _EXACTLY
+            return max(
+                (_fit(member.node, value, depth, data) for member in node.members), default=_NO
+            )
+        case Anything():
+            return _AS_DATA
+        case _:
+            return _NO

@@ -6,6 +6,7 @@ from typing import Literal, get_args, get_origin
 
 from typing_extensions import is_protocol, is_typeddict
 
+from agentic._pydantic import classes
 from agentic.contracts import type_name, union_members
 from agentic.errors import FlowError
 
@@ -97,6 +98,5 @@ def _run_time_class(member: object) -> type:
         raise FlowError(
             f"`when` takes a class, a Literal or a union of them, but got {type_name(member)}"
         )
-    # `Box[int]` of a pydantic model is a class of its own, which a plain `Box(...)` is not one of.
-    generic: type | None = getattr(origin, "__pydantic_generic_metadata__", {}).get("origin")
-    return generic or origin
+    generic: type = classes.generic_origin(origin)  # A plain `Box(...)` is no `Box[int]`.
+    return generic

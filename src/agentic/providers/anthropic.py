@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from agentic.contracts import Document, Media
+from agentic.contracts.json_schema import walk
 from agentic.errors import BadReply, ContextOverflow, SchemaFailed
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, parts, text_of
@@ -17,7 +18,7 @@ from agentic.providers.http.replies import DeltaBuffer, StreamReader
 from agentic.providers.http.settings import Service
 from agentic.providers.http.wire import Wire, count, encode, parse, record, text
 from agentic.providers.llm import Llm, Plan, Task, continued, media_of
-from agentic.providers.schemas import FORMATS, Keywords, inline, is_plain_regex
+from agentic.providers.schemas import FORMATS, Keywords, is_plain_regex
 from agentic.runtime.messages import ToolCall, ToolResult, Turn
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
@@ -166,7 +167,7 @@ class Anthropic(Llm):
         unions = [
             ".".join((*path, field))
             for name, schema in task.schemas
-            for path, node in inline(schema, (name,))
+            for path, node in walk(schema, (name,))
             for field, inner in record(node.get("properties")).items()
             if _is_union(inner)
         ]

@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import fsum
 
 from agentic.contracts import plain_of
+from agentic.contracts.json_schema import closed_object
 from agentic.errors import DecodeError
 from agentic.providers.http.wire import Wire, encode, record
 from agentic.questions import Question, Reading
@@ -68,9 +69,9 @@ def judge_prompt(questions: tuple[Question, ...]) -> JudgePrompt:
     """The poll that asks `questions`."""
     numbered = {f"q{number}": question for number, question in enumerate(questions, 1)}
     wording = [_INSTRUCTION, *(_worded(name, question) for name, question in numbered.items())]
-    schema = _object(
+    schema = closed_object(
         {
-            name: _object({label: {"type": "number"} for label in question.labels})
+            name: closed_object({label: {"type": "number"} for label in question.labels})
             for name, question in numbered.items()
         }
     )
@@ -83,12 +84,3 @@ def _worded(name: str, question: Question) -> str:
     for label, meaning in zip(question.labels, question.descriptions, strict=True):
         lines.append(f"- {encode(label).decode()}" + (f": {meaning}" if meaning else ""))
     return "\n".join(lines)
-
-
-def _object(properties: dict[str, Wire]) -> Wire:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

@@ -7,12 +7,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
+from agentic.contracts.json_schema import map_subschemas, walk
 from agentic.providers.http.wire import Wire, record
 
 Keywords: TypeAlias = Mapping[str, Callable[[Any], bool]]
 """The optional keywords that a provider takes, each with a test of its value."""
 
-_PLAIN = {"type", "enum", "const", "required", "additionalProperties", "$ref", "description"}
+_PLAIN = {
+    *("type", "enum", "const", "required", "additionalProperties", "$ref", "description"),
+    *("properties", "$defs", "anyOf", "items"),
+}
 _EXOTIC_REGEX = re.compile(r"\(\?(?!:)|\\[1-9bBAZzpPk]|\{\d*,?\d{3}|\[:|[*+?}]\+")
 
 FORMATS = frozenset(
@@ -38,35 +42,15 @@ LENGTHS = ("minLength", "maxLength", "minItems", "maxItems")
 
 def trimmed(schema: Mapping[str, Any], keywords: Keywords) -> Wire:
     """A copy of `schema` with its structure and `keywords`, in the order that it had."""
-    result: Wire = {}
-    for keyword, value in schema.items():
-        if keyword in ("properties", "$defs"):
-            result[keyword] = {name: trimmed(inner, keywords) for name, inner in value.items()}
-        elif keyword == "anyOf":
-            result[keyword] = [trimmed(inner, keywords) for inner in value]
-        elif keyword == "items":
-            result[keyword] = trimmed(value, keywords)
-        elif keyword in _PLAIN or (keyword in keywords and keywords[keyword](value)):
-            result[keyword] = value
-    return result
-
-
-def inline(schema: Wire, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Wire]]:
-    """`schema` and all inside it, each with the fields that lead there, but no reference."""
-    yield path, schema
-    for name, inner in record(schema.get("properties")).items():
-        yield from inline(inner, (*path, name))
-    for inner in schema.get("anyOf", ()):
-        yield from inline(inner, path)
-    if "items" in schema:
-        yield from inline(schema["items"], path)
+    kept = {k: v for k, v in schema.items() if k in _PLAIN or (k in keywords and keywords[k](v))}
+    return map_subschemas(kept, lambda inner: trimmed(inner, keywords))
 
 
 def everywhere(schema: Wire, name: str) -> Iterator[tuple[tuple[str, ...], Wire]]:
-    """As `inline`, and then the same for each definition."""
-    yield from inline(schema, (name,))
+    """As `walk`, and then the same for each definition."""
+    yield from walk(schema, (name,))
     for defined, inner in record(schema.get("$defs")).items():
-        yield from inline(inner, (defined,))
+        yield from walk(inner, (defined,))
 
 
 def deepest(schema: Wire) -> tuple[str, ...]:
@@ -82,6 +66,6 @@ def deepest(schema: Wire) -> tuple[str, ...]:
         return known[reference]
 
     def within(node: Wire) -> tuple[str, ...]:
-        return max((path + below(inner.get("$ref")) for path, inner in inline(node, ())), key=len)
+        return max((path + below(inner.get("$ref")) for path, inner in walk(node, ())), key=len)
 
     return within(schema)

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel
 
+from agentic._pydantic import classes
 from agentic.contracts.fields import is_named_tuple, is_record
 from agentic.contracts.foreign import converter_of, is_row, plain_value
 
@@ -25,7 +26,8 @@ def fields_of(value: Any) -> dict[str, Any] | None:
     """The fields that make a dataclass or a pydantic model equal to another."""
     if isinstance(value, BaseModel):
         declared = {name: getattr(value, name, None) for name in type(value).model_fields}
-        return declared | (value.__pydantic_extra__ or {}) | (value.__pydantic_private__ or {})
+        state = classes.state_of(value)
+        return declared | (state.extra or {}) | (state.private or {})
     if is_dataclass(value) and not isinstance(value, type):
         return {f.name: getattr(value, f.name, None) for f in fields(value) if f.compare}
     return None

@@ -15,6 +15,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel
 
+from agentic._pydantic import classes
 from agentic.contracts import Json
 from agentic.contracts.faults import InvalidValue
 from agentic.contracts.fields import is_named_tuple, is_record
@@ -95,13 +96,12 @@ def _state(value: Any, cls: type) -> dict[str, Json]:
     if is_named_tuple(cls):
         return {"items": _items(value)}
     if isinstance(value, BaseModel):
+        held = classes.state_of(value)
         return {
-            "fields": _fields(
-                {k: v for k, v in vars(value).items() if k in type(value).model_fields}
-            ),
-            "set": sorted(value.model_fields_set),
-            "extra": _pack(value.__pydantic_extra__),
-            "private": _pack(value.__pydantic_private__),
+            "fields": _fields(held.fields),
+            "set": sorted(held.fields_set),
+            "extra": _pack(held.extra),
+            "private": _pack(held.private),
         }
     if is_dataclass(value):
         declared = {field.name: getattr(value, field.name, None) for field in fields(value)}
@@ -132,14 +132,11 @@ def _instance(name: str, data: Any) -> object:
     value: object = object.__new__(cast(type[object], cls))
     held = {field: unpack(item) for field, item in data["fields"].items()}
     if isinstance(value, BaseModel):
-        held = {
-            "__dict__": held,
-            "__pydantic_fields_set__": set(data["set"]),
-            "__pydantic_extra__": unpack(data["extra"]),
-            "__pydantic_private__": unpack(data["private"]),
-        }
-    for field, item in held.items():
-        object.__setattr__(value, field, item)
+        extra, private = unpack(data["extra"]), unpack(data["private"])
+        classes.restore_state(value, classes.ModelState(held, set(data["set"]), extra, private))
+    else:
+        for field, item in held.items():
+            object.__setattr__(value, field, item)
     return value
 
 

@@ -75,7 +75,7 @@ def _valid(shape: Shape[object], random: Random) -> str:
     reason = ""
     for _ in range(_TRIES):
         try:
-            text = json.dumps(Sampler(shape.schema, random).sample(shape.schema))
+            text = json.dumps(Sampler(shape.explicit_schema, random).sample(shape.explicit_schema))
             shape.decode(text)
         except (DecodeError, RecursionError) as error:
             reason = str(error)

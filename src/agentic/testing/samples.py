@@ -1,8 +1,9 @@
-"""Random data for a contract's schema. Like a model, it reads the bounds in the descriptions."""
+"""Random data for a type, from its explicit schema, in which every rule is a keyword."""
 
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -15,7 +16,8 @@ from uuid import UUID
 from pydantic import TypeAdapter
 
 from agentic.contracts import Json
-from agentic.contracts.freeform import OPENING
+from agentic.contracts.graph import JSON_TYPES
+from agentic.contracts.scalars import SCALARS
 from agentic.testing.patterns import matching
 
 Schema: TypeAlias = Mapping[str, Any]  # JSON, whose outline depends on the keyword.
@@ -28,7 +30,7 @@ _PLACEHOLDERS = {
     "email": "{word}@example.com",
     "name-email": "{word} <{word}@example.com>",
     "hostname": "{word}.example.com",
-    "uri": "https://example.com/{word}",
+    "uri": "{scheme}://example.com/{word}",
     "ipv4": "192.0.2.{number}",
     "ipv6": "2001:db8::{number}",
     "ipvanyaddress": "192.0.2.{number}",
@@ -42,12 +44,16 @@ _PLACEHOLDERS = {
 }
 
 
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+_DECIMAL = SCALARS["decimal"][2]["pattern"]
+_SOLE_EXAMPLES = (SCALARS["fraction"][2]["examples"], SCALARS["complex"][2]["examples"])
+
+
 class Sampler:
     """Makes data for the schema `root`. What only a validator knows is left to chance."""
 
     def __init__(self, root: Schema, random: Random) -> None:
         self._root, self._random = root, random
-        self._uuid_version = random.choice("1345678")  # A schema need not say which it wants.
 
     def sample(self, schema: Schema, depth: int = 0) -> Json:
         """Data for `schema`. `depth` counts the references followed, so that recursion ends."""
@@ -56,24 +62,25 @@ class Sampler:
             case {"$ref": str(reference)}:
                 # In JSON text, a reference may be to a server's schema, which isn't at hand.
                 target = self._root.get("$defs", {}).get(reference.rpartition("/")[2])
-                return self.sample(target or {"type": "object"}, depth + 1)
-            case {"const": value}:
-                constant: Json = value
-                return constant
-            case {"enum": values}:
-                chosen: Json = random.choice(values)
-                return chosen
+                return self.sample(_within(target or {"type": "object"}, schema, "$ref"), depth + 1)
+            case {"anyOf": arms} | {"oneOf": arms}:
+                ending = [arm for arm in arms if depth >= _DEEP and _ends(_schema(arm))]
+                arm = _schema(random.choice(ending or arms))
+                return self.sample(_within(arm, schema, "anyOf", "oneOf"), depth)
             case {"type": [*kinds]}:
                 return self.sample({**schema, "type": random.choice(kinds)}, depth)
-            case {"anyOf": arms} | {"oneOf": arms}:
-                ending = [arm for arm in arms if depth >= _DEEP and _ends(arm)]
-                about = {"description": schema.get("description", "")}
-                arm = random.choice(ending or arms)
-                return self.sample({**arm, **about} if "description" not in arm else arm, depth)
-            case {"type": "object", "properties": properties}:
-                return {
-                    name: self.sample(_schema(part), depth) for name, part in properties.items()
-                }
+            case {"type": "null"}:
+                return None
+            case {"allOf": [first, *rest]}:
+                return self.sample(_narrowed({**schema, "allOf": rest}, _schema(first)), depth)
+            case {"const": value} | {"enum": [value]}:
+                constant: Json = value
+                return constant
+            case {"enum": values} if values:
+                chosen: Json = random.choice(values)
+                return chosen
+            case {"type": "object", "properties": parts}:
+                return {name: self.sample(_schema(part), depth) for name, part in parts.items()}
             case {"type": "object"}:
                 values = _schema(schema.get("additionalProperties"))
                 keys = random.sample(_WORDS, random.randint(1, 3))
@@ -82,8 +89,6 @@ class Sampler:
                 return [self.sample(_schema(item), depth) for item in items]
             case {"type": "array"}:
                 return self._items(schema, depth)
-            case {"type": "null"}:
-                return None
             case {"type": "boolean"}:
                 return random.random() < 0.5
             case {"type": "integer"}:
@@ -94,62 +99,55 @@ class Sampler:
                 return self._text(schema)
 
     def _items(self, schema: Schema, depth: int) -> Json:
-        least, most = schema.get("minItems", 0), schema.get("maxItems", math.inf)
+        least, most = _lengths(schema)
         wanted = least if depth >= _DEEP else min(most, max(least, self._random.randint(1, 3)))
-        about = schema.get("description", "")
-        if "No item twice" not in about and "Each key at most once" not in about:
+        by_key = "uniqueKeys" in schema
+        if not (by_key or schema.get("uniqueItems")):
             return [self.sample(_schema(schema.get("items")), depth) for _ in range(wanted)]
         distinct: dict[str, Json] = {}
         for _ in range(wanted * 20):
             item = self.sample(_schema(schema.get("items")), depth)
-            key = item["key"] if "Each key" in about and isinstance(item, Mapping) else item
-            distinct[json.dumps(key)] = item
+            distinct[json.dumps(item["key"] if by_key and isinstance(item, dict) else item)] = item
             if len(distinct) == wanted:
                 break
         return list(distinct.values())
 
     def _text(self, schema: Schema) -> str:
-        random, about = self._random, schema.get("description", "")
-        if OPENING in about or "JSON text, to this schema: " in about:
-            content = _stated_json(schema, "(?:fits the JSON Schema|to this schema:) ")
-            return json.dumps(self.sample(_schema(content), 1))
-        if choices := _stated_json(schema, "One of: "):
-            return str(random.choice(choices))
-        form = schema.get("format") or _stated(schema, r"Format: ([\w-]+)\.") or ""
-        least, most = schema.get("minLength", 0), schema.get("maxLength", math.inf)
-        if form in ("date", "time", "date-time", "duration") or "With no time zone" in about:
-            return self._moment(schema, form or ("time" if "HH:MM" in about else "date-time"))
+        random, form = self._random, str(schema.get("format", ""))
+        least, most = _lengths(schema)
+        if "contentSchema" in schema:
+            return json.dumps(self.sample(_schema(schema["contentSchema"]), 1))
+        if form in ("date", "time", "date-time", "duration"):
+            return self._moment(schema, form)
         if form.startswith("uuid"):
-            version = form[4:] or self._uuid_version
             bits = UUID(int=random.getrandbits(128), version=4).hex
-            return str(UUID(f"{bits[:12]}{version}{bits[13:]}"))
+            return str(UUID(f"{bits[:12]}{schema.get('version') or form[4:] or 4}{bits[13:]}"))
         if form in _PLACEHOLDERS:
             word, number = random.choice(_WORDS), random.randint(1, 254)
-            return _PLACEHOLDERS[form].format(word=word, number=number)
-        if schema.get("pattern") == r"^-?[0-9]+(\.[0-9]+)?$":
-            places = int(_stated(schema, r"At most (\d+) decimal places") or 2)
-            amount = self._number(schema, Fraction(1, 10**places), may_refine=True)
+            scheme = schema.get("allowed_schemes", ["https"])[-1]
+            return _PLACEHOLDERS[form].format(word=word, number=number, scheme=scheme)
+        if schema.get("pattern") == _DECIMAL:
+            step = Fraction(1, 10 ** schema.get("decimal_places", 2))
+            amount = self._number(schema, step, may_refine=True)
             return f"{Decimal(amount.numerator) / amount.denominator:f}"
         if "pattern" in schema:
             tries = (matching(schema["pattern"], random, max(5, 2 * least)) for _ in range(50))
             return next((text for text in tries if least <= len(text) <= most), "")
-        if example := _stated(schema, r'For example: "(3/4|1\+2j)"'):
-            return example
+        if schema.get("examples") in _SOLE_EXAMPLES:
+            return str(schema["examples"])
         text = " ".join(random.choices(_WORDS, k=random.randint(2, 4) + least // 5))
-        return re.sub(" $", "s", text[: min(most, len(text))])
+        return re.sub(" $", "s", text[:most])
 
     def _number(self, schema: Schema, step: Fraction, *, may_refine: bool = False) -> Fraction:
-        if multiple := _stated(schema, r"A multiple of (\S+)\.(?!\S)"):
-            step, may_refine = Fraction(multiple), False
-        digits = _stated(schema, r"At most (\d+) digits")
-        ceiling = (10 ** int(digits) - 1) * step if digits else None
+        if multiple := schema.get("multipleOf"):
+            step, may_refine = Fraction(str(multiple)), False
+        ceiling = (10 ** schema["max_digits"] - 1) * step if "max_digits" in schema else None
         return self._between(
             _bounds(schema, Fraction), step, 0, 100, ceiling, may_refine=may_refine
         )
 
     def _moment(self, schema: Schema, form: str) -> str:
-        about = schema.get("description", "")
-        start = 200 * _YEAR if "In the future" in about else 0
+        start = 200 * _YEAR if schema.get("now_op") == "future" else 0
         span = 86399 if form in ("time", "duration") else 20 * _YEAR
         step = Fraction(86400 if form == "date" else 1)
         bounds = _bounds(schema, lambda text: _seconds(text, form))
@@ -160,11 +158,8 @@ class Sampler:
         moment = _EPOCH + timedelta(seconds=seconds)
         if form == "date":
             return moment.date().isoformat()
-        zone = (
-            ""
-            if "With no time zone" in about or (form == "time" and "With a" not in about)
-            else "Z"
-        )
+        zoning = schema.get("tz_constraint", "naive" if form == "time" else "aware")
+        zone = "" if zoning == "naive" else "Z"
         return moment.strftime("%H:%M:%S" if form == "time" else "%Y-%m-%dT%H:%M:%S") + zone
 
     def _between(
@@ -178,10 +173,10 @@ class Sampler:
         may_refine: bool = False,
     ) -> Fraction:
         """A multiple of `step` within `bounds`, and within `span` of them or else of `start`."""
-        lows = [math.ceil(b / step) for word, b in bounds.items() if word == "At least"]
-        lows += [math.floor(b / step) + 1 for word, b in bounds.items() if word == "Greater than"]
-        highs = [math.floor(b / step) for word, b in bounds.items() if word == "At most"]
-        highs += [math.ceil(b / step) - 1 for word, b in bounds.items() if word == "Less than"]
+        lows = [math.ceil(b / step) for key, b in bounds.items() if key == "minimum"]
+        lows += [math.floor(b / step) + 1 for key, b in bounds.items() if key == "exclusiveMinimum"]
+        highs = [math.floor(b / step) for key, b in bounds.items() if key == "maximum"]
+        highs += [math.ceil(b / step) - 1 for key, b in bounds.items() if key == "exclusiveMaximum"]
         highs += [int(ceiling / step)] if ceiling else []
         width, first = max(1, int(span / step)), int(start / step)
         high = min(highs, default=None)
@@ -198,6 +193,44 @@ def _schema(given: Any) -> Schema:
     return schema if isinstance(given, dict) else {}
 
 
+def _within(inner: Schema, outer: Schema, *leading: str) -> Schema:
+    """`inner`, which the keywords `leading` of `outer` lead to, held to the rest of `outer`."""
+    rest = {key: rule for key, rule in outer.items() if key not in (*leading, "allOf")}
+    return {**inner, "allOf": [*inner.get("allOf", ()), rest, *outer.get("allOf", ())]}
+
+
+def _narrowed(schema: Schema, rules: Schema) -> Schema:
+    """`schema` with `rules` too. Where both have a keyword, that of `schema` is checked."""
+    both = {**rules, **schema}
+    if choices := rules.get("enum"):
+        own = schema.get("enum") or [c for c in choices if JSON_TYPES[type(c)] == both.get("type")]
+        both["enum"] = [choice for choice in own if choice in choices] or own
+    items = rules.get("items")
+    if "uniqueKeys" in schema:
+        entry = {"key": rules.get("propertyNames"), "value": rules.get("additionalProperties")}
+        items = {"properties": entry}
+    if "items" in schema and items:
+        both["items"] = _within(_schema(schema["items"]), _schema(items))
+    if "properties" in schema and (named := rules.get("properties")):
+        parts = schema["properties"].items()
+        both["properties"] = {k: _within(_schema(v), _schema(named.get(k))) for k, v in parts}
+    return both
+
+
+def _lengths(schema: Schema) -> tuple[int, int]:
+    units = ("Length", "Items", "Properties")
+    least = max(schema.get(f"min{unit}", 0) for unit in units)
+    return least, min(schema.get(f"max{unit}", sys.maxsize) for unit in units)
+
+
+def _bounds(schema: Schema, read: Callable[[str], Fraction]) -> dict[str, Fraction]:
+    bounds: dict[str, Fraction] = {}
+    for keyword in _BOUNDS:
+        with suppress(KeyError, ValueError):
+            bounds[keyword] = read(str(schema[keyword]))
+    return bounds
+
+
 def _ends(schema: Schema) -> bool:
     """Whether `schema` has data that follows no reference."""
     match schema:
@@ -209,29 +242,6 @@ def _ends(schema: Schema) -> bool:
             return _ends(_schema(items))
         case _:
             return "$ref" not in schema
-
-
-def _stated(schema: Schema, pattern: str) -> str | None:
-    # The last, since the author's own words come before the contract's.
-    found: list[str] = re.findall(pattern, schema.get("description", ""))
-    return found[-1] if found else None
-
-
-def _stated_json(schema: Schema, opening: str) -> Any:
-    try:
-        return json.loads(_stated(schema, opening + r"([\[{].*[\]}])\.") or "null")
-    except ValueError:  # The words are the author's own.
-        return None
-
-
-def _bounds(schema: Schema, read: Callable[[str], Fraction]) -> dict[str, Fraction]:
-    keywords = {"At least": "minimum", "At most": "maximum"}  # JSON text has them without words.
-    bounds = {w: Fraction(str(schema[key])) for w, key in keywords.items() if key in schema}
-    for words in "At least", "Greater than", "At most", "Less than":
-        if text := _stated(schema, rf"{words} (\S+)\.(?!\S)"):
-            with suppress(ValueError):
-                bounds[words] = read(text)
-    return bounds
 
 
 def _seconds(text: str, form: str) -> Fraction:

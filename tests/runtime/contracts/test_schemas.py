@@ -235,7 +235,11 @@ class Blob(BaseModel, val_json_bytes="base64"):
     [
         (UUID4, "A UUID. Of version 4."),
         (FileUrl, "The scheme is one of: file."),
-        (Annotated[str, StringConstraints(ascii_only=True)], "ASCII only."),
+        *(
+            [(Annotated[str, StringConstraints(ascii_only=True)], "ASCII only.")]
+            if hasattr(StringConstraints, "ascii_only")  # From pydantic 2.13.
+            else []
+        ),
         (Annotated[str, BeforeValidator(str), Field(pattern="^a+$")], "pattern `^a+$`"),
         (Annotated[str, Field(json_schema_extra={"examples": ["A-1"]})], '["A-1"]'),
         (Json[list[int]], 'JSON text, to this schema: {"items":{"type":"integer"},"type":"array"}'),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.context import Context
 from agentic.contracts.compiler.validators import before
 from agentic.contracts.faults import InvalidValue

@@ -13,8 +13,10 @@ from typing import Any, ForwardRef
 from pydantic import PydanticUserError
 from pydantic_core import SchemaError, SchemaValidator, to_json
 
+from agentic._pydantic.generating import Core
+from agentic._pydantic.versions import modernised, runnable, validator_of
 from agentic.contracts import unions
-from agentic.contracts.annotations import Core, core_of
+from agentic.contracts.annotations import core_of
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
 from agentic.contracts.compiler.booleans import no_boolean
@@ -27,6 +29,7 @@ from agentic.contracts.compiler.coroutines import (
 )
 from agentic.contracts.compiler.custom_types import choices_of, class_of, custom, from_text
 from agentic.contracts.compiler.records import record
+from agentic.contracts.compiler.union_validator import union_validator
 from agentic.contracts.docstrings import class_doc
 from agentic.contracts.faults import UNSEEN, path_text
 from agentic.contracts.freeform import as_one_text
@@ -88,12 +91,12 @@ def compile_type(
             unions.flatten(union)
         for union, original, blank in context.unions:
             unions.settle(union, original.get("discriminator"))
-            blank.update(unions.validator(union, original))
+            blank.update(union_validator(union, original))
         for named in context.named.values():
             kinds(named)  # Never ends for a type that is nothing but itself.
         whole: Any = {"type": "definitions", "schema": core, "definitions": context.definitions}
         # A model's ready-made validator would bypass every change made here.
-        validator = SchemaValidator(whole, _use_prebuilt=False)
+        validator = validator_of(whole)
     except RecursionError:
         raise ContractError(
             f"{context.root} has no contract: it is defined as itself, or nests without end"
@@ -144,7 +147,7 @@ class _Compiler(Context):
         if core["type"] == "definition-ref":
             node, changed = self.visit(self.originals[core["schema_ref"]])
         else:
-            cls = class_of(core)
+            cls = class_of(core := modernised(core))
             coded = cls is not None and codec_of(cls) is not None
             if coded or "ref" in core:
                 return self.define(f"codec:{id(cls)}" if coded else core["ref"], core, cls)
@@ -193,14 +196,16 @@ class _Compiler(Context):
             case _ if kind in _COLLECTIONS:
                 read = self.hashed if kind.endswith("set") else self.under
                 item, changed = read("[]", core.get("items_schema"))
-                return as_one_text(Many(_COLLECTIONS[kind], item)), lax | {"items_schema": changed}
+                return as_one_text(Many(_COLLECTIONS[kind], item)), runnable(
+                    lax | {"items_schema": changed}
+                )
             case "tuple":
                 return self.tuple_(lax)
             case "dict" | "ordered-dict" | "frozendict" | "counter":
                 key, keys = self.hashed("[key]", core.get("keys_schema"))
                 value, values = self.under("[]", core.get("values_schema"))
                 node = Entries(key, value)
-                changed = lax | {"keys_schema": keys, "values_schema": values}
+                changed = runnable(lax | {"keys_schema": keys, "values_schema": values})
                 return as_one_text(node), validators.entries(node, changed)
             case "model" | "dataclass" | "typed-dict" | "named-tuple" if "cls" in core:
                 return record(self, core)
@@ -230,7 +235,7 @@ class _Compiler(Context):
                 self, validators.decimals(core)
             )
         if cls not in (str, bool, NoneType):
-            core = validators.binary(core) if cls is bytes else no_boolean(self, core)
+            core = validators.binary(core) if cls is bytes else no_boolean(self, runnable(core))
         return noted(node, keywords), core
 
     def constants(self, core: Core) -> Found:

@@ -8,9 +8,9 @@ from datetime import date, time
 from decimal import Decimal
 from functools import partial
 from numbers import Number
-from typing import Any
 
-from agentic.contracts.annotations import Core, is_pydantics
+from agentic._pydantic.core_schemas import checks_a_bound, checks_a_text_rule
+from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.validators import either
 from agentic.contracts.faults import InvalidValue
 
@@ -20,25 +20,18 @@ _COMPARISONS = {"ge", "gt", "le", "lt", "multiple_of"}
 
 def bound_where_it_fits(core: Core) -> Core:
     """`core`, which is any validator, with a bound that passes what it can't measure."""
-    function: Any = core.get("function", {}).get("function")
-    is_bound = is_pydantics(getattr(function, "func", None))
-    if core["type"] != "function-after" or not (
-        is_bound or _is_named(core, "forbid_inf_nan_check")
-    ):
+    if not checks_a_bound(core):
         return core
+    function = core["function"]["function"]
     return core | {"function": core["function"] | {"function": partial(_bounded, function)}}
 
 
 def text_rule_where_it_fits(step: Core, *, in_union: bool) -> Core:
     """A step of a chain, which may apply a pattern or the like."""
-    if not _is_named(step, "_apply_constraint_with_incompatibility_info"):
+    if not checks_a_text_rule(step):
         return step
     rule: Core = step["schema"]
     return either(lambda value: type(value) is str, rule, {"type": "any"}) if in_union else rule
-
-
-def _is_named(core: Core, name: str) -> bool:
-    return getattr(core.get("function", {}).get("function"), "__name__", "") == name
 
 
 def _bounded(check: Callable[..., object], value: object) -> object:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.hooks import hooked_rules
 from agentic.contracts.faults import path_text
 from agentic.contracts.graph import Constrained, Node

@@ -6,7 +6,9 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
-from agentic.contracts.annotations import Core, is_pydantics
+from agentic._pydantic.classes import private_factories
+from agentic._pydantic.core_schemas import is_pydantics
+from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.context import Context
 from agentic.errors import ContractError
 
@@ -59,8 +61,7 @@ def _functions(core: Core) -> Iterator[object]:
     yield core.get("discriminator")
     if post_init := core.get("post_init"):
         yield getattr(core["cls"], "__post_init__" if post_init is True else post_init, None)
-        private = getattr(core["cls"], "__private_attributes__", {})
-        yield from (attribute.default_factory for attribute in private.values())
+        yield from private_factories(core["cls"])
     for key in _NESTED:
         for inner in core.get(key, ()) if key == "steps" else filter(None, [core.get(key)]):
             yield from _functions(inner)

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.core_schemas import makes_a_secret
+from agentic._pydantic.generating import Core
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
 from agentic.contracts.compiler.booleans import checked, no_booleans_within
@@ -38,7 +39,7 @@ def custom(context: Context, core: Core) -> Found:
         case kind if kind in _WRAPPERS:
             node, inner = context.visit(core["schema"])
             changed = bound_where_it_fits(guarded_core(context, core)) | {"schema": inner}
-            if _makes_secrets(core.get("function", {}).get("function")):
+            if makes_a_secret(core, SECRETS):
                 context.has_secrets = True
                 return Converted(None, node, lambda value: value), validators.unwrapping_secrets(
                     changed
@@ -197,9 +198,3 @@ def _opaque(context: Context, core: Core) -> Node:
         case _:
             problem = "it is a function, a class or a marker, and not data; use a type of data"
     raise context.refuse(problem)
-
-
-def _makes_secrets(maker: object) -> bool:
-    if isinstance(maker, type):
-        return issubclass(maker, SECRETS)
-    return getattr(maker, "__name__", "") == "validate_secret_value"  # that of `Secret[T]`

@@ -6,18 +6,20 @@ differs is what the hook says.
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
-from pydantic import WithJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 
-from agentic.contracts.annotations import Core, is_pydantics
+from agentic._pydantic.classes import config_of
+from agentic._pydantic.core_schemas import (
+    schema_extra,
+    users_schema_hooks,
+    with_schema_extra,
+)
+from agentic._pydantic.generating import Core
+from agentic.contracts.json_schema import Schema
 from agentic.contracts.sets import SetSorter
 
-Schema: TypeAlias = dict[str, Any]
-
-_FUNCTIONS = ("pydantic_js_functions", "pydantic_js_annotation_functions")
-_EXTRA = "pydantic_js_extra"
 _RULES = (
     *("enum", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
@@ -27,31 +29,21 @@ _RULES = (
 
 def hooked_rules(core: Core, definitions: Mapping[str, Core], *, whole: bool = False) -> Schema:
     """What the hooks on `core` itself add, as JSON Schema. `whole` asks for all that it states."""
-    metadata = core.get("metadata", {})
-    cls: Any = core.get("cls")
-    config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", None)
-    configured = isinstance(config, dict) and "json_schema_extra" in config
-    functions = (function for key in _FUNCTIONS for function in metadata.get(key, ()))
-    if not (whole or configured or metadata.get(_EXTRA) or any(map(_is_users, functions))):
+    configured, extra = "json_schema_extra" in config_of(core.get("cls")), schema_extra(core)
+    if not (whole or configured or extra or any(users_schema_hooks(core))):
         return {}
     core = {key: part for key, part in core.items() if key != "ref"}
     plain = {key: part for key, part in core.items() if key != "metadata"}
     if configured:
         plain = core.get("schema") or {key: part for key, part in plain.items() if key != "cls"}
     try:
-        if (extra := metadata.get(_EXTRA)) and not callable(extra):
-            core["metadata"] = metadata | {_EXTRA: SetSorter().data(extra)}
+        if extra and not callable(extra):
+            core = with_schema_extra(core, SetSorter().data(extra))
         old: Schema = {} if whole else _Generator(definitions).written(plain)
         new = _Generator(definitions).written(core)
         return SetSorter().data(_Comparison(old, new).added(old, new)) or {}
     except Exception:  # A hook that gives pydantic no schema has nothing to tell a model either.
         return {}
-
-
-def _is_users(function: Any) -> bool:
-    """Pydantic's own hooks only repeat what a core schema says."""
-    owner = getattr(function, "__self__", None)
-    return not is_pydantics(function) or isinstance(owner, WithJsonSchema)
 
 
 class _Generator(GenerateJsonSchema):

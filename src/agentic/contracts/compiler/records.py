@@ -3,7 +3,8 @@
 from operator import attrgetter
 from typing import Any
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
+from agentic._pydantic.versions import runnable
 from agentic.contracts.compiler.booleans import no_booleans_within
 from agentic.contracts.compiler.context import ANY, Context, Found, noted
 from agentic.contracts.compiler.coroutines import guarded_core, refuse_async
@@ -43,6 +44,7 @@ def record(context: Context, core: Core) -> Found:
     context.has_redactions |= layout_of(core["cls"]).redacts
     if core["type"] != "named-tuple":
         changed |= {"strict": False}
+    changed = runnable(changed)
     if isinstance(node, Record) and is_table(node.cls) and not context.lenient:
         changed = stored_table(node, changed) if context.stored else table(changed)
     elif core.get("custom_init"):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.validators import after, either, fields_first, wrap
 from agentic.contracts.graph import Record
 
@@ -18,7 +18,7 @@ def table(core: Core) -> Core:
 
     def row(checked: Any) -> object:
         made = cls(**vars(checked), **(checked.model_extra or {}))
-        object.__setattr__(made, "__pydantic_fields_set__", checked.model_fields_set)
+        made.model_fields_set.intersection_update(checked.model_fields_set)
         return made
 
     # `__init__` calls `model_post_init`.

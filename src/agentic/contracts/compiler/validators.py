@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from agentic.contracts.annotations import Core
+from agentic._pydantic.generating import Core
 from agentic.contracts.faults import SECRETS, UNSEEN, InvalidValue
 from agentic.contracts.graph import JSON_TYPES, Constants, Entries, bare, kind_of, kinds
 from agentic.contracts.parsing import WrittenFloat

@@ -15,11 +15,13 @@ from typing_extensions import TypedDict
 from agentic.contracts.faults import InvalidValue
 from agentic.contracts.freeform import text_words
 from agentic.contracts.graph import free_name
+from agentic.contracts.json_schema import Schema
 from agentic.contracts.parsing import parse_field
+from agentic.contracts.scalars import UncheckedRules
 from agentic.errors import ContractError
-from agentic.integrations.mcp.checking import Schema, checker_of
+from agentic.integrations.mcp.checking import checker_of
 from agentic.integrations.mcp.names import portable_names
-from agentic.integrations.mcp.schemas import SchemaDocument, merge
+from agentic.integrations.mcp.schemas import WORDED, SchemaDocument, merge
 
 MAX_PARTS = 5000
 """How many values a tool's schema may describe, which is as many as any provider takes."""
@@ -52,10 +54,16 @@ class _Part(NamedTuple):
     """The type of every value but null, or `None` if there is no other."""
     about: str = ""
     nullable: bool = False
+    rules: Schema | None = None
+    """The server's keywords that `about` puts into words, for `invented` to keep to."""
+
+    @property
+    def ruled(self) -> Any:
+        return _Annotated[self.form, UncheckedRules(self.rules)] if self.rules else self.form
 
     @property
     def whole(self) -> Any:
-        return _described(_Union[self.form, None] if self.nullable else self.form, self.about)
+        return _described(_Union[self.ruled, None] if self.nullable else self.ruled, self.about)
 
 
 def arguments_of(schema: Schema) -> tuple[Any, str]:
@@ -66,8 +74,8 @@ def arguments_of(schema: Schema) -> tuple[Any, str]:
         root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
         if root.form is None:
             raise InvalidValue("no arguments can fit its schema")
-    except InvalidValue as misfit:
-        raise ContractError(misfit.at("arguments")) from None
+    except InvalidValue as invalid:
+        raise ContractError(invalid.at("arguments")) from None
     except RecursionError:
         raise ContractError("its schema is nested too deeply") from None
     return _Annotated[root.whole, AfterValidator(check)], document.definitions()
@@ -111,8 +119,10 @@ class _Translator:
             about = self._document.words(_only(schema, "description", "default"), "")
             nullable = any(part.nullable for part in parts)
             if len(forms) == 1:
-                return _Part(forms[0].form, f"{about}\n{forms[0].about}".strip(), nullable)
-            members = tuple(_described(part.form, part.about) for part in forms)
+                return forms[0]._replace(
+                    about=f"{about}\n{forms[0].about}".strip(), nullable=nullable
+                )
+            members = tuple(_described(part.ruled, part.about) for part in forms)
             return _Part(_Union[members] if members else None, about, nullable)
         implied = "object" if "properties" in schema else "array" if "items" in schema else ""
         kind = schema.get("type", implied)
@@ -124,7 +134,8 @@ class _Translator:
             form = self._array(schema, around) if kind == "array" else _SCALARS.get(kind)
         if form is None:
             return self._as_text(schema)
-        return _Part(form, self._document.words(schema, kind))
+        rules = {} if kind == "object" else _only(schema, *WORDED, "uniqueItems")
+        return _Part(form, self._document.words(schema, kind), rules=rules)
 
     def _arms(self, schema: Schema) -> list[Schema]:
         """The alternatives of `schema`, each with what they have in common."""
@@ -175,23 +186,23 @@ class _Translator:
     def _under(self, step: str, schema: Schema | bool, around: set[str]) -> _Part:
         try:
             return self.part(schema, around)
-        except InvalidValue as misfit:
-            raise misfit.under(step) from None
+        except InvalidValue as invalid:
+            raise invalid.under(step) from None
 
     def _as_text(self, given: Schema | bool) -> _Part:
         schema = dict(given) if isinstance(given, dict) else {}
         about, _ = schema.pop("description", ""), schema.pop("title", "")
         words = text_words(self._document.quote(schema) if schema else "")
-        return _Part(_JSON_TEXT, f"{about}\n{words}".strip())
+        return _Part(_JSON_TEXT, f"{about}\n{words}".strip(), rules={"contentSchema": schema})
 
 
 def _optional(part: _Part, schema: Schema | bool) -> Any:
     """A field that is left out when the model writes null."""
     null_is_default = isinstance(schema, dict) and schema.get("default", ...) is None
     if part.form is not None and (not part.nullable or null_is_default):
-        return _NotRequired[_described(part.form, part.about)]
+        return _NotRequired[_described(part.ruled, part.about)]
     # Sending null may mean something else than leaving it out, such as clearing a value.
-    box = _TypedDict("Given", {"value": _Union[part.form, None]})
+    box = _TypedDict("Given", {"value": _Union[part.ruled, None]})
     unboxed = _Annotated[box, AfterValidator(lambda given: given["value"])]
     return _NotRequired[_described(unboxed, f'{part.about}\n{{"value": null}} sends null.'.strip())]
 

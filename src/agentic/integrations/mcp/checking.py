@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from agentic.contracts.faults import InvalidValue
-
-Schema: TypeAlias = dict[str, Any]
+from agentic.contracts.json_schema import Schema
 
 _MOST_FAULTS = 5
 _MAY_BE_FOREIGN = ("pattern", "patternProperties", "additionalProperties", "$ref")

@@ -11,11 +11,11 @@ from referencing.jsonschema import DRAFT202012
 
 from agentic.contracts.bounds import annotate
 from agentic.contracts.faults import InvalidValue
-from agentic.integrations.mcp.checking import Schema
+from agentic.contracts.json_schema import Schema
 
 _REFERENCE = re.compile(r'(?<!\\)"\$ref":("(?:[^"\\]|\\.)*")')
 _BOUNDS = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength"
-_WORDED = {name: name for name in (*_BOUNDS.split(), "pattern", "format", "examples")} | {
+WORDED = {name: name for name in (*_BOUNDS.split(), "pattern", "format", "examples")} | {
     "minItems": "minLength",
     "maxItems": "maxLength",
     "minProperties": "minLength",
@@ -50,7 +50,7 @@ class SchemaDocument:
 
     def words(self, schema: Schema, kind: str) -> str:
         """The description of `schema`, and then every rule that a strict schema can't carry."""
-        bounds = {_WORDED[key]: value for key, value in schema.items() if key in _WORDED}
+        bounds = {WORDED[key]: value for key, value in schema.items() if key in WORDED}
         bounds = {key: value for key, value in bounds.items() if not isinstance(value, bool)}
         lines = [schema.get("description"), annotate({"type": kind}, bounds).get("description")]
         if schema.get("default") is not None:

@@ -13,12 +13,12 @@ from typing_extensions import TypeForm
 from agentic._callables import check_text
 from agentic.contracts import Plain, plain_of
 from agentic.contracts.hiding import hide
+from agentic.contracts.json_schema import Schema
 from agentic.errors import DecodeError, FlowError, PreflightError
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased, operand
 from agentic.flow.io_types import input_type, output_type
 from agentic.flow.secrets import flow_output, taking
-from agentic.integrations.mcp.checking import Schema
 from agentic.runtime.runtime import Runtime
 
 A = TypeVar("A")
