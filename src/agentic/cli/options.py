@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import click
 
-PROVIDERS = ("anthropic", "openai", "jev", "compatible", "local", "invented")
+from agentic.providers import BUILT_IN
+
+PROVIDERS = (*BUILT_IN, "invented")
 
 
 class RuntimeOptions(NamedTuple):

@@ -115,23 +115,19 @@ class _Named(Provider):
 
 def _provider(spec: str, base_url: str | None) -> object:
     name, _, model = spec.partition(":")
-    named: dict[str, Any] = {"model": model} if model else {}
-    match name:
-        case "anthropic":
-            return providers.Anthropic(**named, environment=environment())
-        case "openai":
-            return providers.OpenAI(**named, environment=environment())
-        case "jev":
-            return providers.Jev(**named, environment=environment())
-        case "local":
-            return providers.Local(**named)
-        case "compatible" if model and base_url:
-            return providers.OpenAICompatible(model=model, base_url=base_url)
-        case "compatible":
-            raise click.UsageError("name the server's model, as in `compatible:llama3.2`")
-        case "invented":
-            from agentic.testing import invented
+    if name == "invented":
+        from agentic.testing import invented
 
-            return invented()
-        case _:
-            raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")
+        return invented()
+    if name not in providers.BUILT_IN:
+        raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")
+    kind = getattr(providers, providers.BUILT_IN[name])
+    settings: dict[str, object] = {"model": model} if model else {}
+    service = getattr(kind, "service", None)
+    if service and service.base_url:
+        settings["environment"] = environment()
+    elif service:  # It has no server of its own, and so no model either.
+        if not (model and base_url):
+            raise click.UsageError(f"name the server's model, as in `{name}:llama3.2`")
+        settings["base_url"] = base_url
+    return kind(**settings)

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 from mypy.checker import TypeChecker
 from mypy.expandtype import expand_type_by_instance
@@ -173,6 +174,7 @@ def _depend_on(checker: TypeChecker, info: TypeInfo) -> None:
     # protocol, it reads after every partial check too, so the verdict is filed as one.
     names = {"__init__", *_OWN_CONTRACT, *(name for base in info.mro for name in base.names)}
     target = checker.tscope.current_target()
-    type_state._rechecked_types.add(info)  # pyright: ignore[reportPrivateUsage]
-    type_state._checked_against_members.setdefault(info.fullname, set()).update(names)  # pyright: ignore[reportPrivateUsage]
-    type_state._attempted_protocols.setdefault(info.fullname, set()).add(target)  # pyright: ignore[reportPrivateUsage]
+    with suppress(AttributeError):  # On another mypy, the daemon may keep a stale verdict.
+        type_state._rechecked_types.add(info)  # pyright: ignore[reportPrivateUsage]
+        type_state._checked_against_members.setdefault(info.fullname, set()).update(names)  # pyright: ignore[reportPrivateUsage]
+        type_state._attempted_protocols.setdefault(info.fullname, set()).add(target)  # pyright: ignore[reportPrivateUsage]

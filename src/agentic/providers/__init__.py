@@ -5,6 +5,18 @@ from typing import TYPE_CHECKING
 
 __all__ = ["Anthropic", "Fallback", "Jev", "Local", "OpenAI", "OpenAICompatible"]
 
+BUILT_IN = {
+    "anthropic": "Anthropic",
+    "openai": "OpenAI",
+    "jev": "Jev",
+    "compatible": "OpenAICompatible",
+    "local": "Local",
+}
+"""Each provider's class by its module, which is also its name on the command line.
+
+`Runtime.from_env()` tries those that have a key variable, in this order.
+"""
+
 if TYPE_CHECKING:
     from agentic.providers.anthropic import Anthropic
     from agentic.providers.compatible import OpenAICompatible
@@ -17,7 +29,7 @@ else:
     def __getattr__(name: str) -> type:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "compatible" if name == "OpenAICompatible" else name.lower()
+        module = next((home for home, own in BUILT_IN.items() if own == name), name.lower())
         return getattr(import_module(f"{__name__}.{module}"), name)
 
     def __dir__() -> list[str]:

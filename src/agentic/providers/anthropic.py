@@ -13,11 +13,14 @@ from agentic.contracts.json_schema import walk
 from agentic.errors import BadReply, ContextOverflow, SchemaFailed
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, parts, text_of
+from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.dialect import Dialect, Generation, Task, Template, continued, media_of
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
-from agentic.providers.http.replies import DeltaBuffer, StreamReader
-from agentic.providers.http.settings import Service
+from agentic.providers.http.replies import StreamReader
+from agentic.providers.http.settings import HttpSettings, require
+from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, count, encode, parse, record, text
-from agentic.providers.llm import Llm, Plan, Task, continued, media_of
+from agentic.providers.llm import LlmProvider
 from agentic.providers.schemas import FORMATS, Keywords, is_plain_regex
 from agentic.runtime.messages import ToolCall, ToolResult, Turn
 from agentic.runtime.provider import Need
@@ -32,48 +35,32 @@ _MOST_PAUSES = 10
 _CACHEABLE_CHARACTERS = 2048  # About 512 tokens, the least that is cached.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Anthropic(Llm):
-    """Claude, as System Two or as an uncalibrated System One. It reads `ANTHROPIC_API_KEY`.
+class MessagesDialect(Dialect):
+    """The Messages API."""
 
-    ```python
-    Runtime(system_two=Anthropic("claude-sonnet-5-6", effort="low"))
-    ```
-    """
-
-    service: ClassVar[Service] = Service(
-        name="anthropic",
-        path="/v1/messages",
-        base_url="https://api.anthropic.com",
-        base_url_variable="ANTHROPIC_BASE_URL",
-        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-        sdk="anthropic",
-    )
-    _keywords: ClassVar[Keywords] = {
+    keywords: ClassVar[Keywords] = {
         "format": lambda name: name in FORMATS or name == "uri",
         "pattern": is_plain_regex,
         "minItems": lambda least: least <= 1,
     }
 
-    model: str = "claude-opus-5-6"
-    _: KW_ONLY
-    max_tokens: int | None = 32_000
-    """The most tokens of one reply, thinking included. This API always needs one."""
+    def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
+        require(settings, generation.max_tokens is not None, "a number in `max_tokens`")
+        super().__init__(service, settings, generation)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._require(self.max_tokens is not None, "a number in `max_tokens`")
-
-    def _own_headers(self) -> Mapping[str, str]:
+    def headers(self) -> Mapping[str, str]:
         return {"anthropic-version": "2026-10-21"}
 
-    def _fields(self, task: Task) -> Wire:
+    def fields(self, task: Task) -> Wire:
         output: OutputConfigParam = {"format": {"type": "json_schema", "schema": task.schema}}
-        effort = {"effort": self.effort} if self.effort else {}
-        fields: Wire = {"max_tokens": self.max_tokens, "output_config": {**output, **effort}}
-        if self.system:
-            system: TextBlockParam = {"type": "text", "text": self.system}
-            if len(self.system) >= _CACHEABLE_CHARACTERS:
+        effort = {"effort": self.generation.effort} if self.generation.effort else {}
+        fields: Wire = {
+            "max_tokens": self.generation.max_tokens,
+            "output_config": {**output, **effort},
+        }
+        if self.generation.system:
+            system: TextBlockParam = {"type": "text", "text": self.generation.system}
+            if len(self.generation.system) >= _CACHEABLE_CHARACTERS:
                 system["cache_control"] = {"type": "ephemeral"}
             fields["system"] = [system]
         if task.tools:
@@ -90,36 +77,40 @@ class Anthropic(Llm):
             fields |= {"tools": tools, "cache_control": {"type": "ephemeral"}}
         return fields
 
-    async def _take(self, plan: Plan, messages: list[bytes], deltas: DeltaBuffer | None) -> Turn:
+    async def take(
+        self, template: Template, messages: list[object], deltas: DeltaBuffer | None
+    ) -> Turn:
         paused = False
 
         def read(reply: Wire) -> Turn:
             nonlocal paused
             paused = reply["stop_reason"] == "pause_turn"
-            return self._read(reply)
+            return self.read(reply)
 
-        async def take(sent: list[bytes], pauses: int = 0) -> Turn:
-            turn = await self._send(plan.head(deltas), sent, read, deltas)
+        async def take(sent: list[object], pauses: int = 0) -> Turn:
+            turn = await self.send(
+                template.streaming if deltas else template.whole, sent, read, deltas
+            )
             if not paused:
                 return turn
             # A server-side tool from `extra_body` paused the turn. It goes on when it is sent back.
             if pauses == _MOST_PAUSES:
                 problem = f"the turn was still unfinished after {pauses} pauses"
-                raise BadReply(problem, provider=str(self._identity), usage=turn.usage)
+                raise BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
             if deltas:
                 deltas.void()
             return await continued(turn, sent, lambda longer: take(longer, pauses + 1))
 
         return await take(messages)
 
-    def _content(self, text: str, media: Sequence[Media]) -> object:
+    def content(self, text: str, media: Sequence[Media]) -> object:
         return parts(text, media, "text", _block)
 
-    def _results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
         blocks: list[Wire] = []
         for result in results:
             media = media_of(result)
-            content = self._content(result.text, media) if media else result.text
+            content = self.content(result.text, media) if media else result.text
             blocks.append(
                 {"type": "tool_result", "tool_use_id": result.call.id, "content": content}
             )
@@ -127,7 +118,7 @@ class Anthropic(Llm):
                 blocks[-1]["is_error"] = True
         return [{"role": "user", "content": blocks}]
 
-    def _read(self, reply: Wire) -> Turn:
+    def read(self, reply: Wire) -> Turn:
         usage = _usage(record(reply.get("usage")))
         _check_stop(reply, usage)
         output: list[str] = []
@@ -146,10 +137,10 @@ class Anthropic(Llm):
         raw: list[Wire] = [{"role": "assistant", "content": content}] if content else []
         return Turn("" if calls else "".join(output), tuple(calls), [*raw], usage)
 
-    def _assembly(self) -> StreamReader:
+    def stream_reader(self) -> StreamReader:
         return _MessageStream()
 
-    def _limits(self, need: Need) -> Iterator[str]:
+    def limits(self, need: Need, task: Task) -> Iterator[str]:
         if isinstance(need, Brief):
             for shape in need.output, *(tool.takes for tool in need.tools):
                 if shape.recursive_field:
@@ -157,10 +148,7 @@ class Anthropic(Llm):
                         f"takes no recursive schema, and {shape.recursive_field} refers back to "
                         "its own type: use a flat list with parent ids, or another provider"
                     )
-        yield from super()._limits(need)
-
-    def _task_limits(self, task: Task) -> Iterator[str]:
-        version = _VERSION.search(self.model)
+        version = _VERSION.search(self.settings.model)
         older = version is not None and (int(version[1]), int(version[2] or 0)) < (5, 6)
         if len(task.tools) > (most := 20 if older else 256):
             yield f"takes {most} strict tools at most, but got {len(task.tools)}: offer fewer"
@@ -176,6 +164,31 @@ class Anthropic(Llm):
                 f"takes 16 fields that are unions or may be None, but got {len(unions)}, from "
                 f"{unions[0]} to {unions[-1]}: have fewer, or use a model from version 5.6"
             )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anthropic(LlmProvider):
+    """Claude, as System Two or as an uncalibrated System One. It reads `ANTHROPIC_API_KEY`.
+
+    ```python
+    Runtime(system_two=Anthropic("claude-sonnet-5-6", effort="low"))
+    ```
+    """
+
+    service: ClassVar[Service] = Service(
+        name="anthropic",
+        path="/v1/messages",
+        base_url="https://api.anthropic.com",
+        base_url_variable="ANTHROPIC_BASE_URL",
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        sdk="anthropic",
+    )
+    dialect: ClassVar[type[Dialect]] = MessagesDialect
+
+    model: str = "claude-opus-5-6"
+    _: KW_ONLY
+    max_tokens: int | None = 32_000
+    """The most tokens of one reply, thinking included. This API always needs one."""
 
 
 class _MessageStream:

@@ -6,25 +6,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 from agentic.contracts import Image, Media
 from agentic.errors import BadRequest, Unavailable
 from agentic.providers.attachments import file_name, link, parts, quoted_text
-from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
-from agentic.providers.http.replies import DeltaBuffer, StreamReader
-from agentic.providers.http.settings import Service
-from agentic.providers.http.wire import Wire, encode, parse, record, text
-from agentic.providers.llm import (
-    Llm,
-    Plan,
+from agentic.providers.chat_format import function_tool
+from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.dialect import (
+    Dialect,
     Task,
+    Template,
     continued,
     flagged,
     media_of,
     messages_of,
 )
+from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
+from agentic.providers.http.replies import StreamReader
+from agentic.providers.http.target import Service, host_of
+from agentic.providers.http.wire import Wire, encode, parse, record, text
+from agentic.providers.llm import LlmProvider
 from agentic.providers.openai import usage_of
 from agentic.providers.schemas import BOUNDS, LENGTHS, Keywords, is_plain_regex
 from agentic.runtime.messages import ToolCall, ToolResult, Turn
@@ -35,75 +37,62 @@ _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 _GRAMMAR_REGEX = re.compile(r"\^(?:[^\\]|\\[.+*?()\[\]{}|])*\$")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class OpenAICompatible(Llm):
-    """A model on a server that speaks Chat Completions. It sends no key but `api_key`.
+class ChatDialect(Dialect):
+    """Chat Completions."""
 
-    ```python
-    Runtime(system_two=OpenAICompatible("qwen3", base_url="http://localhost:11434/v1"))
-    ```
-    """
-
-    service: ClassVar[Service] = Service("openai-compatible", "/chat/completions", sdk="openai")
-    _keywords: ClassVar[Keywords] = {
+    keywords: ClassVar[Keywords] = {
         **BOUNDS,
         **dict.fromkeys(LENGTHS, lambda length: length <= 1000),  # A grammar unrolls each one.
         "format": ("date-time", "time", "date", "uuid").__contains__,
         "pattern": lambda regex: is_plain_regex(regex) and bool(_GRAMMAR_REGEX.fullmatch(regex)),
     }
-    _system_role: ClassVar[str] = "system"
+    system_role: ClassVar[str] = "system"
 
-    def _shaping(self) -> dict[str, object]:
+    def shaping(self) -> dict[str, object]:
         # A model's name means what its server makes of it. Ports come and go.
-        return {**super()._shaping(), "host": self._host}
+        return {**super().shaping(), "host": self._host}
 
     @property
     def _host(self) -> str | None:
-        return urlsplit(self.base_url or str(getattr(self.client, "base_url", ""))).hostname
+        return host_of(self.settings.base_url or getattr(self.settings.client, "base_url", ""))
 
-    def _fields(self, task: Task) -> Wire:
+    def fields(self, task: Task) -> Wire:
         output = {"name": task.label, "schema": task.schema, "strict": True}
         return {**self._tuning(), "response_format": {"type": "json_schema", "json_schema": output}}
 
     def _tuning(self) -> Wire:
-        fields: Wire = {"max_tokens": self.max_tokens, "reasoning_effort": self.effort}
+        fields: Wire = {
+            "max_tokens": self.generation.max_tokens,
+            "reasoning_effort": self.generation.effort,
+        }
         if self._host == "openrouter.ai":
             fields["provider"] = {"require_parameters": True}  # Or a route may drop the schema.
         return {name: value for name, value in fields.items() if value}
 
-    def _prepare(self, task: Task) -> Plan:
-        fields = self._fields(task)
-        tools = [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": True,
-                },
-            }
-            for tool in task.tools
-        ]
-        return Plan(
-            self._head(fields),
-            self._head({**fields, "stream": True, "stream_options": {"include_usage": True}}),
+    def template(self, task: Task) -> Template:
+        fields = self.fields(task)
+        tools = [function_tool(t.name, t.description, t.schema, strict=True) for t in task.tools]
+        return Template(
+            self.request(fields),
+            self.request({**fields, "stream": True, "stream_options": {"include_usage": True}}),
             hint=f"Answer in JSON, to this schema:\n{encode(task.schema).decode()}",
-            tools_only=self._head({**self._tuning(), "tools": tools}) if tools else b"",
+            tools_only=self.request({**self._tuning(), "tools": tools}) if tools else None,
         )
 
-    async def _take(self, plan: Plan, messages: list[bytes], deltas: DeltaBuffer | None) -> Turn:
-        if not plan.tools_only:
-            return await super()._take(plan, messages, deltas)
+    async def take(
+        self, template: Template, messages: list[object], deltas: DeltaBuffer | None
+    ) -> Turn:
+        if not template.tools_only:
+            return await super().take(template, messages, deltas)
         # Under a schema these servers can't call a tool, and the model invents the result. So it
         # first has its tools and no schema, and when it calls none, the schema and no tools.
-        free = await self._send(plan.tools_only, messages, self._read)
+        free = await self.send(template.tools_only, messages, self.read)
         if free.calls:
             return free
-        asked = replace(free, raw=[*messages_of(free), {"role": "user", "content": plan.hint}])
-        return await continued(asked, messages, partial(super()._take, plan, deltas=deltas))
+        asked = replace(free, raw=[*messages_of(free), {"role": "user", "content": template.hint}])
+        return await continued(asked, messages, partial(super().take, template, deltas=deltas))
 
-    def _content(self, text: str, media: Sequence[Media]) -> object:
+    def content(self, text: str, media: Sequence[Media]) -> object:
         return parts(text, media, "text", self._part)
 
     def _part(self, medium: Media) -> Wire:
@@ -111,24 +100,24 @@ class OpenAICompatible(Llm):
             return {"type": "image_url", "image_url": {"url": link(medium)}}
         if medium.url:
             problem = "Chat Completions takes no document by URL: pass the document's bytes"
-            raise BadRequest(problem, provider=str(self._identity))
+            raise BadRequest(problem, provider=str(self.endpoint.identity))
         if (content := quoted_text(medium)) is not None:
             return {"type": "text", "text": content}
         return {"type": "file", "file": {"filename": file_name(medium), "file_data": link(medium)}}
 
-    def _results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
         messages: list[object] = [
             {"role": "tool", "tool_call_id": result.call.id, "content": flagged(result)}
             for result in results
         ]
         # A tool's message holds only text, so its media follow as the user's.
         return messages + [
-            self._user(f"These belong to the result of the call {result.call.id}.", media)
+            self.user(f"These belong to the result of the call {result.call.id}.", media)
             for result in results
             if (media := media_of(result))
         ]
 
-    def _read(self, reply: Wire) -> Turn:
+    def read(self, reply: Wire) -> Turn:
         usage = usage_of(record(reply.get("usage")), "prompt_tokens", "completion_tokens")
         choice = reply["choices"][0]
         _check_finish(choice, usage)
@@ -143,8 +132,21 @@ class OpenAICompatible(Llm):
         calls = tuple(_call(call) for call in said["tool_calls"])
         return Turn("", calls, [{**message, "tool_calls": said["tool_calls"]}], usage)
 
-    def _assembly(self) -> StreamReader:
+    def stream_reader(self) -> StreamReader:
         return _Chunks()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OpenAICompatible(LlmProvider):
+    """A model on a server that speaks Chat Completions. It sends no key but `api_key`.
+
+    ```python
+    Runtime(system_two=OpenAICompatible("qwen3", base_url="http://localhost:11434/v1"))
+    ```
+    """
+
+    service: ClassVar[Service] = Service("openai-compatible", "/chat/completions", sdk="openai")
+    dialect: ClassVar[type[Dialect]] = ChatDialect
 
 
 class _Chunks:

@@ -1,15 +1,14 @@
 """Picking providers from the keys that are set."""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dotenv import dotenv_values
 
+from agentic import providers
 from agentic.errors import ConfigError
-from agentic.providers.anthropic import Anthropic
-from agentic.providers.http.endpoint import HttpProvider
-from agentic.providers.jev import Jev
-from agentic.providers.openai import OpenAI
 from agentic.runtime.provider import SystemOne, SystemTwo
 
 
@@ -20,15 +19,15 @@ def models_from_env() -> tuple[SystemOne | None, SystemTwo | None]:
     copied into the environment. System Two is Claude, or else GPT. System One is Jev, or else that.
     """
     variables = environment()
-
-    def has_key(kind: type[HttpProvider]) -> bool:
-        return any(variables.get(name, "").strip() for name in kind.service.key_variables)
-
-    llm = next((kind(environment=variables) for kind in (Anthropic, OpenAI) if has_key(kind)), None)
-    if not has_key(Jev):
-        return llm, llm
-    model = variables.get("TYPESAFE_DEFAULT_MODEL", "").strip() or Jev.model
-    return Jev(model, environment=variables), llm
+    found: list[Any] = []  # What each can do is known only from its methods.
+    for name in providers.BUILT_IN.values():
+        kind = getattr(providers, name)
+        service = getattr(kind, "service", None)
+        if service and any(variables.get(key, "").strip() for key in service.key_variables):
+            model = variables.get(service.model_variable, "").strip() or kind.model
+            found.append(partial(kind, model, environment=variables))
+    llm = next((make() for make in found if hasattr(make.func, "turn")), None)
+    return next((make() for make in found if not hasattr(make.func, "turn")), llm), llm
 
 
 def environment() -> dict[str, str]:

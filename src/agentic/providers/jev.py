@@ -1,23 +1,23 @@
 """Jev, or any decision model behind `/v1/systemone`."""
 
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from hashlib import sha256
 from typing import ClassVar
-from urllib.parse import urlsplit
 
 from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, renamed
-from agentic.providers.http.endpoint import HttpProvider
+from agentic.providers.http.endpoint import Endpoint
 from agentic.providers.http.failures import refusal
-from agentic.providers.http.settings import Service
+from agentic.providers.http.settings import HttpSettings
+from agentic.providers.http.target import Service, host_of
 from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading
-from agentic.runtime.messages import Judgement, Verdict
+from agentic.runtime.messages import Judgement, ModelId, Verdict
 from agentic.runtime.odds import ROUNDING, adds_up
-from agentic.runtime.provider import Need
+from agentic.runtime.provider import Need, Provider
 from agentic.usage import Usage
 
 _MOST_OPTIONS = {"yes_no": 2, "choice": 255, "score": 10}
@@ -26,7 +26,7 @@ _ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Jev(HttpProvider):
+class Jev(HttpSettings, Provider):
     """TypeSafe's decision model, as System One. It reads `TYPESAFE_API_KEY` or `JEV_TOKEN`.
 
     ```python
@@ -42,12 +42,33 @@ class Jev(HttpProvider):
         base_url="https://api.typesafe.ai",
         base_url_variable="TYPESAFE_BASE_URL",
         key_variables=("TYPESAFE_API_KEY", "JEV_TOKEN"),
+        model_variable="TYPESAFE_DEFAULT_MODEL",
     )
 
     model: str = "jev-latest"
     _: KW_ONLY
     timeout: float = 60
     """Seconds to wait for a reply."""
+
+    _endpoint: Endpoint = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        other = _other_host(self.base_url)
+        service = replace(self.service, key_variables=()) if other else self.service
+        object.__setattr__(self, "_endpoint", Endpoint(service, self, {"host": other}))
+
+    def identify(self, need: Need) -> ModelId:
+        """The model, and every setting that can change its answers."""
+        return self._endpoint.identity
+
+    def faults(self, need: Need) -> Sequence[str]:
+        """A missing key, and whatever in `need` is past the provider's limits."""
+        return self._endpoint.faults(self._limits(need))
+
+    async def aclose(self) -> None:
+        """Close this event loop's connections, once the calls on them have ended."""
+        await self._endpoint.aclose()
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question of the request, in one call."""
@@ -59,24 +80,11 @@ class Jev(HttpProvider):
         }
         if shown.media:
             body["assets"] = self._assets(shown)
-        return await self._call(
-            encode(merged(body, self.extra_body)),
+        return await self._endpoint.call(
+            merged(body, self.extra_body),
             lambda reply: _verdict(questions, reply),
             headers=_ALLOW_IMAGES if shown.media else {},
         )
-
-    @property
-    def _other_host(self) -> str | None:
-        """The host in `base_url`, if that is not TypeSafe's."""
-        host = self.base_url and urlsplit(self.base_url).hostname
-        return None if host == "api.typesafe.ai" else host
-
-    @property
-    def _key_variables(self) -> tuple[str, ...]:
-        return () if self._other_host else self.service.key_variables
-
-    def _shaping(self) -> dict[str, object]:
-        return {"host": self._other_host}
 
     def _limits(self, need: Need) -> Iterator[str]:
         if isinstance(need, Brief):
@@ -97,11 +105,17 @@ class Jev(HttpProvider):
                 raise BadRequest(
                     "a decision model takes only the bytes of PNG and JPEG images, but got "
                     f"{'a URL' if medium.url else medium.media_type}: convert it, or ask an LLM",
-                    provider=str(self._identity),
+                    provider=str(self._endpoint.identity),
                 )
             asset = {"type": "image", "format": kind, "data_base64": encoded(medium)}
             assets[_placeholder(medium)] = asset
         return assets
+
+
+def _other_host(base_url: object) -> str | None:
+    """The host in `base_url`, if that is not TypeSafe's. `Endpoint` refuses what is no URL."""
+    host = host_of(base_url)
+    return None if host == "api.typesafe.ai" else host
 
 
 def _placeholder(image: Media) -> str:

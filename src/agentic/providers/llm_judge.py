@@ -66,7 +66,7 @@ def _reading(question: Question, odds: list[float]) -> Reading:
 
 @lru_cache(maxsize=1024)
 def judge_prompt(questions: tuple[Question, ...]) -> JudgePrompt:
-    """The poll that asks `questions`."""
+    """The prompt that asks `questions`."""
     numbered = {f"q{number}": question for number, question in enumerate(questions, 1)}
     wording = [_INSTRUCTION, *(_worded(name, question) for name, question in numbered.items())]
     schema = closed_object(

@@ -7,11 +7,13 @@ from typing import ClassVar
 from agentic.contracts import Image, Media
 from agentic.errors import BadReply, Truncated
 from agentic.providers.attachments import file_name, link, parts, quoted_text
+from agentic.providers.dialect import Dialect, Task, flagged, media_of
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.replies import StreamReader
-from agentic.providers.http.settings import Service
+from agentic.providers.http.settings import require
+from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, count, record, text
-from agentic.providers.llm import Llm, Task, flagged, media_of
+from agentic.providers.llm import LlmProvider
 from agentic.providers.schemas import (
     BOUNDS,
     FORMATS,
@@ -23,54 +25,39 @@ from agentic.providers.schemas import (
     is_plain_regex,
 )
 from agentic.runtime.messages import ToolCall, ToolResult, Turn
+from agentic.runtime.provider import Need
 from agentic.usage import Usage
 
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class OpenAI(Llm):
-    """GPT, as System Two or as an uncalibrated System One. It reads `OPENAI_API_KEY`.
+class ResponsesDialect(Dialect):
+    """The Responses API."""
 
-    ```python
-    Runtime(system_two=OpenAI("gpt-6-luna", effort="low"))
-    ```
-    """
-
-    service: ClassVar[Service] = Service(
-        name="openai",
-        path="/responses",
-        base_url="https://api.openai.com/v1",
-        base_url_variable="OPENAI_BASE_URL",
-        key_variables=("OPENAI_API_KEY",),
-        sdk="openai",
-    )
-    _keywords: ClassVar[Keywords] = {
+    keywords: ClassVar[Keywords] = {
         **BOUNDS,
         **dict.fromkeys(LENGTHS, always),
         "format": FORMATS.__contains__,
         "pattern": is_plain_regex,
     }
-    _messages_field: ClassVar[str] = "input"
-    _system_role: ClassVar[str] = "developer"  # Unlike `instructions`, such a message is cached.
+    messages_field: ClassVar[str] = "input"
+    system_role: ClassVar[str] = "developer"  # Unlike `instructions`, such a message is cached.
 
-    model: str = "gpt-6.2-sol"
-
-    def _own_headers(self) -> Mapping[str, str]:
+    def headers(self) -> Mapping[str, str]:
         headers: dict[str, str] = {}
         for name, variable in _ACCOUNT_HEADERS.items():
-            if value := self.environment.get(variable, "").strip():
-                self._require(value.isprintable(), f"{variable} to be one line")
+            if value := self.settings.environment.get(variable, "").strip():
+                require(self.settings, value.isprintable(), f"{variable} to be one line")
                 headers[name] = value
         return headers
 
-    def _fields(self, task: Task) -> Wire:
+    def fields(self, task: Task) -> Wire:
         output = {"type": "json_schema", "name": task.label, "schema": task.schema, "strict": True}
         fields: Wire = {"store": False, "text": {"format": output}}
-        if self.effort:
-            fields["reasoning"] = {"effort": self.effort}
-        if self.max_tokens:
-            fields["max_output_tokens"] = self.max_tokens
+        if self.generation.effort:
+            fields["reasoning"] = {"effort": self.generation.effort}
+        if self.generation.max_tokens:
+            fields["max_output_tokens"] = self.generation.max_tokens
         if task.tools:
             fields["tools"] = [
                 {
@@ -84,25 +71,25 @@ class OpenAI(Llm):
             ]
         return fields
 
-    def _content(self, text: str, media: Sequence[Media]) -> object:
+    def content(self, text: str, media: Sequence[Media]) -> object:
         return parts(text, media, "input_text", _part)
 
-    def _results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
         return [
             {
                 "type": "function_call_output",
                 "call_id": result.call.id,
-                "output": self._content(result.text, media) if media else flagged(result),
+                "output": self.content(result.text, media) if media else flagged(result),
             }
             for result in results
             for media in [media_of(result)]
         ]
 
-    def _read(self, reply: Wire) -> Turn:
+    def read(self, reply: Wire) -> Turn:
         usage = usage_of(record(reply.get("usage")), "input_tokens", "output_tokens")
         _check_status(reply, usage)
         # llama.cpp calls a reply complete even when the limit cut it off.
-        if self.max_tokens and usage.output_tokens >= self.max_tokens:
+        if self.generation.max_tokens and usage.output_tokens >= self.generation.max_tokens:
             raise truncation(usage)
         output = ""
         calls: list[ToolCall] = []
@@ -119,12 +106,34 @@ class OpenAI(Llm):
                     output = "".join(part["text"] for part in item["content"])
         return Turn("" if calls else output, tuple(calls), reply["output"], usage)
 
-    def _assembly(self) -> StreamReader:
+    def stream_reader(self) -> StreamReader:
         return _ResponseStream()
 
-    def _task_limits(self, task: Task) -> Iterator[str]:
+    def limits(self, need: Need, task: Task) -> Iterator[str]:
         for name, schema in task.schemas:
             yield from _schema_limits(name, schema)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OpenAI(LlmProvider):
+    """GPT, as System Two or as an uncalibrated System One. It reads `OPENAI_API_KEY`.
+
+    ```python
+    Runtime(system_two=OpenAI("gpt-6-luna", effort="low"))
+    ```
+    """
+
+    service: ClassVar[Service] = Service(
+        name="openai",
+        path="/responses",
+        base_url="https://api.openai.com/v1",
+        base_url_variable="OPENAI_BASE_URL",
+        key_variables=("OPENAI_API_KEY",),
+        sdk="openai",
+    )
+    dialect: ClassVar[type[Dialect]] = ResponsesDialect
+
+    model: str = "gpt-6.2-sol"
 
 
 class _ResponseStream:

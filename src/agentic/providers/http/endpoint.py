@@ -5,22 +5,20 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar, cast
-from urllib.parse import parse_qsl, urlsplit
 
 from agentic.errors import BadKey, ConfigError, ProviderError, Unavailable
+from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.http import replies
 from agentic.providers.http.failures import Failure
-from agentic.providers.http.replies import DeltaBuffer, Response, Sender, StreamReader
+from agentic.providers.http.replies import Response, Sender, StreamReader
 from agentic.providers.http.retries import RetryPolicy, Throttle
-from agentic.providers.http.settings import FEATURE_HEADERS, Settings
-from agentic.providers.http.wire import MISREAD, Wire
-from agentic.runtime.messages import Judgement, ModelId, Turn, Verdict
-from agentic.runtime.provider import Need, Provider
+from agentic.providers.http.settings import FEATURE_HEADERS, HttpSettings
+from agentic.providers.http.target import Service, Target
+from agentic.providers.http.wire import MISREAD, Wire, encode
+from agentic.runtime.messages import ModelId, Turn, Verdict
 from agentic.usage import Usage
 
 if TYPE_CHECKING:
@@ -36,10 +34,6 @@ _COMMON_HEADERS = {
     "user-agent": "typed-agentic",
 }
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-typesafe-request-id", "x-amzn-requestid")
-_SDK_SECRETS = ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token")
-_OPEN_HEADERS = (*FEATURE_HEADERS, "accept", "connection", "content-", "user-agent", "x-stainless")
-_LONGEST_MESSAGE = 1000
-_SHORTEST_SECRET = 8  # Below this it is a stand-in, such as "none", that real words contain.
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,24 +44,34 @@ class Stream:
     deltas: DeltaBuffer
 
 
-class HttpProvider(Settings, Provider, ABC):
-    """A provider behind an HTTP API."""
+class Endpoint:
+    """Sends one provider's requests: its connections, its caps and its retries."""
 
-    @abstractmethod
-    async def answer(self, request: Judgement, /) -> Verdict:
-        """Answer every question of the request."""
-
-    def identify(self, need: Need) -> ModelId:
+    def __init__(
+        self,
+        service: Service,
+        settings: HttpSettings,
+        shaping: Mapping[str, object],
+        own_headers: Callable[[], Mapping[str, str]] = dict[str, str],
+    ) -> None:
+        """`shaping` has the provider's own settings that can change an answer."""
+        self._target, self._settings = Target(service, settings), settings
+        self._own_headers = own_headers
+        self._senders: dict[str, Sender] = {}
+        self._throttle = Throttle(settings.concurrency, settings.rate)
+        features = {k: v for k, v in settings.headers.items() if k.startswith(FEATURE_HEADERS)}
+        shaping = {**shaping, "headers": features, "extra_body": settings.extra_body}
+        chosen = json.dumps({name: it for name, it in shaping.items() if it}, sort_keys=True)
+        self.identity: ModelId = ModelId(service.name, settings.model, chosen)
         """The model, and every setting that can change its answers."""
-        return self._identity
 
-    def faults(self, need: Need) -> Sequence[str]:
-        """A missing key, and whatever in `need` is past the provider's limits."""
-        found = [f"{self} {problem}" for problem in self._limits(need)]
+    def faults(self, excesses: Iterable[str]) -> list[str]:
+        """The provider's own `excesses`, each a sentence with no subject, and a missing key."""
+        found = [f"{self._settings} {problem}" for problem in excesses]
         try:
-            if not self._official:
-                self._key()
-                self._url()
+            if not self._target.is_official:
+                self._target.key()
+                self._target.url()
         except ConfigError as error:
             found.append(str(error))
         return found
@@ -77,28 +81,17 @@ class HttpProvider(Settings, Provider, ABC):
         for sender in list(self._senders.values()):
             await sender.aclose()
 
-    @abstractmethod
-    def _limits(self, need: Need) -> Iterator[str]:
-        """Each way in which `need` asks too much, as a sentence without its subject."""
-
-    def _shaping(self) -> dict[str, object]:
-        """The provider's own settings that can change an answer."""
-        return {}
-
-    def _own_headers(self) -> Mapping[str, str]:
-        """What the API wants with every request, besides the key."""
-        return {}
-
-    async def _call(
+    async def call(
         self,
-        body: bytes,
+        request: Wire,
         read: Callable[[Wire], Reply],
         stream: Stream | None = None,
         headers: Mapping[str, str] = {},
     ) -> Reply:
-        """Send `body` until `read` accepts a reply, or the retry policy gives up."""
-        sender = self._senders.get(self._base_url()) or await self._connect()
-        policy = RetryPolicy(self.retries, self.backoff, self._throttle)
+        """Send `request` until `read` accepts a reply, or the retry policy gives up."""
+        body = encode(request)
+        sender = self._senders.get(self._target.base_url()) or await self._connect()
+        policy = RetryPolicy(self._settings.retries, self._settings.backoff, self._throttle)
         billed: Usage | None = None
         while True:
             async with self._throttle:
@@ -129,12 +122,12 @@ class HttpProvider(Settings, Provider, ABC):
         headers: Mapping[str, str],
     ) -> Reply | Failure:
         response: Response | None = None
-        deadline = asyncio.timeout(self.timeout)
+        deadline = asyncio.timeout(timeout := self._settings.timeout)
         try:
             async with deadline, sender.post(body, self._all_headers(headers)) as response:
                 if stream and replies.is_stream(response):
                     reply = await replies.streamed(
-                        response, stream.reader(), stream.deltas, deadline, self.timeout
+                        response, stream.reader(), stream.deltas, deadline, timeout
                     )
                 else:
                     reply = await replies.whole(response)
@@ -145,7 +138,7 @@ class HttpProvider(Settings, Provider, ABC):
         except TimeoutError:
             if not deadline.expired():
                 raise
-            problem = f"no reply came in {self.timeout:g} s; raise `timeout` if it needs longer"
+            problem = f"no reply came in {timeout:g} s; raise `timeout` if it needs longer"
             failure = Failure(Unavailable, problem, transient=True, timed_out=True)
         except Failure as caught:
             failure = caught
@@ -155,76 +148,48 @@ class HttpProvider(Settings, Provider, ABC):
         return failure
 
     def _all_headers(self, more: Mapping[str, str]) -> dict[str, str]:
-        if self._official:
-            return {**more, **self.headers}
-        headers = {**_COMMON_HEADERS, **self._own_headers(), **more, **self.headers}
-        if key := self._key():
+        if self._target.is_official:
+            return {**more, **self._settings.headers}
+        headers = {**_COMMON_HEADERS, **self._own_headers(), **more, **self._settings.headers}
+        if key := self._target.key():
             headers["authorization"] = f"Bearer {key}"
         return headers
 
     async def _connect(self) -> Sender:
-        self._key()
+        self._target.key()
         # The first use imports the HTTP libraries and loads certificates, which would stall a loop.
-        return self._senders.setdefault(self._base_url(), await asyncio.to_thread(self._sender))
+        return self._senders.setdefault(
+            self._target.base_url(), await asyncio.to_thread(self._sender)
+        )
 
     def _sender(self) -> Sender:
-        if self.client is None:
+        if self._settings.client is None:
             from agentic.providers.http.connections import Pooled
 
-            return Pooled(self._url())
+            return Pooled(self._target.url())
         from agentic.providers.http.clients import OfficialClient, OwnClient
 
-        if self._official:
-            return OfficialClient(self.client, self.service.sdk, self.service.path)
+        if self._target.is_official:
+            return OfficialClient(
+                self._settings.client, self._target.service.sdk, self._target.service.path
+            )
         # Construction checked that any other client is httpx's.
-        return OwnClient(cast("httpx.AsyncClient", self.client), self._url())
+        return OwnClient(cast("httpx.AsyncClient", self._settings.client), self._target.url())
 
     def _error(self, failure: Failure, attempts: int) -> ProviderError:
-        message = self._harmless(failure.message)
-        if failure.kind is BadKey and not self._official:
-            given = self.api_key is not None or not self._key_variables
-            message += f"; check {'`api_key`' if given else ' or '.join(self._key_variables)}"
+        message = self._target.redacted(failure.message)
+        if failure.kind is BadKey and not self._target.is_official:
+            variables = self._target.service.key_variables
+            given = self._settings.api_key is not None or not variables
+            message += f"; check {'`api_key`' if given else ' or '.join(variables)}"
         if failure.wait:
             message += f"; the server asks for a wait of {failure.wait:g} s"
         if attempts > 1:
             message += f"; tried {attempts} times"
         return failure.kind(
             message,
-            provider=str(self._identity),
+            provider=str(self.identity),
             status=failure.status,
-            request_id=failure.request_id and self._harmless(failure.request_id),
+            request_id=failure.request_id and self._target.redacted(failure.request_id),
             usage=failure.usage,
         )
-
-    def _harmless(self, quoted: str) -> str:
-        """A server's words as one short printable line, without any credential that they echo."""
-        for secret in self._credentials():
-            if isinstance(secret, str) and len(secret) >= _SHORTEST_SECRET:
-                quoted = quoted.replace(secret, "[secret]")
-        line = " ".join(quoted[:_LONGEST_MESSAGE].split())
-        return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-
-    def _credentials(self) -> Iterator[object]:
-        """All that may be one: the key, and what is in the query and the headers."""
-        query = urlsplit(self._base_url()).query
-        yield from (self._key(), query, *(value for _, value in parse_qsl(query)))
-        yield from (getattr(self.client, name, "") for name in _SDK_SECRETS)
-        own = getattr(self.client, "default_headers" if self._official else "headers", {})
-        for name, value in *self.headers.items(), *own.items():
-            if isinstance(value, str) and not name.lower().startswith(_OPEN_HEADERS):
-                yield from (value, value.rpartition(" ")[2])
-
-    @cached_property
-    def _identity(self) -> ModelId:
-        features = {k: v for k, v in self.headers.items() if k.startswith(FEATURE_HEADERS)}
-        settings = {**self._shaping(), "headers": features, "extra_body": self.extra_body}
-        chosen = {name: value for name, value in settings.items() if value}
-        return ModelId(self.service.name, self.model, json.dumps(chosen, sort_keys=True))
-
-    @cached_property
-    def _senders(self) -> dict[str, Sender]:
-        return {}
-
-    @cached_property
-    def _throttle(self) -> Throttle:
-        return Throttle(self.concurrency, self.rate)

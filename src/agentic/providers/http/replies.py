@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
 from typing import Protocol
 
 from agentic.errors import BadReply
+from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.http.failures import Failure, excerpt, rejection, reported
 from agentic.providers.http.wire import MISREAD, Wire, parse
-from agentic.runtime.cancellation import wait_shielded
-from agentic.runtime.messages import Listener, Turn
 
 CONNECT_TIMEOUT = 10
 MAX_REPLY_BYTES = 64 * 2**20
@@ -46,58 +45,6 @@ class StreamReader(Protocol):
     def reply(self) -> Wire:
         """The whole reply, once the stream has ended."""
         ...
-
-
-class DeltaBuffer:
-    """Keeps a listener's view of one turn true.
-
-    The reply is read as fast as it comes, and what the listener has yet to hear waits here. So a
-    slow reader holds no connection, and none of the provider's slots, which other runs share.
-    """
-
-    def __init__(self) -> None:
-        self._written: list[str] = []
-        self._news: asyncio.Queue[str | None] = asyncio.Queue()
-        """Deltas, with an empty one to void those before it, and `None` at the end."""
-
-    def write(self, delta: str) -> None:
-        if delta:
-            self._written.append(delta)
-            self._news.put_nowait(delta)
-
-    def void(self) -> None:
-        if self._written:
-            self._written.clear()
-            self._news.put_nowait("")
-
-    async def tell(self, listener: Listener, call: Coroutine[object, object, Turn]) -> Turn:
-        """Run `call`, which writes here, and leave `listener` with exactly its turn's text."""
-        ended = asyncio.Event()
-
-        def end(task: asyncio.Task[Turn]) -> None:
-            if not (task.cancelled() or task.exception()):
-                self._settle(task.result().text)
-            self._news.put_nowait(None)
-            ended.set()
-
-        task = asyncio.create_task(call)
-        task.add_done_callback(end)
-        try:
-            while (delta := await self._news.get()) is not None:
-                if delta:
-                    await listener.write(delta)
-                else:
-                    listener.void()
-        except BaseException:
-            task.cancel()
-            await wait_shielded(ended, task.cancel)
-            raise
-        return task.result()
-
-    def _settle(self, output: str) -> None:
-        if "".join(self._written) != output:
-            self.void()
-            self.write(output)
 
 
 async def whole(response: Response) -> Wire:

@@ -28,7 +28,7 @@ def parse(data: bytes | str) -> Wire | None:
 
 
 def encode(value: object) -> bytes:
-    """Part of a request, as JSON."""
+    """A request, or a part of one, as JSON."""
     try:
         return to_json(value)
     except PydanticSerializationError as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from agentic.contracts import Json
 from agentic.flow.nodes import ToolSpec
+from agentic.providers.chat_format import function_tool
 from agentic.runtime.messages import Conversation
 
 
@@ -46,14 +47,4 @@ def _history(conversation: Conversation) -> Iterator[Json]:
 
 def signatures(tools: Sequence[ToolSpec]) -> list[Json]:
     """The tools, in the form that chat templates read."""
-    return [
-        {
-            "type": "function",
-            "function": {
-                "name": t.name,
-                "description": t.description,
-                "parameters": t.takes.schema,
-            },
-        }
-        for t in tools
-    ]
+    return [function_tool(t.name, t.description, t.takes.schema) for t in tools]

@@ -10,6 +10,7 @@ from pathlib import Path
 from agentic.contracts import Json, Shown
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
 from agentic.flow.nodes import Brief
+from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.local.chat import DraftSettings, messages, signatures
 from agentic.providers.local.source import Source, source_faults, source_of
 from agentic.providers.local.statements import statements
@@ -80,7 +81,10 @@ class Local(Provider):
                 from agentic.providers.local.drafting import chat_models
             return chat_models.get(self._model, caller).turn(conversation, self._settings, caller)
 
-        return await work(job, conversation.listener)
+        if conversation.listener is None:
+            return await work(job)
+        deltas = DeltaBuffer()
+        return await deltas.tell(conversation.listener, work(job, deltas.write))
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer the questions of a judgement."""

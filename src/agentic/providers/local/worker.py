@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
 from agentic.runtime.cancellation import wait_shielded
-from agentic.runtime.messages import Listener
 from agentic.runtime.threads import submit
 
 A = TypeVar("A")
@@ -23,7 +22,7 @@ class Abandoned(Exception):
 
 
 class Caller:
-    """A job's line to the task that waits for it."""
+    """How a job reaches the task that waits for it."""
 
     def __init__(self, say: Callable[[str], object]) -> None:
         self.say: Callable[[str], object] = say
@@ -65,28 +64,21 @@ class _Thread:
 _THREAD = _Thread()
 
 
-async def work(job: Job[A], listener: Listener | None = None) -> A:
-    """Run `job` in its turn. If the wait ends early, the job has stopped by the time it does."""
-    loop = asyncio.get_running_loop()
-    # A reply has a limit on its length, so a slow reader can wait here and not hold up the model.
-    deltas: asyncio.Queue[str | None] = asyncio.Queue()
-    caller = Caller(lambda delta: loop.call_soon_threadsafe(deltas.put_nowait, delta))
-    ended = asyncio.Event()
+async def work(job: Job[A], say: Callable[[str], object] = lambda _: None) -> A:
+    """Run `job` in its turn. If the wait ends early, the job has stopped by the time it does.
 
-    def end() -> None:
-        ended.set()
-        deltas.put_nowait(None)
+    What the job says is passed to `say` on the event loop.
+    """
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    caller = Caller(lambda delta: loop.call_soon_threadsafe(say, delta))
+
+    def abandon() -> None:
+        caller.gone = True
+        call.cancel()
 
     with _THREAD.use() as thread:
         call = submit(thread.submit, lambda: job(caller))
-        call.add_done_callback(lambda _: loop.call_soon_threadsafe(end))
-        try:
-            while (delta := await deltas.get()) is not None:
-                if listener is not None:
-                    await listener.write(delta)
-        except BaseException:
-            caller.gone = True
-            call.cancel()
-            await wait_shielded(ended, call.cancel)
-            raise
+        call.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
+        if cancellation := await wait_shielded(ended, abandon):
+            raise cancellation
         return call.result()

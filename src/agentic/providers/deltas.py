@@ -1,0 +1,61 @@
+"""Passing a reply's text on to a listener, without letting a slow one hold up the model."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+
+from agentic.runtime.cancellation import wait_shielded
+from agentic.runtime.messages import Listener, Turn
+
+
+class DeltaBuffer:
+    """Queues one turn's deltas for its listener, who ends up with exactly the turn's text.
+
+    The reply is read as fast as it comes, and what the listener has yet to hear waits here. So a
+    slow reader holds no connection, and none of the provider's slots, which other runs share.
+    """
+
+    def __init__(self) -> None:
+        self._written: list[str] = []
+        self._news: asyncio.Queue[str | None] = asyncio.Queue()
+        """Deltas, with an empty one to void those before it, and `None` at the end."""
+
+    def write(self, delta: str) -> None:
+        if delta:
+            self._written.append(delta)
+            self._news.put_nowait(delta)
+
+    def void(self) -> None:
+        if self._written:
+            self._written.clear()
+            self._news.put_nowait("")
+
+    async def tell(self, listener: Listener, call: Coroutine[object, object, Turn]) -> Turn:
+        """Run `call`, which writes here, and leave `listener` with exactly its turn's text."""
+        ended = asyncio.Event()
+
+        def end(task: asyncio.Task[Turn]) -> None:
+            if not (task.cancelled() or task.exception()):
+                self._settle(task.result().text)
+            self._news.put_nowait(None)
+            ended.set()
+
+        task = asyncio.create_task(call)
+        task.add_done_callback(end)
+        try:
+            while (delta := await self._news.get()) is not None:
+                if delta:
+                    await listener.write(delta)
+                else:
+                    listener.void()
+        except BaseException:
+            task.cancel()
+            await wait_shielded(ended, task.cancel)
+            raise
+        return task.result()
+
+    def _settle(self, output: str) -> None:
+        if "".join(self._written) != output:
+            self.void()
+            self.write(output)

@@ -1,0 +1,172 @@
+"""What each LLM API must say for itself: how a request is written, and how a reply is read."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+from agentic.contracts import Json, Media
+from agentic.errors import ProviderError
+from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.http.endpoint import Endpoint, Stream
+from agentic.providers.http.replies import StreamReader
+from agentic.providers.http.settings import HttpSettings
+from agentic.providers.http.target import Service
+from agentic.providers.http.wire import Wire, merged
+from agentic.providers.schemas import Keywords
+from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.provider import Need
+from agentic.usage import Usage
+
+
+class Generation(NamedTuple):
+    """The settings that only an LLM has."""
+
+    system: str
+    effort: str | None
+    max_tokens: int | None
+
+
+@dataclass(frozen=True)
+class Function:
+    """A tool, with its schema trimmed."""
+
+    name: str
+    description: str
+    schema: Wire
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a draft or a judgement asks for, with its schemas trimmed."""
+
+    name: str
+    schema: Wire
+    tools: tuple[Function, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """The name, in the alphabet that OpenAI allows."""
+        return re.sub(r"[^a-zA-Z0-9_-]+", "_", self.name).strip("_")[:64] or "output"
+
+    @property
+    def schemas(self) -> list[tuple[str, Wire]]:
+        """Every schema of the request, with the name that an error gives it."""
+        return [(self.name, self.schema), *((tool.name, tool.schema) for tool in self.tools)]
+
+
+@dataclass(frozen=True)
+class Template:
+    """The requests of one task, but for their messages."""
+
+    whole: Wire
+    streaming: Wire
+    hint: str = ""
+    """Follows the prompt, for a server that doesn't show the model its schema."""
+    tools_only: Wire | None = None
+    """For a server that can't take tools and a schema in one request."""
+
+
+class Dialect(ABC):
+    """One API, as one provider's settings use it. `Turn.raw` is the messages that a turn added."""
+
+    keywords: ClassVar[Keywords]
+    messages_field: ClassVar[str] = "messages"
+    system_role: ClassVar[str] = ""
+    """The role of the system prompt's message, if it is one."""
+
+    def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
+        self.settings: HttpSettings = settings
+        self.generation: Generation = generation
+        self.endpoint: Endpoint = Endpoint(service, settings, self.shaping(), self.headers)
+
+    @abstractmethod
+    def fields(self, task: Task) -> Wire:
+        """A request for `task`, but for its model and its messages."""
+
+    @abstractmethod
+    def content(self, text: str, media: Sequence[Media]) -> object:
+        """The content of a user's message that has attachments."""
+
+    @abstractmethod
+    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+        """The messages that answer a turn's tool calls."""
+
+    @abstractmethod
+    def read(self, reply: Wire) -> Turn:
+        """The turn in a reply. Raises `Failure` if it isn't whole."""
+
+    @abstractmethod
+    def stream_reader(self) -> StreamReader:
+        """A reader for one stream."""
+
+    def shaping(self) -> Mapping[str, object]:
+        """The settings that can change an answer, besides `extra_body` and feature headers."""
+        return self.generation._asdict()
+
+    def headers(self) -> Mapping[str, str]:
+        """What the API wants with every request, besides the key."""
+        return {}
+
+    def limits(self, need: Need, task: Task) -> Iterator[str]:
+        """Each way in which a step asks too much, as a sentence without its subject."""
+        return iter(())
+
+    def template(self, task: Task) -> Template:
+        """What every request for `task` has."""
+        fields = self.fields(task)
+        return Template(self.request(fields), self.request({**fields, "stream": True}))
+
+    async def take(
+        self, template: Template, messages: list[object], deltas: DeltaBuffer | None
+    ) -> Turn:
+        """One turn, which streams if anyone listens. Some APIs need several requests for one."""
+        request = template.streaming if deltas else template.whole
+        return await self.send(request, messages, self.read, deltas)
+
+    def request(self, fields: Wire) -> Wire:
+        """`fields` with the model, and with `extra_body` laid over them."""
+        return merged({"model": self.settings.model, **fields}, self.settings.extra_body)
+
+    def user(self, text: str, media: Sequence[Media] = ()) -> object:
+        """A user's message."""
+        return {"role": "user", "content": self.content(text, media) if media else text}
+
+    def send(
+        self,
+        request: Wire,
+        messages: list[object],
+        read: Callable[[Wire], Turn],
+        deltas: DeltaBuffer | None = None,
+    ) -> Awaitable[Turn]:
+        """Make one request."""
+        stream = Stream(self.stream_reader, deltas) if deltas else None
+        return self.endpoint.call({**request, self.messages_field: messages}, read, stream)
+
+
+async def continued(
+    start: Turn, messages: list[object], take: Callable[[list[object]], Awaitable[Turn]]
+) -> Turn:
+    """One turn out of two requests: `start`, which answered `messages`, and what `take` adds."""
+    try:
+        end = await take([*messages, *messages_of(start)])
+    except ProviderError as error:
+        error.usage = start.usage + (error.usage or Usage())
+        raise
+    return replace(end, raw=[*messages_of(start), *messages_of(end)], usage=start.usage + end.usage)
+
+
+def messages_of(turn: Turn) -> Sequence[Json]:
+    """The messages that one of an LLM's own turns added."""
+    return turn.raw if isinstance(turn.raw, list) else ()
+
+
+def media_of(result: ToolResult) -> Sequence[Media]:
+    """The images and documents in a tool's output."""
+    return () if isinstance(result.content, str) else result.content.media
+
+
+def flagged(result: ToolResult) -> str:
+    """A result's text, for an API that has no flag for a call that was turned down."""
+    return f"Error: {result.text}" if result.failed else result.text
