@@ -136,11 +136,11 @@ async def ask(session: aiohttp.ClientSession, serial: int, usual: float) -> str:
     expected = f"#{serial}: {item(customer, number)}"
     # Some leave at any moment. Others leave an answer that stalls, which only that can end.
     stalls = bool(leaves and streams and chance.random() < 0.5)
-    patience = chance.uniform(0, usual) if leaves and not stalls else None
+    gives_up_after = chance.uniform(0, usual) if leaves and not stalls else None
     question = {"text": f"#{serial}: where is order {number}? {STALL * stalls}"}
     try:
         async with (
-            asyncio.timeout(patience),
+            asyncio.timeout(gives_up_after),
             session.post(path, json=question) as response,
         ):
             if response.status != 200:

@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from agentic.cli import main
+from tests.runtime import cli_runner
 
 PEN = '{"item": "pen", "count": 3}'
 PACKED = {"item": "PEN", "count": 3, "due": "2030-01-01"}
@@ -28,7 +27,7 @@ def project(tmp_path, monkeypatch):
 
 
 def agentic(command, stdin=None):
-    return CliRunner().invoke(main, command, input=stdin, catch_exceptions=False)
+    return cli_runner.invoke(command, input=stdin, catch_exceptions=False)
 
 
 def output(command, stdin=None):

@@ -28,7 +28,7 @@ def modernised(core: Core) -> Core:
     """`core` as pydantic 2.14 would give it. What lies inside it is left as it is."""
     if not _IS_OLD:
         return core
-    kept = {key: core[key] for key in ("ref", "metadata", "serialization") if key in core}
+    kept: Core = {key: core[key] for key in ("ref", "metadata", "serialization") if key in core}
     if _is_named_tuple(core):
         fields = [
             {"name": each["name"], "schema": each["schema"], "validation_alias": each.get("alias")}
@@ -120,7 +120,7 @@ def _nothing_prebuilt(core: Core) -> Generator[None]:
     with _hiding:
         named = (each.get("cls") for each in _schemas_in(core))
         classes: set[Any] = {cls for cls in named if inspect.isclass(cls)}
-        hidden = [cls for cls in classes if vars(cls).get("__pydantic_complete__")]
+        hidden = [cls for cls in classes if cls.__dict__.get("__pydantic_complete__")]
         try:
             for cls in hidden:
                 cls.__pydantic_complete__ = False

@@ -162,6 +162,10 @@ class _Hider:
             self.hide(item, shared + [row[i] for row in rows if i < len(row)] or [UNKNOWN], passed)
             for i, item in enumerate(value)
         ]
+        for case in fitting:
+            # A NamedTuple's own class hides the same when it is shown.
+            if case.layout and not issubclass(cls, case.cls):
+                items = _masked(case.layout, items)
         if UNKNOWN in shared and len(items) == 2 and cls is tuple and type(items[0]) is str:
             entry = self.hide(dict([value]), [UNKNOWN], passed)  # as from `dict.items`
             if type(entry) is Redacted:
@@ -176,6 +180,8 @@ class _Hider:
     ) -> Any:
         cls: type[Any] = value.__class__
         own = own_type(cls).cases[0]
+        if self._for_serializer and tuple in cls.__mro__ and layout_of(cls).excludes:
+            value = cls._make(_masked(layout_of(cls), value))
         named = [
             c for c in cases if c.layout and generic_origin(c.cls) in cls.__mro__ and c is not own
         ]
@@ -241,6 +247,12 @@ class _Hider:
     def serializes(self, case: DeclaredMember, name: str) -> bool:
         is_due = not self._for_serializer and is_typeddict(case.cls)
         return is_due and name in layout_of(case.cls).self_serialized
+
+
+def _masked(layout: Layout, items: Iterable[object]) -> list[object]:
+    """A NamedTuple's items less the excluded ones. Pydantic writes them all, by position."""
+    pairs = zip(layout.specs.values(), items, strict=True)
+    return [SecretStr("excluded") if spec.hides(item) else item for spec, item in pairs]
 
 
 def _differ(items: Iterable[object], others: Iterable[object]) -> bool:

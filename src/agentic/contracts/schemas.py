@@ -118,7 +118,8 @@ class _SchemaWriter:
             hooked += [dict(node.hooked)] if node.hooked and self.hooks else []
             node = node.inner
         if self.explicit:
-            schema = self.schema(node, tag) | keywords | keywords.get(UNCHECKED, {})
+            unchecked: Schema = keywords.get(UNCHECKED, {})
+            schema = self.schema(node, tag) | keywords | unchecked
             return schema | {"allOf": [*schema.get("allOf", ()), *hooked]}
         if isinstance(text := bare(node), JsonText):
             # Its bounds are on the data, and not on the string.

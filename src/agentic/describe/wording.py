@@ -22,7 +22,7 @@ def only_glue(part: Part) -> bool:
 
 def shown(part: Part) -> list[Part]:
     """The children to show. Glue is hidden, unless it is all that a branch or a body does."""
-    work = [child for child in part.children if not is_glue(child)]
+    work: list[Part] = [child for child in part.children if not is_glue(child)]
     return work or [child for child in part.children if child.kind != "wrap"]
 
 

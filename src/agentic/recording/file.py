@@ -129,11 +129,12 @@ class RecordingFile:
     def _lock(self) -> "BaseFileLock":
         from filelock import FileLock  # Only recording pays for the import.
 
-        return FileLock(lock_path(self.path), timeout=_LOCK_SECONDS, poll_interval=0.002)
+        return FileLock(lock_path(self.path), timeout=_LOCK_SECONDS)
 
     @contextmanager
     def _locked(self) -> Generator[None]:
-        with self._reporting("written"), self._lock:  # The lock makes the folder, too.
+        # The lock makes the folder, too.
+        with self._reporting("written"), self._lock.acquire(poll_interval=0.002):
             yield
 
     @contextmanager

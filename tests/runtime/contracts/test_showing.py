@@ -170,6 +170,30 @@ def test_nothing_that_a_type_hides_is_shown():
     assert text.count("hidden") == 5
 
 
+def test_a_named_tuples_excluded_field_stays_hidden_where_pydantic_writes_the_tuple():
+    class Login(NamedTuple):
+        user: str
+        password: Annotated[str, Field(exclude=True)]
+
+    class Shortened(BaseModel):
+        logins: Annotated[list[Login], PlainSerializer(lambda logins: logins[:1])]
+
+    class Whole(BaseModel):
+        login: Login
+
+        @model_serializer(mode="wrap")
+        def unchanged(self, write):
+            return write(self)
+
+    class Beside(BaseModel):
+        pair: tuple[Login, Annotated[str, PlainSerializer(str.upper)]]
+
+    login = Login("ann", "s3cret")
+    for record in Shortened(logins=[login]), Whole(login=login), Beside(pair=(login, "x")):
+        for text in show(record).text, plain_of(type(record)).dump(record).decode():
+            assert "ann" in text and "s3cret" not in text
+
+
 def test_sets_give_the_same_bytes_under_any_hash_seed():
     script = (
         "from tests.runtime.contracts.samples import *; from agentic.contracts import *;"

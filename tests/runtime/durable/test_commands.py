@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from agentic.cli import main
+from tests.runtime import cli_runner
 
 EXAMPLE = Path(__file__).parents[3] / "examples/refund_approval.py"
 
@@ -19,7 +18,7 @@ def runs(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def invoke(command, *arguments, name="refunds"):
-        return CliRunner().invoke(main, ["runs", command, f"refunding.py:{name}", *arguments])
+        return cli_runner.invoke(["runs", command, f"refunding.py:{name}", *arguments])
 
     yield invoke
     sys.modules.pop("refunding", None)

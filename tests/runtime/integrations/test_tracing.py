@@ -121,6 +121,10 @@ async def test_a_run_is_one_span_under_the_callers_and_nests_as_the_flow_does(tr
     assert {span.status.status_code for span in traces.spans} == {StatusCode.UNSET}
 
 
+@pytest.mark.skipif(
+    not hasattr(gen_ai_attributes, "GEN_AI_USAGE_CACHE_READ_INPUT_TOKENS"),
+    reason="the installed conventions are older than those that we follow",
+)
 async def test_attributes_are_spelt_as_the_conventions_spell_them(traces):
     runtime = traces.runtime(content=True, system_one=always_yes(), system_two=researcher())
     await runtime.run(research.named("research"), "x")

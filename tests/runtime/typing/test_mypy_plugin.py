@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 OURS, PYDANTIC = "agentic.mypy_plugin", "pydantic.mypy"
 MISTAKES = "miswired_flows.py", "beyond_types.py"
+_NO_RULES = "from mypy.plugin import Plugin\ndef plugin(version): return Plugin"
 _SECONDS = count(int(time()))
 
 
@@ -188,3 +189,21 @@ def test_deeply_nested_lambdas_are_checked(tmp_path, mypy):
         measure.nested(30) + "from agentic import identity\nflow >> identity(str)",
     )
     assert [error.message for error in mypy()] == ["This step takes str, but gets int"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del mypy.checkexpr.has_erased_component",
+        "import agentic.mypy_plugin.rules as rules\n"
+        "rules.signature_hook = rules.result_hook = lambda name: lambda ctx: ctx.gone",
+    ],
+    ids=["a name is gone", "every rule fails"],
+)
+def test_a_mypy_with_other_internals_gives_its_own_verdict(tmp_path, change):
+    write(tmp_path / "other_mypy.py", f"import mypy.checkexpr\n{change}\n{_NO_RULES}")
+    checkers.configure(tmp_path, ["other_mypy.py", OURS])
+    source = "from agentic import *\ndef f(x: str) -> str: return x\nidentity(int) >> arr(f)"
+    write(tmp_path / "flow.py", source)
+    (error,) = checkers.mypy("flow.py", cwd=tmp_path)
+    assert error.line == 3 and not error.code.startswith("agentic-")

@@ -6,7 +6,7 @@ from agentic import Limits, draft, each, identity, judge, tool, yes_no
 from agentic.errors import OutputRejected, RecordingError
 from agentic.runtime import ToolCall, Turn
 from agentic.testing import always_yes, call_tool, raw, respond, scripted
-from tests.runtime.store.kit import as_released, runtime
+from tests.runtime.recording.kit import as_released, runtime
 
 guess = draft(int, "Guess", tools=[tool("echo", "Echo", int, identity(int))])
 WRONG = respond(raw('{"value": "many"}'))

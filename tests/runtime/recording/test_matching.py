@@ -17,7 +17,7 @@ from agentic.errors import PreflightError, ReplayMiss
 from agentic.events import PartialOutput, TurnFinished
 from agentic.runtime import ModelId, ToolCall, Turn
 from agentic.testing import always_yes, answers, call_tool, raw, respond, scripted
-from tests.runtime.store.kit import Configured, after_delay, calls_in, counting, runtime
+from tests.runtime.recording.kit import Configured, after_delay, calls_in, counting, runtime
 
 title = draft(str, "Invent a title for this book").named("title")
 titles = each(after_delay >> title)

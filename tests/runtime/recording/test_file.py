@@ -13,7 +13,7 @@ from agentic import Image, Limits, Runtime, Store, draft, each, identity, judge,
 from agentic.errors import BadKey, RecordingError
 from agentic.runtime import Turn
 from agentic.testing import always_yes, call_tool, respond, scripted
-from tests.runtime.store.kit import Configured, after_delay, calls_in, counting, runtime
+from tests.runtime.recording.kit import Configured, after_delay, calls_in, counting, runtime
 
 title = draft(str, "Invent a title").named("title")
 titles = each(title)

@@ -11,7 +11,7 @@ from agentic import Limits, Usage, act, draft, each, or_else, together, wait_for
 from agentic.errors import BudgetSpent, Refused, ReplayMiss, StepTimeout
 from agentic.events import TurnFinished
 from agentic.testing import respond, scripted
-from tests.runtime.store.kit import after_delay, as_released, calls_in, counting, runtime
+from tests.runtime.recording.kit import after_delay, as_released, calls_in, counting, runtime
 
 title = draft(str, "Invent a title")
 blurb = draft(str, "Write a blurb")

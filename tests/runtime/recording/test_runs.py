@@ -11,7 +11,7 @@ import pytest
 from agentic import Left, Store, act, draft, each, identity, or_else, together, wait_for
 from agentic.errors import ConfigError, RateLimited, Refused, ReplayMiss, StepTimeout, Unavailable
 from agentic.testing import respond, scripted
-from tests.runtime.store.kit import after_delay, calls_in, counting, runtime
+from tests.runtime.recording.kit import after_delay, calls_in, counting, runtime
 
 title = draft(str, "Invent a title")
 blurb = draft(str, "Write a blurb")
