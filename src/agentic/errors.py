@@ -90,6 +90,10 @@ class TooManyRounds(LimitError):
     """A loop's condition never held."""
 
 
+class TooDeep(LimitError):
+    """A recursive flow called itself more deeply than `Limits.depth` allows."""
+
+
 class OutputRejected(LimitError):
     """A draft's output failed its checks too many times in a row."""
 
