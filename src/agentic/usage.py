@@ -1,13 +1,15 @@
 """What model calls consumed, counted one way for every provider."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from decimal import Decimal
+from operator import sub
 from typing import TypeAlias
 
 
-@dataclass(frozen=True, slots=True)
+# No slots: one that a run stored before a field was added reads that field's default.
+@dataclass(frozen=True)
 class Usage:
-    """The tokens of one model call, or the sum of several."""
+    """The tokens and searches of one model call, or the sum of several."""
 
     input_tokens: int = 0
     """Every token read, those from and for the prompt cache included."""
@@ -16,6 +18,13 @@ class Usage:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    """Those of `cache_write_tokens` that are kept for an hour, which costs more."""
+    web_searches: int = 0
+    """By the provider's own tool, which has a fee for each."""
+    file_searches: int = 0
+    reported_cost: float = 0.0
+    """In US dollars, where replies state it, as OpenRouter's do. `Spend.cost` covers every call."""
 
     @property
     def tokens(self) -> int:
@@ -29,11 +38,21 @@ class Usage:
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
+            self.cache_write_1h_tokens + other.cache_write_1h_tokens,
+            self.web_searches + other.web_searches,
+            self.file_searches + other.file_searches,
+            self.reported_cost + other.reported_cost,
         )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sub, astuple(self), astuple(other)))
 
 
 Shares: TypeAlias = tuple[tuple[str, Usage], ...]
-"""One call's usage by `provider:model`, where it went to several. The last of them ended it."""
+"""One call's usage in parts that are priced apart. The last of them ended the call.
+
+Each is named `provider:model`, and then, as JSON, the host or the rate if that decides its price.
+"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from agentic.errors import ConfigError, ProviderError, Refused, Truncated
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import renamed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.prices import itemised
 from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify, is_test_double
 from agentic.usage import Shares, Usage
 
@@ -132,7 +133,7 @@ class Fallback(Provider, Generic[M]):
                 reply = await ask(index)
             except ProviderError as error:
                 failed.append(error)
-                shares += error.shares or ((str(identify(member, need)), error.usage or Usage()),)
+                shares += itemised(identify(member, need), error.usage or Usage(), error.shares)
                 if isinstance(error, Refused | Truncated) or index == order[-1]:
                     break
                 log.warning("falling back from %r: %s", member, error)
@@ -140,7 +141,7 @@ class Fallback(Provider, Generic[M]):
                 by = reply.by or identify(member, need)
                 if not (shares := tuple(share for share in shares if share[1].tokens)):
                     return replace(reply, by=by)
-                shares += reply.shares or ((str(by), reply.usage),)
+                shares += itemised(by, reply.usage, reply.shares)
                 return replace(reply, by=by, usage=_total(shares), shares=shares)
         *earlier, last = failed
         for other in earlier:

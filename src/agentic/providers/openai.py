@@ -176,7 +176,18 @@ def usage_of(usage: Wire, read: str, written: str) -> Usage:
         count(cache.get("cached_tokens")),
         count(cache.get("cache_write_tokens")),
         count(record(usage.get(f"{written}_details")).get("reasoning_tokens")),
+        reported_cost=reported_cost(usage),
     )
+
+
+def reported_cost(usage: Wire) -> float:
+    """What a reply says that it cost, in US dollars."""
+    if (cost := usage.get("cost")) is None:
+        return 0.0
+    amounts = [record(cost).get("total_cost", cost)]
+    if usage.get("is_byok"):  # With the user's own key, `cost` is only OpenRouter's fee.
+        amounts.append(record(usage.get("cost_details")).get("upstream_inference_cost"))
+    return float(sum(amount for amount in amounts if type(amount) in (int, float) and amount > 0))
 
 
 def _check_status(reply: Wire, usage: Usage) -> None:

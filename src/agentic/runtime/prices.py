@@ -1,46 +1,109 @@
-"""What calls cost, from the price list that `genai-prices` ships with."""
+"""What calls cost: what a reply states, or else the price list that `genai-prices` ships with."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 
 from agentic.errors import needs_extra
 from agentic.runtime.messages import ModelId
 from agentic.usage import Shares, Spend, Usage
 
+_BEDROCK_ID = re.compile(r"(?:^|[./])(?:anthropic|openai)\.")
+_RATES = ("service_tier", "speed")
+
 
 def price(model: ModelId, usage: Usage) -> Decimal | None:
-    """The cost in US dollars, or `None` if the list doesn't have the model."""
+    """The cost in US dollars, or `None` if neither the reply nor the list gives one."""
+    if usage.reported_cost:
+        return Decimal(f"{usage.reported_cost:.12g}")
     if model.provider == "local":
         return Decimal(0)
-    with needs_extra("prices"):
-        import genai_prices
-    with suppress(LookupError, ValueError):  # A server may report counts that can't be.
-        tokens = genai_prices.Usage(
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-        )
-        found = genai_prices.calc_price(tokens, model.model, provider_id=model.provider)
-        # The list takes any name with `openai` in it for OpenAI, whoever runs the server.
-        if found.provider.id == model.provider:
-            return found.total_price
-    return None
+    terms = _terms(model.settings)
+    listed = _listed(model, usage, terms)
+    # OpenRouter states the cost of each reply, so it needs no price beforehand.
+    if listed is None and terms.get("host") == "openrouter.ai":
+        return Decimal(0) if not usage.tokens or model.model.endswith(":free") else None
+    return listed
 
 
 def spends(
     model: ModelId, usage: Usage, shares: Shares, *, priced: bool
 ) -> Iterator[tuple[ModelId, Spend]]:
     """What one call spent on each model that it went to. It counts as a call of the last."""
-    parts = [(ModelId(*name.split(":", 1)), part) for name, part in shares] or [(model, usage)]
+    parts = [(model, usage)]
+    if shares:
+        parts = [(_named(name), part) for name, part in itemised(model, usage, shares)]
     for number, (who, part) in enumerate(parts, 1):
         yield who, Spend(int(number == len(parts)), 0, part, price(who, part) if priced else None)
+
+
+def itemised(model: ModelId, usage: Usage, shares: Shares) -> Shares:
+    """All of `usage` in shares. What `shares` leave out is `model`'s."""
+    rest = usage - sum((part for _, part in shares), Usage())
+    return ((share_name(model), rest), *shares) if rest.tokens > 0 or not shares else shares
+
+
+def share_name(model: ModelId, **rates: str) -> str:
+    """`provider:model`, followed by whatever else decides its price."""
+    terms = {**_terms(model.settings), **rates}
+    return f"{model} {json.dumps(terms)}" if terms else str(model)
 
 
 @cache
 def has_prices() -> bool:
     """Whether the `prices` extra is installed."""
     return find_spec("genai_prices") is not None
+
+
+def _named(share: str) -> ModelId:
+    name, brace, terms = share.partition(' {"')
+    return replace(ModelId(*name.split(":", 1)), settings=brace.lstrip() + terms)
+
+
+@lru_cache(maxsize=256)
+def _terms(settings: str) -> Mapping[str, str]:
+    """The settings that decide a price. A provider of the user's own may have any text here."""
+    with suppress(ValueError, AttributeError):
+        found = {name: json.loads(settings).get(name) for name in ("host", *_RATES)}
+        return {name: value for name, value in found.items() if isinstance(value, str)}
+    return {}
+
+
+def _listed(model: ModelId, usage: Usage, terms: Mapping[str, str]) -> Decimal | None:
+    with needs_extra("prices"):
+        import genai_prices
+    seller, host = model.provider, terms.get("host", "")
+    if host.endswith(".api.aws") or (
+        seller in ("anthropic", "openai") and _BEDROCK_ID.search(model.model)
+    ):
+        seller = "aws"
+    rates = {name: terms[name] for name in _RATES if name in terms}
+    extras = {
+        "cache_write_1h_tokens": usage.cache_write_1h_tokens,
+        "web_searches": usage.web_searches,
+        "storage_searches": usage.file_searches,
+    }
+    with suppress(LookupError, ValueError):  # A server may report counts that can't be.
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            **{name: number for name, number in extras.items() if number},
+        )
+        if seller == "openai-compatible":
+            return genai_prices.calc_price(
+                counts, model.model, provider_api_url=f"https://{host}/", price_context=rates
+            ).total_price
+        found = genai_prices.calc_price(
+            counts, model.model, provider_id=seller, price_context=rates
+        )
+        # The list takes any name with `openai` in it for OpenAI, whoever runs the server.
+        if found.provider.id == seller:
+            return found.total_price
+    return None

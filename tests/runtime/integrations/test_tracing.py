@@ -142,7 +142,7 @@ async def test_attributes_are_spelt_as_the_conventions_spell_them(traces):
         "input_tokens": 100,
         "output_tokens": 20,
         "cache_read.input_tokens": 30,
-        "cache_creation.input_tokens": 10,
+        "cache_write.input_tokens": 10,
         "reasoning.output_tokens": 5,
     }
 
