@@ -11,16 +11,19 @@ from agentic.describe.formula import ONE, ZERO, Formula
 from agentic.describe.parts import Part
 from agentic.describe.wording import line
 
+JUDGE_ATTEMPTS = 3
+"""The most requests for one judgement: an LLM's odds are sent back if they don't add up."""
+
 _SHARED = {
-    "tries": "turns of a draft with no tools: 1, and 1 more for each reply that is rejected",
-    "turns": "turns of a draft with tools, those whose reply is rejected included",
+    "tries": "requests of a draft with no tools: 1, and 1 more for each rejected or paused reply",
+    "turns": "requests of a draft with tools: 1 a turn, and more if it pauses or is asked again",
     "tool_calls": "tool calls of one draft over all its turns; Limits.tool_calls_per_turn in each",
 }
 
 
 @dataclass(frozen=True, repr=False)
 class Calls:
-    """Bounds on a run's model calls, of which each turn of a draft and each judgement is one.
+    """Bounds on a run's model calls, of which each request but a retry is one.
 
     Give `fewest.at` the least that each variable can be, and `most.at` the greatest.
     """
@@ -62,9 +65,10 @@ class _Counter:
         fewest, most = formula.total(lows), formula.total(highs)
         match part.kind:
             case "judge" | "gate":
-                return ONE, ONE
+                return ONE, formula.scaled(JUDGE_ATTEMPTS, ONE)
             case "keep":
-                return formula.variable(times), formula.variable(times)
+                items = formula.variable(times)
+                return items, formula.scaled(JUDGE_ATTEMPTS, items)
             case "draft":
                 turns = "turns" if part.children else "tries"
                 self.shared |= {turns, "tool_calls"} if most.terms else {turns}

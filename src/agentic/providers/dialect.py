@@ -15,6 +15,7 @@ from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, merged
 from agentic.providers.schemas import Keywords
+from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up
 from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
@@ -148,13 +149,29 @@ class Dialect(ABC):
 async def continued(
     start: Turn, messages: list[object], take: Callable[[list[object]], Awaitable[Turn]]
 ) -> Turn:
-    """One turn out of two requests: `start`, which answered `messages`, and what `take` adds."""
+    """One turn out of two requests: `start`, which answered `messages`, and what `take` adds.
+
+    The budgets must allow the second. Each has a share of the usage, which the provider names.
+    """
+    shares = start.shares or (("", start.usage),)
+    try:
+        check_follow_up(start.usage)
+    except ProviderError as error:
+        error.usage, error.shares = start.usage, shares
+        raise
+    shares += FOLLOW_UP
     try:
         end = await take([*messages, *messages_of(start)])
     except ProviderError as error:
+        error.shares = shares + (error.shares or (("", error.usage or Usage()),))
         error.usage = start.usage + (error.usage or Usage())
         raise
-    return replace(end, raw=[*messages_of(start), *messages_of(end)], usage=start.usage + end.usage)
+    return replace(
+        end,
+        raw=[*messages_of(start), *messages_of(end)],
+        usage=start.usage + end.usage,
+        shares=shares + (end.shares or (("", end.usage),)),
+    )
 
 
 def messages_of(turn: Turn) -> Sequence[Json]:

@@ -1,13 +1,14 @@
 """An LLM behind an HTTP API: a conversation as a list of messages, and one turn of it."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 from agentic.contracts import Shown
-from agentic.errors import BadReply
+from agentic.describe.calls import JUDGE_ATTEMPTS
+from agentic.errors import BadReply, ProviderError
 from agentic.flow.nodes import Brief
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.dialect import (
@@ -25,10 +26,9 @@ from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire
 from agentic.providers.llm_judge import JudgePrompt, judge_prompt
 from agentic.providers.schemas import trimmed
+from agentic.runtime.follow_ups import named_shares
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
-
-_JUDGE_ATTEMPTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,16 +83,28 @@ class LlmProvider(HttpSettings, Provider):
         for past in conversation.history:
             messages += self._converted.get(past) or self._convert(past)
         if conversation.listener is None:
-            return await self._api.take(template, messages, None)
+            return await self._with_shares(self._api.take(template, messages, None))
         deltas = DeltaBuffer()
-        return await deltas.tell(conversation.listener, self._api.take(template, messages, deltas))
+        taking = deltas.tell(conversation.listener, self._api.take(template, messages, deltas))
+        return await self._with_shares(taking)
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question in one reply. The probabilities are not calibrated."""
         asked = judge_prompt(request.questions)
         prompt = f"{asked.instruction}\n\nInput:\n{request.input.text}"
-        turn = await self._judge(asked, self._opening(prompt, request.input, self._template(asked)))
-        return Verdict(asked.readings(turn.text), turn.usage)
+        messages = self._opening(prompt, request.input, self._template(asked))
+        turn = await self._with_shares(self._judge(asked, messages))
+        return Verdict(asked.readings(turn.text), turn.usage, shares=turn.shares)
+
+    async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
+        """The turn, with this model's name on each request's share if it took several."""
+        model = self._api.endpoint.identity
+        try:
+            turn = await taking
+        except ProviderError as error:
+            error.shares = named_shares(model, error.shares)
+            raise
+        return replace(turn, shares=named_shares(model, turn.shares)) if turn.shares else turn
 
     async def _judge(self, asked: JudgePrompt, messages: list[object], attempt: int = 1) -> Turn:
         """A turn that answers `asked`. One that doesn't is sent back, with the reason."""
@@ -102,7 +114,7 @@ class LlmProvider(HttpSettings, Provider):
             nonlocal problem
             turn = self._api.read(reply)
             problem = asked.problem(turn.text)
-            if problem and attempt == _JUDGE_ATTEMPTS:
+            if problem and attempt == JUDGE_ATTEMPTS:
                 raise Failure(
                     BadReply,
                     f"no usable probabilities in {attempt} replies, so try another model: "

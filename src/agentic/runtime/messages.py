@@ -66,7 +66,7 @@ class Turn:
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
     shares: Shares = ()
-    """Whose `usage` it is, if models that failed first were billed too."""
+    """`usage` in parts, if it took several requests or several models were billed."""
 
 
 class LenientTurn(Turn):
@@ -137,7 +137,7 @@ class Verdict:
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
     shares: Shares = ()
-    """Whose `usage` it is, if models that failed first were billed too."""
+    """`usage` in parts, if it took several requests or several models were billed."""
 
     def fits(self, request: Judgement) -> bool:
         """Whether there is a probability for each option of each of the request's questions."""

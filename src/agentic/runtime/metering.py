@@ -12,10 +12,11 @@ from agentic.errors import BudgetSpent, FatalError, ProviderError, TooManyToolCa
 from agentic.flow.nodes import Draft, Judge, ModelStep
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import defer_cancel, wait_shielded
+from agentic.runtime.follow_ups import FollowUpRefused, follow_up_gate, request_spends
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.models import Models
-from agentic.runtime.prices import has_prices, spends
+from agentic.runtime.prices import has_prices, price
 from agentic.runtime.seam import AskedStep, Layer, Seam
 from agentic.usage import Shares, Spend, Usage
 
@@ -99,23 +100,57 @@ class Metered(Layer):
             if budget := self._spent_budget():
                 await self._let_calls_finish()
                 raise self.overspent(budget)
-            self._calls += 1
-            self._open += 1
             try:
-                reply = await ask(step, request, at)
-            except BaseException as error:
-                self._count_failure(step, at, error)
-                raise
-            finally:
-                self._open -= 1
-                if self._drained and not self._open:
-                    self._drained.set()
-            by = reply.by or self._models.asked(step)
-            self._count(at, by, None if reply.replayed else reply.usage, reply.shares)
-            return reply
+                reply = await self._counted(ask, step, request, at)
+            except FollowUpRefused:
+                if not (budget := self._spent_budget()):  # It was recorded under a lower limit.
+                    raise
+            else:
+                # A recording answers all of a turn's requests at once, where a model is stopped.
+                if not (reply.replayed and self._calls > (self._limits.calls or sys.maxsize)):
+                    return reply
+                budget = f"{self._limits.calls} calls"
+            await self._let_calls_finish()
+            raise self.overspent(budget)
 
-    def _spent_budget(self) -> str | None:
-        limits, spent = self._limits, self._spent
+    async def _counted(
+        self,
+        ask: Callable[[AskedStep, Request, Address], Awaitable[Reply]],
+        step: AskedStep,
+        request: Request,
+        at: Address,
+    ) -> Reply:
+        answered: list[Usage] = []  # The requests that another has followed.
+
+        def admit(used: Usage) -> str | None:
+            so_far = sum(answered, used)
+            cost = price(self._models.asked(step), so_far) if self._limits.cost else None
+            if budget := self._spent_budget(Spend(usage=so_far, cost=cost or Decimal(0))):
+                return budget
+            answered.append(used)
+            self._calls += 1
+            return None
+
+        self._calls += 1
+        self._open += 1
+        gate = follow_up_gate.set(admit)
+        try:
+            reply = await ask(step, request, at)
+        except BaseException as error:
+            self._count_failure(step, at, error, answered)
+            raise
+        finally:
+            follow_up_gate.reset(gate)
+            self._open -= 1
+            if self._drained and not self._open:
+                self._drained.set()
+        by = reply.by or self._models.asked(step)
+        calls = self._count(at, by, reply.usage, reply.shares, replayed=reply.replayed)
+        self._calls += max(calls - 1 - len(answered), 0)  # Those made elsewhere, or earlier.
+        return reply
+
+    def _spent_budget(self, pending: Spend | None = None) -> str | None:
+        limits, spent = self._limits, self._spent + pending if pending else self._spent
         if limits.calls and self._calls >= limits.calls:
             return f"{limits.calls} calls"
         if limits.tokens and spent.usage.tokens >= limits.tokens:
@@ -132,18 +167,31 @@ class Metered(Layer):
             self._drained = asyncio.Event()
             defer_cancel(await wait_shielded(self._drained, lambda: None))
 
-    def _count_failure(self, step: ModelStep, at: Address, error: BaseException) -> None:
+    def _count_failure(
+        self, step: ModelStep, at: Address, error: BaseException, answered: list[Usage]
+    ) -> None:
+        model = self._models.asked(step)
         if isinstance(error, ProviderError) and (error.usage or error.shares):
-            self._count(at, self._models.asked(step), error.usage or Usage(), error.shares)
+            calls = self._count(at, model, error.usage or Usage(), error.shares)
+            self._calls += max(calls - 1 - len(answered), 0)
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
-            self._add(at, self._models.asked(step), Spend(calls=1))
+            for used in answered:
+                self._count(at, model, used, ())
+            self._add(at, model, Spend(calls=1))
 
-    def _count(self, at: Address, model: ModelId, usage: Usage | None, shares: Shares) -> None:
-        if usage is None:
-            self._add(at, model, Spend(calls=1, replayed=1))
-        else:
-            for who, spend in spends(model, usage, shares, priced=self._prices):
+    def _count(
+        self, at: Address, model: ModelId, usage: Usage, shares: Shares, *, replayed: bool = False
+    ) -> int:
+        """Add up a reply's requests, and say how many calls they are."""
+        calls = 0
+        priced = self._prices and not replayed
+        for who, spend in request_spends(model, usage, shares, priced=priced):
+            calls += spend.calls
+            if not replayed:
                 self._add(at, who, spend)
+        if replayed:
+            self._add(at, model, Spend(calls=calls, replayed=calls))
+        return calls
 
     def _add(self, at: Address, model: ModelId, spend: Spend) -> None:
         self._spent += spend

@@ -56,7 +56,7 @@ class World:
         return True
 
     async def answer(self, request):
-        self.calls += 1
+        self.calls += self._luck.choice((1, 3))  # An LLM may have its odds sent back twice.
         yes = self._luck.random()
         return Verdict((Reading((yes, 1 - yes)),))
 

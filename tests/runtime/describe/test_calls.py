@@ -16,19 +16,19 @@ def agent(*bodies):
     ("flow", "fewest", "most"),
     [
         (each(step("a")), "0", "0"),
-        (ask >> ask >> write, "3", "2 + tries"),
-        (dino, "2 + n1 + 2 * n2", "2 * tries + n1 + 2 * n2 * tries"),
-        (each(ask >> each(ask)), "n1 * (1 + n2)", "n1 * (1 + n2)"),
-        (write.keep(0.5, yes_no("So?")), "1 + n1", "tries + n1"),
-        (repeat_until(is_done, ask), "r1", "r1"),
-        (choose(ask, ask >> ask >> ask), "1", "3"),
-        (choose(each(ask), ask), "min(n1, 1)", "max(n1, 1)"),
+        (ask >> ask >> write, "3", "6 + tries"),
+        (dino, "2 + n1 + 2 * n2", "2 * tries + 3 * n1 + 2 * n2 * tries"),
+        (each(ask >> each(ask)), "n1 * (1 + n2)", "n1 * (3 + 3 * n2)"),
+        (write.keep(0.5, yes_no("So?")), "1 + n1", "tries + 3 * n1"),
+        (repeat_until(is_done, ask), "r1", "3 * r1"),
+        (choose(ask, ask >> ask >> ask), "1", "9"),
+        (choose(each(ask), ask), "min(n1, 1)", "max(3 * n1, 3)"),
         (choose(step("a"), write), "0", "tries"),
-        (or_else(ask >> ask, ask), "1", "3"),
-        (ask.retry(3), "1", "3"),
-        (ask.catch(OSError), "0", "1"),
+        (or_else(ask >> ask, ask), "1", "9"),
+        (ask.retry(3), "1", "9"),
+        (ask.catch(OSError), "0", "3"),
         (agent(step("a")), "1", "turns"),
-        (agent(ask, ask >> ask), "1", "turns + 2 * tool_calls"),
+        (agent(ask, ask >> ask), "1", "turns + 6 * tool_calls"),
     ],
     ids=range(14),
 )
@@ -41,7 +41,7 @@ def test_the_bounds_say_what_each_variable_counts():
     calls = describe(dino).calls()
     assert list(calls.variables) == ["n1", "n2", "tries"]
     assert 'n1      items of each → judge  choice of 2 "What was it?"' in str(calls).split("\n")
-    assert calls.most.at(n1=10, n2=6, tries=1) == 24
+    assert calls.most.at(n1=10, n2=6, tries=1) == 44
     with pytest.raises(FlowError, match="pass `n2="):
         calls.most.at(n1=10, tries=1)
 
