@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agentic.recording.cutoffs import Interruption
+from agentic.recording.cutoffs import Interruption, Point
 
 
 class Blocked(NamedTuple):
@@ -20,6 +20,8 @@ class Blocked(NamedTuple):
 
 
 _NOT_BLOCKED = Blocked()
+FAILS_LAST = Blocked("its own failure")
+"""A branch that has failed, and lets its siblings get as far as they did when recorded."""
 
 
 @dataclass(eq=False, slots=True)
@@ -33,8 +35,13 @@ class Group:
     width: int = 1
     cancelled: int = 0
     has_failed: bool = False
+    first_failure: Point | None = None
     has_asked: bool = False
     """Whether a model was called in it. If not, a replay doesn't change its timing."""
+    has_acted: bool = False
+    """Whether an act ended in it."""
+    lost_a_wait: bool = False
+    """Whether a wait was cancelled in it. A replay begins that wait again."""
     stuck: dict[RunBranch, None] = field(default_factory=dict["RunBranch", None])
     interrupted: list[Interruption] = field(default_factory=list[Interruption])
     """Where its branches were cancelled, until the cause is known."""

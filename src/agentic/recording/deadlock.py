@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from agentic.errors import BudgetSpent, FatalError, ReplayMiss
-from agentic.recording.branches import Blocked, Group, RunBranch
+from agentic.recording.branches import FAILS_LAST, Blocked, Group, RunBranch
 from agentic.recording.cutoffs import CALLER, SIBLING
 from agentic.runtime.limits import Limits
 from agentic.runtime.scheduler import Reader
@@ -53,11 +53,16 @@ class Resolver:
             else:
                 self._give_up(group)
             return True
-        if group.cause != SIBLING:
-            for branch in group.blocked():
-                if branch.why.cause == group.cause:
-                    branch.release(Expired(group))
+        if group.cause == SIBLING:
+            for branch in group.stuck:
+                if branch.inner is None and branch.why is FAILS_LAST:
+                    branch.release(None)
                     return True
+            return False
+        for branch in group.blocked():
+            if branch.why.cause == group.cause:
+                branch.release(Expired(group))
+                return True
         return False
 
     def close(self) -> None:

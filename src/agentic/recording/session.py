@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from agentic.errors import BudgetSpent, StepTimeout
 from agentic.flow.nodes import Act, Draft, Judge
-from agentic.recording.branches import Blocked, Group, RunBranch
+from agentic.recording.branches import FAILS_LAST, Blocked, Group, RunBranch
 from agentic.recording.cutoffs import CALLER, SIBLING, CutOff, CutOffs, Interruption, Point
 from agentic.recording.deadlock import Expired, Resolver
 from agentic.recording.entries import RunCall
@@ -31,6 +31,7 @@ A = TypeVar("A")
 
 _branch: ContextVar[RunBranch] = ContextVar("branch")
 _FAILING = -1  # Ends the path of a failure that came after a sibling's.
+_FAILING_FIRST = -2
 
 
 class Session(Layer, Scheduler):
@@ -83,7 +84,9 @@ class Session(Layer, Scheduler):
                 for index in islice(queued, max(0, width - group.cancelled)):
                     self._note(parent.child(group, index))
                 if isinstance(error, Exception):
-                    self._save(group, self._resolver.cause_of(error))
+                    if (cause := self._resolver.cause_of(error)) == SIBLING:
+                        self._note_first_failure(group)
+                    self._save(group, cause)
                 raise
 
         return self._in_group(parent, group, results)
@@ -133,6 +136,10 @@ class Session(Layer, Scheduler):
         cut_off = self._cut_off_at(branch)
         try:
             answer = await self.inner.wait(wait, slot)
+        except CancelledError:
+            for group in branch.group.lineage():
+                group.lost_a_wait = True
+            raise
         except Exception:
             branch.steps += 1
             raise
@@ -152,6 +159,8 @@ class Session(Layer, Scheduler):
             raise
         finally:
             branch.steps += 1
+            for group in () if branch.group.has_acted else branch.group.lineage():
+                group.has_acted = True
 
     async def _call(
         self,
@@ -236,6 +245,10 @@ class Session(Layer, Scheduler):
             elif group.cause == SIBLING and self._cut_off_at(branch, _FAILING):
                 with suppress(CancelledError):  # A thread outlasted this cancellation, too.
                     await self._resolver.block(branch, Blocked())
+            elif group.cause == SIBLING:
+                group.first_failure = self._point(branch, _FAILING_FIRST)
+                if self._cut_off_at(branch, _FAILING_FIRST):
+                    await self._resolver.block(branch, FAILS_LAST)
             group.has_failed = True
             raise
         finally:
@@ -266,6 +279,13 @@ class Session(Layer, Scheduler):
         if not (self._replays or branch.is_noted):
             branch.group.interrupted.append(interruption or Interruption(self._point(branch)))
             branch.is_noted = True
+
+    def _note_first_failure(self, group: Group) -> None:
+        """Have a replay hold the failure back until the other branches' acts have ended too."""
+        # What a replay begins again, though it was cut off, might never end.
+        is_open = group.lost_a_wait or any(each.is_early for each in group.interrupted)
+        if group.first_failure and group.has_acted and not (is_open or self._replays):
+            group.interrupted.append(Interruption(group.first_failure))
 
     def _save(self, group: Group, cause: str) -> None:
         if group.has_asked:

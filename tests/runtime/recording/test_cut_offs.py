@@ -242,3 +242,28 @@ async def test_a_timeout_as_the_first_release_recorded_it_replays(path):
     was, timed_out = calls_in(path)[0]["reply"], {"error": "StepTimeout", "seconds": 30}
     path.write_text(path.read_text().replace(json.dumps(was), json.dumps(timed_out)))
     assert type((await runtime(path, "replay").run(flow, "bad")).value) is StepTimeout
+
+
+@pytest.mark.parametrize("shape", ["together", "each", "nested"])
+async def test_acts_that_ended_before_a_siblings_failure_end_in_the_replay_too(tmp_path, shape):
+    saved = []
+
+    async def save(text):
+        await asyncio.sleep(0.01)
+        saved.append(text)
+
+    async def model(conversation):
+        while conversation.input.data == "bad" and len(saved) < 2:
+            await asyncio.sleep(0.01)
+        return await by_input(conversation)
+
+    flow, value = {
+        "together": (together(act(save) >> act(save), title), "bad"),
+        "each": (each(title >> act(save)), ["a", "bad", "slow", "b"]),
+        "nested": (each(each(title >> act(save))), [["bad", "slow"], ["a", "b"]]),
+    }[shape]
+    path = tmp_path / "calls.jsonl"
+    for mode in "record", "replay":
+        saved.clear()
+        result = await runtime(path, mode, scripted(model)).run(flow.catch(Refused), value)
+        assert isinstance(result.value, Refused) and len(saved) == 2
