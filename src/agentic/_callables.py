@@ -65,6 +65,8 @@ def arity_problem(f: Callable[..., object], arguments: int) -> str:
     # Pydantic adds a model's fields to its signature, whatever its own `__init__` takes.
     init: object = inspect.getattr_static(f, "__init__") if isinstance(f, type) else None
     called = MethodType(init, f) if isinstance(init, FunctionType) else f
+    if hasattr(f, "cache_parameters") and not isinstance(f, MethodType):  # `functools.cache`
+        called = inspect.unwrap(f, stop=lambda inner: inner is not f)
     try:
         # A decorator may supply arguments itself, so the function inside it says nothing.
         signature = inspect.signature(called, follow_wrapped=False, **_UNEVALUATED)

@@ -8,6 +8,7 @@ from typing import Any, ForwardRef
 from typing_extensions import Format, get_annotations
 
 from agentic._pydantic.generating import Core, generate_core
+from agentic.contracts.checker_imports import imported_for_checkers, names_for_checkers
 from agentic.contracts.typeforms import per_type
 
 
@@ -17,6 +18,8 @@ def hints_of(cls: type) -> dict[str, Any]:
     for base in reversed(cls.__mro__):
         module = getattr(sys.modules.get(base.__module__), "__dict__", {})
         scope = _Scope({**vars(builtins), **vars(base), **module, base.__name__: base})
+        scope.update({each.__name__: each for each in getattr(base, "__type_params__", ())})
+        scope.is_local = "<locals>" in base.__qualname__
         for name, hint in get_annotations(base, format=Format.FORWARDREF).items():
             for _ in range(2):  # `from __future__ import annotations` quotes a quoted name again
                 hint = hint.__forward_arg__ if isinstance(hint, ForwardRef) else hint
@@ -33,7 +36,7 @@ def _evaluate(annotation: str, module: dict[str, Any], scope: "_Scope") -> objec
 
 
 class _UnknownType(type):
-    """Stands in for a name imported under `TYPE_CHECKING`, however it is then used."""
+    """Stands in for a name that exists only for checkers, however it is then used."""
 
     def __getitem__(cls, _: object) -> type:
         return cls
@@ -44,9 +47,20 @@ class _UnknownType(type):
         return cls
 
 
+class Unresolved(_UnknownType):
+    """Stands in for a name that is lost, as a function's locals are. It may have hidden secrets."""
+
+
 class _Scope(dict[str, object]):
+    is_local = False
+
     def __missing__(self, name: str) -> object:
-        return local_type(name) or _UnknownType(name, (), {})
+        if found := local_type(name):
+            return found
+        module = str(self.get("__name__"))
+        if self.is_local and name not in names_for_checkers(module):
+            return Unresolved(name, (), {})
+        return imported_for_checkers(module, name) or _UnknownType(name, (), {})
 
 
 def local_type(name: str) -> object:

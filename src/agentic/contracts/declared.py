@@ -13,10 +13,18 @@ from typing import Any, ForwardRef, Literal, NamedTuple, TypeVar, get_args, get_
 from typing_extensions import is_typeddict
 
 from agentic._pydantic.classes import complete
+from agentic.contracts.annotations import Unresolved
 from agentic.contracts.faults import SECRETS
-from agentic.contracts.fields import Layout, is_qualified, is_record, layout_of, resolved
+from agentic.contracts.fields import (
+    Layout,
+    annotated_serializer,
+    is_qualified,
+    is_record,
+    layout_of,
+    resolved,
+)
 from agentic.contracts.scalars import SCALARS
-from agentic.contracts.typeforms import per_class, per_type, union_members
+from agentic.contracts.typeforms import annotated_members, per_class, per_type, union_members
 
 _SIMPLE = (*(cls for cls, _, _ in SCALARS.values()), Enum, *SECRETS)
 _LONGEST_GENERIC = 1000  # Ends a class that refers to itself with ever longer arguments.
@@ -35,6 +43,10 @@ class DeclaredMember:
     layout: Layout | None = None
     constants: tuple[object, ...] = ()
     """The values of a `Literal`."""
+    extras: Declared | None = None
+    """A record's values under keys that are no fields."""
+    serializer: Callable[[Any], object] | None = None
+    """One that annotates a type outside any record. A record applies those in its fields."""
 
     @cached_property
     def is_secret(self) -> bool:
@@ -42,7 +54,7 @@ class DeclaredMember:
 
     @cached_property
     def inner(self) -> list[Declared]:
-        return [*self.parts.values(), *filter(None, (self.items, self.keys))]
+        return [*self.parts.values(), *filter(None, (self.items, self.keys, self.extras))]
 
 
 class SecretContents(NamedTuple):
@@ -131,6 +143,11 @@ def list_of(items: Declared) -> Declared:
     return _around(DeclaredMember(list, items=items))
 
 
+def dict_of(values: Declared) -> Declared:
+    """The type of a dict from text to `values`."""
+    return _around(DeclaredMember(Mapping, keys=declared(str), items=values))
+
+
 def side_of(side: type, value: Declared) -> Declared:
     """The type of a `Left` or a `Right` that holds `value`."""
     return _around(DeclaredMember(side, {"value": value}, layout=layout_of(side)))
@@ -153,6 +170,7 @@ def _made(
 def _cases(form: object, owner: type | None) -> Iterator[DeclaredMember]:
     try:
         members = union_members(form)
+        yield from () if owner else _serialized(form)
     except NameError:  # an alias of a name that only checkers import
         members = (object,)
     for member in members:
@@ -172,6 +190,15 @@ def _cases(form: object, owner: type | None) -> Iterator[DeclaredMember]:
                 yield _record(member) if complete(cls) else DeclaredMember(object)
         else:
             yield DeclaredMember(object)
+
+
+def _serialized(form: object) -> Iterator[DeclaredMember]:
+    for annotated in annotated_members(form):
+        if serializer := annotated_serializer(annotated):
+            for member in union_members(annotated):
+                origin: Any = get_origin(member) or member
+                cls: Any = origin if isclass(origin) and member is not Any else object
+                yield DeclaredMember(Mapping if is_typeddict(cls) else cls, serializer=serializer)
 
 
 def _container(cls: type[Any], arguments: tuple[object, ...], owner: type | None) -> DeclaredMember:
@@ -203,7 +230,9 @@ def _record(form: Any) -> DeclaredMember:
     cls = get_origin(form) or form
     hints = _hints(cls if len(repr(form)) > _LONGEST_GENERIC else form)
     parts = {name: _inside(hint, cls) for name, hint in hints.items()}
-    return DeclaredMember(cls, parts, layout=layout_of(cls))
+    layout = layout_of(cls)
+    extras = None if layout.extras is None else _inside(layout.extras, cls)
+    return DeclaredMember(cls, parts, layout=layout, extras=extras)
 
 
 def _hints(form: Any) -> dict[str, object]:
@@ -253,7 +282,7 @@ def _within(case: DeclaredMember) -> Iterator[DeclaredMember]:
 
 def _hides(case: DeclaredMember) -> bool:
     if case.layout is None:
-        return case.is_secret
+        return case.is_secret or bool(case.serializer) or isinstance(case.cls, Unresolved)
     return case.layout.excludes or (is_typeddict(case.cls) and bool(case.layout.self_serialized))
 
 

@@ -41,7 +41,15 @@ from agentic.contracts.graph import (
     kinds,
     name_of,
 )
-from agentic.contracts.hiding import ABSENT, Redacted, hide, visible, wire_type
+from agentic.contracts.hiding import (
+    ABSENT,
+    Redacted,
+    Serialized,
+    extras_type,
+    hide,
+    visible,
+    wire_type,
+)
 from agentic.contracts.scalars import scalar_base
 from agentic.contracts.sets import set_order
 from agentic.contracts.typeforms import CACHED_TYPES, per_class
@@ -87,6 +95,8 @@ class Encoder:
         cls: type[object] = value.__class__
         if type(node) is Scalar and cls is node.cls and cls in (str, int, bool):
             return value
+        if cls is Serialized:
+            return self.anything(value.data)
         if issubclass(cls, SECRETS) and not isinstance(node, OneOf):
             return self.write(node, value.get_secret_value()) if self.reveal else MASK
         if cls not in JSON_TYPES and (convert := converter_of(cls)):
@@ -171,6 +181,7 @@ class Encoder:
         held: Callable[[str, object], object]
         if is_instance := not is_typeddict(node.cls) and issubclass(cls, node.cls):
             held, extras = partial(getattr, value), getattr(value, EXTRAS, None) or {}
+            extras = hide(extras, extras_type(cls)) if extras and not self.reveal else extras
         elif issubclass(cls, Mapping):
             value = value if self.reveal else hide(value, own_type(node.cls))
             specs = layout_of(node.cls).specs

@@ -7,20 +7,21 @@ from enum import EnumType
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, PlainSerializer, WrapSerializer
+from pydantic import BaseModel, PlainSerializer, TypeAdapter, WrapSerializer
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticUndefined, SchemaSerializer
-from typing_extensions import Format, get_annotations, is_typeddict
+from typing_extensions import Format, NoExtraItems, get_annotations, is_typeddict
 
 from agentic._pydantic import classes
 from agentic._pydantic.versions import serializer_of
 from agentic.contracts.annotations import core_of, hints_of
 from agentic.contracts.docstrings import attribute_docs, class_doc
 from agentic.contracts.faults import SECRETS
-from agentic.contracts.typeforms import per_class
+from agentic.contracts.typeforms import per_class, per_type
 
 _SkipJsonSchema: Any = SkipJsonSchema  # an alias of `Annotated` to a type checker
+_METADATA = ("description", "exclude", "exclude_if")  # Pydantic reads these in a dataclass's field.
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,16 @@ class Layout:
         """The fields that pydantic writes: those, and any with a TypedDict that it would change."""
         altered = {name for name, spec in self.specs.items() if _alters_output(spec, (self.cls,))}
         return self.self_serialized | altered
+
+    @cached_property
+    def extras(self) -> object:
+        """The declared type of the values under other keys, or None."""
+        if is_typeddict(self.cls):
+            hint = getattr(self.cls, "__extra_items__", NoExtraItems)
+            return None if hint is NoExtraItems else hint
+        if classes.config_of(self.cls).get("extra") != "allow":
+            return None
+        return next(iter(get_args(hints_of(self.cls).get(classes.EXTRAS))[1:]), None)
 
     @cached_property
     def names(self) -> dict[object, str]:
@@ -154,9 +165,21 @@ def layout_of(cls: type[Any]) -> Layout:
     return Layout(cls, class_doc(cls), specs)
 
 
+def annotated_serializer(form: object) -> Callable[[Any], object] | None:
+    """What a serializer in the annotations of `form` itself makes of a value, if it has one."""
+    if not any(isinstance(note, PlainSerializer | WrapSerializer) for note in _notes(form)):
+        return None
+    return lambda value: _adapter(form).dump_python(value, mode="json", warnings=False)
+
+
+_adapter = per_type(TypeAdapter[Any])
+
+
 def resolved(hint: object, owner: Any) -> object:
     """A quoted annotation as the module of `owner`, a class or a function, would read it."""
-    names = {"__annotations__": {"it": hint}, "__module__": getattr(owner, "__module__", None)}
+    names: dict[str, object] = {"__annotations__": {"it": hint}}
+    for name in "__module__", "__qualname__", "__type_params__":
+        names |= {name: getattr(owner, name)} if hasattr(owner, name) else {}
     own = {owner.__name__: owner} if isinstance(owner, type) else {}
     return hints_of(type("Holder", (), own | names))["it"]
 
@@ -192,8 +215,8 @@ def _hints(cls: type[Any]) -> dict[str, Any]:
     if dataclasses.is_dataclass(cls):
         defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         for field in dataclasses.fields(cls):
-            if about := field.metadata.get("description"):
-                hints[field.name] = annotated[hints[field.name], FieldInfo(description=about)]
+            if said := {key: field.metadata[key] for key in _METADATA if key in field.metadata}:
+                hints[field.name] = annotated[hints[field.name], FieldInfo(**said)]
     else:
         given = getattr(cls, "_field_defaults", {})
         defaults = {name: given.get(name) for name in getattr(cls, "_fields", hints)}

@@ -14,8 +14,16 @@ from pydantic_core import MISSING
 from typing_extensions import is_typeddict
 
 from agentic._pydantic.classes import EXTRAS, generic_origin
+from agentic.contracts.annotations import Unresolved
 from agentic.contracts.codecs import codec_of
-from agentic.contracts.declared import UNKNOWN, Declared, DeclaredMember, declared, own_type
+from agentic.contracts.declared import (
+    UNKNOWN,
+    Declared,
+    DeclaredMember,
+    declared,
+    dict_of,
+    own_type,
+)
 from agentic.contracts.faults import SECRETS, InvalidValue
 from agentic.contracts.fields import Layout, is_record, layout_of
 from agentic.contracts.foreign import converter_of
@@ -45,6 +53,13 @@ class Redacted(dict[Any, Any]):
 
     def __missing__(self, key: object) -> object:
         return self.whole[key]
+
+
+class Serialized:
+    """What a serializer made of a value, so it no longer has its declared type."""
+
+    def __init__(self, data: object) -> None:
+        self.data: object = data
 
 
 def hide(value: Any, known: Declared) -> Any:
@@ -111,6 +126,12 @@ def wire_type(cls: type[Any]) -> Declared:
     return own_type(cls).cases[0].parts.get("root", UNKNOWN)
 
 
+@per_class
+def extras_type(cls: type[Any]) -> Declared:
+    """The type of the dict in which a model keeps its extra fields."""
+    return dict_of(own_type(cls).cases[0].extras or UNKNOWN)
+
+
 class _Hider:
     def __init__(self, *, for_serializer: bool) -> None:
         # Pydantic's serializers do their own work, and turn records into dicts as they go.
@@ -128,8 +149,14 @@ class _Hider:
         cls: type[Any] = value.__class__
         if value is None or not (passed or any(known.contents.hides for known in types)):
             return value
+        if cls is Serialized:
+            return value
         passed = passed.union(*(known.passed for known in types))
         cases = [case for known in types for case in known.cases]
+        for case in () if self._for_serializer else cases:
+            if case.serializer and issubclass(cls, case.cls) and not issubclass(cls, SECRETS):
+                hidden = _Hider(for_serializer=True).hide(value, types, passed)
+                return Serialized(case.serializer(hidden))
         if any(case.is_secret for case in cases) and _is_bare_secret(value, cases):
             return SecretStr(repr(value))  # Distinct secrets stay distinct, in a set or as keys.
         if issubclass(cls, str | bytes | bytearray | memoryview | int | float):
@@ -198,9 +225,9 @@ class _Hider:
                 item = getattr(value, name, None)
                 if (hidden := self.hide(item, stated or [part], passed)) is not item:
                     changes[name] = hidden
-        extras = getattr(value, EXTRAS, None) if passed else None
-        if (hidden := self.hide(extras, [UNKNOWN], passed)) is not extras:
-            changes[EXTRAS] = hidden
+        if (passed or self._for_serializer) and (extras := getattr(value, EXTRAS, None)):
+            hidden = self.hide(extras, [extras_type(cls), UNKNOWN], passed)
+            changes |= {} if hidden is extras else {EXTRAS: hidden}
         if not changes:
             return value
         if tuple in cls.__mro__:
@@ -217,13 +244,21 @@ class _Hider:
     def mapping(
         self, value: Any, cases: list[DeclaredMember], passed: frozenset[DeclaredMember]
     ) -> Any:
+        for case in cases:
+            if isinstance(case.cls, Unresolved):
+                raise InvalidValue(
+                    f"its declared type `{case.cls.__name__}` can't be found, so what this dict "
+                    "hides is unknown: define that type at the top of a module"
+                )
         open_ = [case for case in cases if case.keys or case.cls is object]
         records = _records_for(value, cases, bool(open_))
         keys = [case.keys or UNKNOWN for case in open_]
+        others = [case.items or UNKNOWN for case in open_]
+        others += [case.extras for case in records if case.extras]
         shown, changed = Redacted(value), False
         for key, item in value.items():
             owners = [case for case in records if _field_name(case, key)]
-            types = [] if owners else [case.items or UNKNOWN for case in open_] or [UNKNOWN]
+            types = [] if owners else others or [UNKNOWN]
             if open_ or not owners:  # Nothing says that this key isn't from an earlier step's dict.
                 owners += [case for case in passed if _field_name(case, key) and _is_own(case, key)]
             specs = [(c, layout_of(c.cls).specs[_field_name(c, key)]) for c in owners]
@@ -261,6 +296,8 @@ def _differ(items: Iterable[object], others: Iterable[object]) -> bool:
 
 def _is_bare_secret(value: object, cases: list[DeclaredMember]) -> bool:
     if isinstance(value, SECRETS):
+        return False
+    if any(type(c) is type(value) and c == value for case in cases for c in case.constants):
         return False
     others = [case.cls for case in cases if not case.is_secret and case.cls is not NoneType]
     if isinstance(value, str | bytes):

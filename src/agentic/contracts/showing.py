@@ -19,7 +19,16 @@ from agentic.contracts.faults import MASK, SECRETS, InvalidValue, message_of
 from agentic.contracts.fields import is_record, layout_of, typed_dicts_in
 from agentic.contracts.foreign import converter_of, is_row
 from agentic.contracts.graph import tag_key
-from agentic.contracts.hiding import ABSENT, Typed, Visible, hide, visible, wire_type
+from agentic.contracts.hiding import (
+    ABSENT,
+    Serialized,
+    Typed,
+    Visible,
+    extras_type,
+    hide,
+    visible,
+    wire_type,
+)
 from agentic.contracts.media import Document, Image, Media
 from agentic.contracts.options import description_of, label_of, member_of
 from agentic.contracts.scalars import scalar_base
@@ -130,6 +139,8 @@ def _rule_for(cls: type[Any]) -> _Rule:
         return _attachment
     if codec := codec_of(cls):
         return _coded(cls, codec)
+    if cls is Serialized:
+        return lambda presenter, value, room: presenter.show(value.data, room)
     if issubclass(cls, SECRETS):
         return lambda presenter, value, room: MASK
     if issubclass(cls, Enum):
@@ -230,7 +241,7 @@ def _record(cls: type[Any]) -> _Rule:
                 raise invalid.under(spec) from None
         if extras := getattr(value, EXTRAS, None):
             del data[tag]
-            data |= presenter.show(extras, room)
+            data |= presenter.show(presenter.hide(extras, extras_type(cls)), room)
             return {tag_key(data): name, **data}
         return data
 

@@ -91,14 +91,21 @@ def _identity(form: object) -> Hashable:
     return type(form), form
 
 
-def _members(form: Any, aliases: tuple[object, ...]) -> Iterator[object]:
+def annotated_members(form: object) -> Iterator[object]:
+    """Each `Annotated` that `union_members` opens up."""
+    return (each for each in _members(form, (), True) if get_origin(each) is Annotated)
+
+
+def _members(form: Any, aliases: tuple[object, ...], notes: bool = False) -> Iterator[object]:
     origin, arguments = get_origin(form), get_args(form)
     alias: Any = origin or form
     if origin is Annotated:
-        yield from _members(arguments[0], aliases)
+        if notes:
+            yield form
+        yield from _members(arguments[0], aliases, notes)
     elif _is_union(form):
         for argument in arguments:
-            yield from _members(argument, aliases)
+            yield from _members(argument, aliases, notes)
     elif type(alias).__name__ == "TypeAliasType":  # `typing` and its backport each have one
         if form not in aliases:
             value = alias.__value__
@@ -107,9 +114,9 @@ def _members(form: Any, aliases: tuple[object, ...]) -> Iterator[object]:
                 value = given.get(value, value)
             elif given and (free := getattr(value, "__parameters__", ())):
                 value = value[tuple(given.get(name, name) for name in free)]
-            yield from _members(value, (*aliases, form))
+            yield from _members(value, (*aliases, form), notes)
     elif hasattr(form, "__supertype__"):
-        yield from _members(form.__supertype__, aliases)
+        yield from _members(form.__supertype__, aliases, notes)
     else:
         yield NoneType if form is None else form
 

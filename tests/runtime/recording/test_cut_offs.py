@@ -246,15 +246,17 @@ async def test_a_timeout_as_the_first_release_recorded_it_replays(path):
 
 @pytest.mark.parametrize("shape", ["together", "each", "nested"])
 async def test_acts_that_ended_before_a_siblings_failure_end_in_the_replay_too(tmp_path, shape):
-    saved = []
+    saved, both_saved = [], asyncio.Event()
 
     async def save(text):
         await asyncio.sleep(0.01)
         saved.append(text)
+        if len(saved) == 2:
+            both_saved.set()
 
     async def model(conversation):
-        while conversation.input.data == "bad" and len(saved) < 2:
-            await asyncio.sleep(0.01)
+        if conversation.input.data == "bad":
+            await both_saved.wait()
         return await by_input(conversation)
 
     flow, value = {

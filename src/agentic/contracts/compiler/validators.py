@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from agentic._pydantic.generating import Core
 from agentic.contracts.faults import SECRETS, UNSEEN, InvalidValue
+from agentic.contracts.freeform import as_one_text
 from agentic.contracts.graph import JSON_TYPES, Constants, Entries, bare, kind_of, kinds
 from agentic.contracts.parsing import WrittenFloat
 
@@ -93,11 +94,11 @@ def entries(node: Entries, core: Core) -> Core:
     """Take keys that JSON can't hold as they are, and lose none to an equal one."""
     key = bare(node.key)
     spelled = set(map(kind_of, key.plain)) if isinstance(key, Constants) else kinds(key)
-    quoted = "string" not in spelled
+    quoted, is_one_text = "string" not in spelled, as_one_text(node) is not node
 
     def read(original: Any, validate: Callable[[Any], Any]) -> object:
         given: Any = original
-        if kind_of(original) == "array":
+        if kind_of(original) == "array" and not is_one_text:
             given = mapping_of(original, None, None)
         elif quoted and kind_of(original) == "object":
             given = {_unquoted(key): item for key, item in given.items()}
