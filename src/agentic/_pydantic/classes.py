@@ -73,9 +73,14 @@ def fields_with_serializers(cls: type) -> set[str]:
     }
 
 
+def private_attributes(cls: type) -> Mapping[str, Any]:
+    """A model's private attributes, each with its `default` and `default_factory`."""
+    return getattr(cls, "__private_attributes__", {})
+
+
 def private_factories(cls: type) -> list[object]:
     """The default factories of a model's private attributes."""
-    return [each.default_factory for each in getattr(cls, "__private_attributes__", {}).values()]
+    return [each.default_factory for each in private_attributes(cls).values()]
 
 
 def own_serializer(cls: type) -> SchemaSerializer | None:

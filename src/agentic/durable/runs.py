@@ -19,7 +19,7 @@ from agentic.flow.secrets import taking
 from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.runtime import Runtime
 from agentic.stored.comparing import difference
-from agentic.stored.typed_values import plain, store
+from agentic.stored.typed_values import plain, store, store_input
 
 I = TypeVar("I")
 O = TypeVar("O")
@@ -47,7 +47,7 @@ class Runs(ABC, Generic[I, O]):
 
         Starting a run again with an equal value resumes it, and with another is an error.
         """
-        text, copy = store(self._takes, value, "the run's input")
+        text, copy = store_input(self._takes, value)
         kept = await self._begin(id, text)
         if kept != text and difference(self._input(kept), copy) is not None:
             raise DurableError(f"the run {id!r} was started with another input: use a new id")

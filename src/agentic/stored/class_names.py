@@ -54,9 +54,17 @@ def name_of(cls: type) -> str:
     return name
 
 
+def own_name(name: str) -> str:
+    """A stored name without the module, function or class that held it."""
+    path, bracket, arguments = name.partition(":")[2].partition("[")
+    return path.rpartition(".")[2] + bracket + arguments
+
+
 def find_class(name: str, *bases: type) -> type | None:
     """The loaded class called `name`, if it derives from one of `bases`."""
     found = _known.get(name) or _in_library(name) or _at_top_level(name) or _search(name, bases)
+    if found is None and "[" in name:  # A generic model, which this process hasn't specialised.
+        return find_class(name.partition("[")[0], *bases)
     if found is None or not issubclass(found, bases):
         return None
     _known[name] = found

@@ -18,6 +18,8 @@ from agentic.contracts.foreign import converter_of, is_row, plain_value
 
 SCALARS = frozenset((NoneType, bool, int, float, str))
 
+_UNSEEN = ("tzinfo", "fold", "maxlen", "default_factory", "model_fields_set")
+
 
 # Every walk here is over values of any type at all, hence `Any`.
 
@@ -68,18 +70,29 @@ def copy_of(value: Any, made: dict[int, Any]) -> Any:
     return clone
 
 
-def difference(one: Any, other: Any) -> tuple[str | int, ...] | None:
-    """The path to the first place where two values differ, or `None` if they are equal."""
+def difference(one: Any, other: Any, *, exact: bool = False) -> tuple[str | int, ...] | None:
+    """The path to the first place where two values differ, or `None` if they are equal.
+
+    With `exact`, so must be what `==` overlooks: a zone, a bound, or which fields were set.
+    """
     if converter_of(one.__class__) and not is_row(one.__class__):
         one, other = plain_value(one), plain_value(other)
+    if exact and any(getattr(one, name, None) != getattr(other, name, None) for name in _UNSEEN):
+        return ()
+    is_equal = False
     with suppress(TypeError, ValueError):  # An array or pandas' `NA` inside is neither.
-        if one == other or (one != one and other != other):  # A NaN is as good as another.
-            return None
+        # A NaN is as good as another.
+        is_equal = bool(one == other or (one != one and other != other))
+    if is_equal and not exact:
+        return None
     left, right = _parts(one), _parts(other)
     if left is None or right is None or type(one) is not type(other):
-        return ()
+        return None if is_equal else ()
     for name in left | right:
-        inner = difference(left[name], right[name]) if name in left and name in right else ()
+        if name not in left or name not in right:
+            inner: tuple[str | int, ...] | None = ()
+        else:
+            inner = difference(left[name], right[name], exact=exact)
         if inner is not None:
             return (name if isinstance(name, int) else str(name), *inner)
     return None

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from agentic.errors import DurableError
-from agentic.stored.class_names import find_class, name_of
+from agentic.stored.class_names import find_class, name_of, own_name
 from agentic.stored.comparing import attributes_of
 
 _LINEAGE = "_agentic_lineage"
@@ -96,7 +96,7 @@ def _namesake(parent: type[Exception], state: ExceptionState) -> type[Exception]
     def message(_: object) -> str:
         return state.message
 
-    name = state.lineage[0].partition(":")[2].rpartition(".")[2]
+    name = own_name(state.lineage[0])
     return type(name, (parent,), {"__str__": message, _LINEAGE: state.lineage})
 
 

@@ -1,36 +1,44 @@
-"""Values with no declared type as JSON and back, each tagged with its own class.
+"""Values as JSON and back, each tagged with its own class, so that nothing about it is lost.
 
 Only data is rebuilt: containers, enums, records, exceptions and what has a contract. A class must
 be loaded already, and no function that the JSON names is ever called.
 """
 
-from base64 import b64decode, b64encode
-from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from enum import Enum
-from types import MappingProxyType
+from functools import partial
+from math import isfinite
 from typing import Any, cast
 
 from pydantic import BaseModel
 
 from agentic._pydantic import classes
 from agentic.contracts import Json
-from agentic.contracts.faults import InvalidValue
+from agentic.contracts.faults import SECRETS, InvalidValue
 from agentic.contracts.fields import is_named_tuple, is_record
+from agentic.contracts.foreign import converter_of
 from agentic.errors import ContractError, DurableError
+from agentic.stored import containers
+from agentic.stored.by_contract import contract_of, dump_checked
 from agentic.stored.class_names import find_class, name_of
-from agentic.stored.comparing import SCALARS, attributes_of
+from agentic.stored.comparing import attributes_of
+from agentic.stored.containers import COLLECTIONS, MAPPINGS
 from agentic.stored.exceptions import ExceptionState, UnstoredField, rebuilt, state_of
-from agentic.stored.typed_values import plain, store
+from agentic.stored.leaves import LEAF_READERS, pack_leaf
+from agentic.stored.records import built, completed, defaults_of, held_by
 
-_COLLECTIONS: dict[str, type] = {cls.__name__: cls for cls in (tuple, set, frozenset, deque)}
-_MAPPINGS: dict[str, type] = {
-    cls.__name__: cls for cls in (dict, OrderedDict, Counter, MappingProxyType)
-}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONGEST_INT = 2000
+"""In bits. Python can be set to refuse a decimal integer of more than 640 digits."""
 
 # Every walk here is over values of any type at all, hence `Any`.
+
+
+class NoStoredForm(InvalidValue):
+    """A value's own class doesn't say how to store it, though a type around it may."""
 
 
 def pack(value: object, role: str) -> Json:
@@ -38,106 +46,111 @@ def pack(value: object, role: str) -> Json:
     try:
         return _pack(value)
     except InvalidValue as invalid:
-        raise DurableError(f"{role} can't be stored: {invalid.at(type(value).__name__)}") from None
+        place = invalid.at(type(value).__name__)
+        raise DurableError(f"{role} can't be stored: {place}") from invalid
     except RecursionError:
         raise DurableError(f"{role} can't be stored: it holds itself, or nests deeply") from None
 
 
 def unpack(data: Any) -> Any:
-    """The value that `pack` gave `data` for."""
-    match data:
-        case list():
-            return [unpack(item) for item in cast(list[object], data)]
-        case {"class": str(name)}:
-            return _instance(name, data)
-        case {"mapping": str(name), "items": items}:
-            return _MAPPINGS[name]({unpack(key): unpack(item) for key, item in items})
-        case {"collection": str(name), "items": items}:
-            return _COLLECTIONS[name](map(unpack, items))
-        case {"bytes": str(text)}:
-            return b64decode(text)
-        case {"raised": list()}:
-            return unpack_error(data, (Exception,))
-        case {"lost": str(name)}:
-            return UnstoredField(name)
-        case _:
-            return data
+    """The value that `pack` gave `data` for. A field that is new since then has its default."""
+    return _READER.read(data)
 
 
 def unpack_error(data: Any, among: tuple[type[Exception], ...]) -> Exception | None:
     """The exception that `pack` gave `data` for, if its class derives from one of `among`."""
-    held = {name: unpack(item) for name, item in data["fields"].items()}
-    return rebuilt(
-        ExceptionState(data["raised"], data["message"], unpack(data["args"]), held), among
-    )
+    return _READER.error(data, among)
 
 
 def _pack(value: Any) -> Json:
     cls: type = value.__class__
-    if cls in SCALARS:
+    if (
+        (cls is str and (value.isascii() or not _SURROGATE.search(value)))
+        or (cls is int and value.bit_length() < _LONGEST_INT)
+        or (cls is float and isfinite(value))
+        or cls is bool
+        or value is None
+    ):
         return cast(Json, value)
     if cls is list:
         return _items(value)
-    if cls is bytes:
-        return {"bytes": b64encode(value).decode()}
-    if _COLLECTIONS.get(cls.__name__) is cls:
-        return {"collection": cls.__name__, "items": _items(value)}
-    if _MAPPINGS.get(cls.__name__) is cls:
-        pairs = [[_pack(key), _part(str(key), item)] for key, item in value.items()]
-        return {"mapping": cls.__name__, "items": pairs}
+    if COLLECTIONS.get(cls.__name__) is cls:
+        bound = {"maxlen": value.maxlen} if cls is deque else {}
+        return {"collection": cls.__name__, "items": _items(value), **bound}
+    if MAPPINGS.get(cls.__name__) is cls:
+        pairs = [[_pack(key), _part(key, item)] for key, item in value.items()]
+        factory = _factory(value.default_factory) if cls is defaultdict else {}
+        return {"mapping": cls.__name__, "items": pairs, **factory}
     if isinstance(value, Exception):
         return _error(state_of(value))
-    return {"class": name_of(cls), **_state(value, cls)}
-
-
-def _state(value: Any, cls: type) -> dict[str, Json]:
     if isinstance(value, Enum):
-        return {"member": _pack(value.value)}
-    if is_named_tuple(cls):
-        return {"items": _items(value)}
-    if isinstance(value, BaseModel):
-        held = classes.state_of(value)
-        return {
-            "fields": _fields(held.fields),
-            "set": sorted(held.fields_set),
-            "extra": _pack(held.extra),
-            "private": _pack(held.private),
-        }
-    if is_dataclass(value):
-        declared = {field.name: getattr(value, field.name, None) for field in fields(value)}
-        derived = attributes_of(value) if hasattr(cls, "__post_init__") else {}
-        return {"fields": _fields(declared | derived)}
+        return {"class": name_of(cls), "member": _pack(value.value)}
+    if is_record(cls):
+        return {"class": name_of(cls), **_record(value, cls)}
+    if leaf := pack_leaf(value):
+        return leaf
+    if convert := converter_of(cls):  # A driver's row or a pandas column has no data of its own.
+        return _pack(convert(value))
+    return {"class": name_of(cls), **_other(value, cls)}
+
+
+def _factory(factory: Any) -> dict[str, Json]:
+    if factory is None:
+        return {}
+    if containers.is_factory(factory):
+        return {"factory": name_of(factory)}
+    if isinstance(factory, _Constant) or containers.is_constant(factory):
+        return {"default": _pack(factory())}
+    raise InvalidValue(
+        "a defaultdict's factory is code, which isn't stored: "
+        "give it a class such as `list`, or a lambda that gives a constant, or use `dict(...)`"
+    )
+
+
+class _Constant(partial[object]):
+    """Stands for a factory that always makes the same value."""
+
+
+def _record(value: Any, cls: type) -> dict[str, Json]:
     try:
-        return {"json": store(plain(cls), value, "it")[0]}
-    except (ContractError, DurableError):
-        raise InvalidValue(
+        held = held_by(value)
+        state: dict[str, Json] = {"fields": _fields(held)}
+        if absent := [name for name in defaults_of(cls) if name not in held]:
+            state["absent"] = absent
+        if isinstance(value, BaseModel):
+            _, given, extra, private = classes.state_of(value)
+            state |= {"set": sorted(given), "extra": _pack(extra), "private": _pack(private)}
+    except NoStoredForm:
+        with suppress(ContractError, InvalidValue):  # Its class may say how to store that field.
+            return _by_contract(value, cls)
+        raise
+    return state
+
+
+def _by_contract(value: object, cls: type) -> dict[str, Json]:
+    if not isinstance(value, BaseModel):
+        return {"json": dump_checked(contract_of(cls), value)}
+    # A contract writes every field, so which of them were set is kept beside it.
+    whole = value.model_copy()
+    whole.model_fields_set.update(defaults_of(cls))
+    return {"json": dump_checked(contract_of(cls), whole), "set": sorted(value.model_fields_set)}
+
+
+def _other(value: Any, cls: type) -> dict[str, Json]:
+    if issubclass(cls, SECRETS):
+        return {"secret": _pack(value.get_secret_value())}
+    if base := containers.base_of(cls):
+        with suppress(TypeError, NoStoredForm):  # A class written in C can't be made this way.
+            contents = containers.as_base(value, base)
+            containers.as_subclass(cls, contents)
+            return {"base": _pack(contents), "attributes": _fields(attributes_of(value))}
+    try:
+        return _by_contract(value, cls)
+    except (ContractError, InvalidValue):
+        raise NoStoredForm(
             f"a {cls.__name__} would not come back equal; use a dataclass or a pydantic model, "
             "or give the class a `__contract__` classmethod"
         ) from None
-
-
-def _instance(name: str, data: Any) -> object:
-    cls: Any = find_class(name, object)
-    if cls is None:
-        raise DurableError(f"the run holds a {name}, but no such class is loaded: import it first")
-    if "json" in data:
-        return plain(cls).load(data["json"])
-    if issubclass(cls, Enum):
-        return cls(unpack(data["member"]))
-    if is_named_tuple(cls):
-        return cls._make(unpack(data["items"]))
-    if not is_record(cls):
-        raise DurableError(f"the run holds a {name}, which is no longer a record")
-    # The value has been through its validators once, and a second time might change it.
-    value: object = object.__new__(cast(type[object], cls))
-    held = {field: unpack(item) for field, item in data["fields"].items()}
-    if isinstance(value, BaseModel):
-        extra, private = unpack(data["extra"]), unpack(data["private"])
-        classes.restore_state(value, classes.ModelState(held, set(data["set"]), extra, private))
-    else:
-        for field, item in held.items():
-            object.__setattr__(value, field, item)
-    return value
 
 
 def _error(state: ExceptionState) -> Json:
@@ -149,7 +162,7 @@ def _error(state: ExceptionState) -> Json:
 
     return {
         "raised": state.lineage,
-        "message": state.message,
+        "message": _pack(state.message),
         "args": [kept(f"args[{index}]", arg) for index, arg in enumerate(state.args)],
         "fields": {name: kept(name, value) for name, value in state.fields.items()},
     }
@@ -163,8 +176,93 @@ def _fields(held: dict[str, object]) -> dict[str, Json]:
     return {name: _part(name, item) for name, item in held.items()}
 
 
-def _part(step: str | int, value: object) -> Json:
+def _part(step: object, value: object) -> Json:
     try:
         return _pack(value)
     except InvalidValue as invalid:
-        raise invalid.under(step) from None
+        raise invalid.under(step if type(step) is int else str(step)) from None
+
+
+class Reader:
+    """Makes values of packed data. `find` gives the class that a stored name now stands for."""
+
+    def __init__(self, find: Callable[[str], type | None]) -> None:
+        self._find = find
+
+    def read(self, data: Any) -> Any:
+        """The value that `pack` gave `data` for."""
+        kind: type = data.__class__
+        if kind is not dict:
+            return [self.read(item) for item in data] if kind is list else data
+        if "class" in data:
+            return self._instance(self._class(data["class"]), data)
+        if "mapping" in data:
+            return self._mapping(MAPPINGS[data["mapping"]], data)
+        if "collection" in data:
+            bound = [data["maxlen"]] if "maxlen" in data else []
+            return COLLECTIONS[data["collection"]](self.read(data["items"]), *bound)
+        if "raised" in data:
+            return self.error(data, (Exception,))
+        if "lost" in data:
+            return UnstoredField(data["lost"])
+        name = next(iter(data), "")
+        return LEAF_READERS[name](data[name]) if name in LEAF_READERS else data
+
+    def error(self, data: Any, among: tuple[type[Exception], ...]) -> Exception | None:
+        """The exception that `pack` gave `data` for, if its class derives from one of `among`."""
+        message, args = self.read(data["message"]), self.read(data["args"])
+        held = self._fields(data["fields"])
+        return rebuilt(ExceptionState(data["raised"], message, args, held), among)
+
+    def _class(self, name: str) -> type:
+        if (cls := self._find(name)) is None:
+            raise DurableError(
+                f"the run holds a {name}, but no such class is loaded: import it first"
+            )
+        return cls
+
+    def _fields(self, data: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.read(item) for name, item in data.items()}
+
+    def _mapping(self, cls: type, data: Any) -> object:
+        held = {self.read(key): self.read(item) for key, item in data["items"]}
+        if cls is not defaultdict:
+            return held if cls is dict else cls(held)
+        if "default" in data:
+            return defaultdict(_Constant(self.read, data["default"]), held)
+        factory = self._class(data["factory"]) if "factory" in data else None
+        if factory and not containers.is_factory(factory):
+            raise DurableError(
+                f"the run holds a defaultdict of {data['factory']}, which is no data"
+            )
+        return defaultdict(factory, held)
+
+    def _instance(self, cls: Any, data: Any) -> object:
+        if "json" in data:
+            value = contract_of(cls).load(data["json"])
+            if isinstance(value, BaseModel) and "set" in data:
+                value.model_fields_set.intersection_update(data["set"])
+            return value
+        if "member" in data and issubclass(cls, Enum):
+            return cls(self.read(data["member"]))
+        if "secret" in data and issubclass(cls, SECRETS):
+            return cls(self.read(data["secret"]))
+        if "base" in data:
+            value = containers.as_subclass(cls, self.read(data["base"]))
+            for name, item in self._fields(data["attributes"]).items():
+                object.__setattr__(value, name, item)
+            return value
+        if "items" in data and is_named_tuple(cls):  # As 0.1.0 stored it.
+            data = {"fields": dict(zip(cls._fields, data["items"], strict=False))}
+        if "fields" not in data or not is_record(cls):
+            raise DurableError(
+                f"the run holds a {name_of(cls)}, which is now another kind of class"
+            )
+        held = self._fields(data["fields"])
+        given = set(data.get("set", held))
+        held = completed(cls, held, data.get("absent", []))
+        extra, private = self.read(data.get("extra")), self.read(data.get("private"))
+        return built(cls, classes.ModelState(held, given, extra, private))
+
+
+_READER = Reader(lambda name: find_class(name, object))

@@ -240,13 +240,12 @@ class Basket:
     prices: list[Price] = field(default_factory=list)
 
 
-async def test_a_value_that_would_come_back_different_fails_with_its_step_and_field(backend):
+async def test_a_validator_that_changes_a_value_does_not_change_it_again(backend):
     def fill(_: int) -> Basket:
         return Basket([Price(cents=0), Price(cents=3)])
 
     runs = await backend.open(or_else(act(fill), identity(int)))
-    with pytest.raises(DurableError, match=r"act fill.*Basket\.prices\[1\]\.cents"):
-        await runs.start("r", 0)
+    assert await runs.start("r", 1) == Finished(fill(1))
 
 
 async def test_acts_that_cant_be_stored_are_refused_by_name_before_the_run(backend):
@@ -519,7 +518,7 @@ class Invoice(BaseModel):
         return day.replace(hour=0)  # Stored, the day is text, and this raises a TypeError.
 
 
-async def test_a_payment_whose_result_breaks_its_own_validator_is_not_retried(backend):
+async def test_a_result_is_not_put_through_its_validators_a_second_time(backend):
     paid = []
 
     async def pay(amount: int) -> Invoice:
@@ -527,8 +526,7 @@ async def test_a_payment_whose_result_breaks_its_own_validator_is_not_retried(ba
         return Invoice(day=datetime(2030, 1, 2, 3, tzinfo=UTC))
 
     runs = await backend.open(act(pay).retry(3, on=Exception, delay=0))
-    with pytest.raises(DurableError, match="can't be stored as Invoice: TypeError"):
-        await runs.start("r", 5)
+    assert (await runs.start("r", 5)).value.day == datetime(2030, 1, 2, tzinfo=UTC)
     assert paid == [5]
 
 

@@ -461,7 +461,7 @@ async def test_an_acts_copy_has_the_same_classes_and_shares_what_is_not_data(on_
     assert await on_file(arr(made).alongside(act(spoil))).start("r", 0) == Finished((made(), True))
 
 
-async def test_a_validator_that_breaks_on_a_stored_payment_doesnt_retry_it(on_file):
+async def test_a_new_validator_is_not_run_on_a_stored_payment(on_file):
     paid, rules = [], {"currency": "EUR"}
 
     async def pay(amount: int) -> Annotated[int, AfterValidator(lambda n: rules["currency"] and n)]:
@@ -471,8 +471,7 @@ async def test_a_validator_that_breaks_on_a_stored_payment_doesnt_retry_it(on_fi
     runs = on_file(act(pay).retry(3, on=KeyError, delay=0) >> pause)
     await runs.start("r", 5)
     rules.clear()
-    with pytest.raises(DurableError, match=r"no longer matches.*KeyError"):
-        await runs.resume("r")
+    await runs.resume("r")
     assert paid == [5]
 
 
