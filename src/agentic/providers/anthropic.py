@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from agentic.contracts import Document, Media
 from agentic.contracts.json_schema import walk
-from agentic.errors import BadReply, ContextOverflow, SchemaFailed
+from agentic.errors import BadReply
 from agentic.flow.nodes import Brief
+from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of
 from agentic.providers.deltas import DeltaBuffer
-from agentic.providers.dialect import Dialect, Generation, Task, Template, continued, media_of
-from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
+from agentic.providers.dialect import Dialect, Generation, Task, continued, media_of
+from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
-from agentic.providers.http.wire import Wire, count, encode, parse, record, text
+from agentic.providers.http.wire import Wire, count, record
 from agentic.providers.llm import LlmProvider
 from agentic.providers.schemas import FORMATS, Keywords, is_plain_regex
-from agentic.runtime.messages import ToolCall, ToolResult, Turn
+from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.provider import Need
-from agentic.usage import Usage
 
 if TYPE_CHECKING:
     from anthropic.types import OutputConfigParam, TextBlockParam, ToolParam
 
 _VERSION = re.compile(r"claude-[a-z]+-(\d+)(?:[-.](\d)(?!\d))?")
-_THOUGHTS = ("thinking", "redacted_thinking")
+_MOST_UNSTREAMED = 32_000  # A longer reply is likely to outlast a silent connection.
 _MOST_PAUSES = 10
 _CACHEABLE_CHARACTERS = 2048  # About 512 tokens, the least that is cached.
 
@@ -47,6 +47,7 @@ class MessagesDialect(Dialect):
     def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
         require(settings, generation.max_tokens is not None, "a number in `max_tokens`")
         super().__init__(service, settings, generation)
+        self.endpoint.retry_stream = Stream(MessageStream)
 
     def headers(self) -> Mapping[str, str]:
         return {"anthropic-version": "2026-10-21"}
@@ -58,7 +59,7 @@ class MessagesDialect(Dialect):
             "max_tokens": self.generation.max_tokens,
             "output_config": {**output, **effort},
         }
-        if self.generation.system:
+        if self.generation.system.strip():
             system: TextBlockParam = {"type": "text", "text": self.generation.system}
             if len(self.generation.system) >= _CACHEABLE_CHARACTERS:
                 system["cache_control"] = {"type": "ephemeral"}
@@ -77,31 +78,37 @@ class MessagesDialect(Dialect):
             fields |= {"tools": tools, "cache_control": {"type": "ephemeral"}}
         return fields
 
-    async def take(
-        self, template: Template, messages: list[object], deltas: DeltaBuffer | None
+    async def send(
+        self,
+        request: Wire,
+        messages: list[object],
+        read: Callable[[Wire], Turn],
+        deltas: DeltaBuffer | None = None,
+        pauses: int = 0,
     ) -> Turn:
+        """Make one request, and another for each time that a tool on the server pauses the turn."""
         paused = False
 
-        def read(reply: Wire) -> Turn:
+        def read_unless_paused(reply: Wire) -> Turn:
             nonlocal paused
-            paused = reply["stop_reason"] == "pause_turn"
-            return self.read(reply)
+            paused = reply["stop_reason"] in PAUSES
+            return self.read(reply) if paused else read(reply)
 
-        async def take(sent: list[object], pauses: int = 0) -> Turn:
-            turn = await self.send(
-                template.streaming if deltas else template.whole, sent, read, deltas
-            )
-            if not paused:
-                return turn
-            # A server-side tool from `extra_body` paused the turn. It goes on when it is sent back.
-            if pauses == _MOST_PAUSES:
-                problem = f"the turn was still unfinished after {pauses} pauses"
-                raise BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
-            if deltas:
-                deltas.void()
-            return await continued(turn, sent, lambda longer: take(longer, pauses + 1))
-
-        return await take(messages)
+        body: Wire = {**request, "messages": list(messages)}
+        _move_container(body)
+        stream = None
+        if deltas or count(body.get("max_tokens")) > _MOST_UNSTREAMED:
+            stream, body["stream"] = Stream(MessageStream, deltas), True
+        turn = await self.endpoint.call(body, read_unless_paused, stream)
+        if not paused:
+            return turn
+        if pauses == _MOST_PAUSES:
+            problem = f"the turn was still unfinished after {pauses} pauses"
+            raise BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
+        if deltas:
+            deltas.void()
+        go_on = partial(self.send, request, read=read, deltas=deltas, pauses=pauses + 1)
+        return await continued(turn, messages, go_on)
 
     def content(self, text: str, media: Sequence[Media]) -> object:
         return parts(text, media, "text", _block)
@@ -119,26 +126,10 @@ class MessagesDialect(Dialect):
         return [{"role": "user", "content": blocks}]
 
     def read(self, reply: Wire) -> Turn:
-        usage = _usage(record(reply.get("usage")))
-        _check_stop(reply, usage)
-        output: list[str] = []
-        calls: list[ToolCall] = []
-        # The API rejects an empty text block or message, even one of its own.
-        content: list[Wire] = [
-            b for b in reply["content"] if b["type"] != "text" or b["text"] != ""
-        ]
-        for block in content:
-            if block["type"] == "text":
-                output.append(text(block["text"]))
-            elif block["type"] not in _THOUGHTS:
-                output.clear()  # Text before a tool is talk about the tool.
-            if block["type"] == "tool_use":
-                calls.append(ToolCall(text(block["id"]), text(block["name"]), _arguments(block)))
-        raw: list[Wire] = [{"role": "assistant", "content": content}] if content else []
-        return Turn("" if calls else "".join(output), tuple(calls), [*raw], usage)
+        return turn_of(reply, self.endpoint.identity)
 
     def stream_reader(self) -> StreamReader:
-        return _MessageStream()
+        return MessageStream()
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         if isinstance(need, Brief):
@@ -191,93 +182,18 @@ class Anthropic(LlmProvider):
     """The most tokens of one reply, thinking included. This API always needs one."""
 
 
-class _MessageStream:
-    """A streamed message, put back together."""
-
-    def __init__(self) -> None:
-        self._message: Wire = {}
-        self._blocks: dict[int, Wire] = {}
-        self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
-        self._ended = False
-
-    def take(self, event: Wire) -> str | None:
-        match event["type"]:
-            case "message_start":
-                self._message = {"usage": {}, **event["message"]}
-            case "content_block_start":
-                block = self._blocks[event["index"]] = event["content_block"]
-                if block["type"] == "text":
-                    return text(block["text"])
-                return "" if block["type"] in _THOUGHTS else None
-            case "content_block_delta":
-                for field in "text", "thinking", "signature", "partial_json":
-                    if field in event["delta"]:
-                        self._pieces[event["index"], field].append(text(event["delta"][field]))
-                return text(event["delta"].get("text", ""))
-            case "message_delta":
-                self._message |= event["delta"]
-                totals = record(event.get("usage"))
-                self._message["usage"] |= {k: v for k, v in totals.items() if v is not None}
-            case "message_stop":
-                self._ended = True
-            case _:
-                pass
-        return ""
-
-    def reply(self) -> Wire:
-        if not self._ended:
-            raise cut_short()
-        for (index, field), pieces in self._pieces.items():
-            block, whole = self._blocks[index], "".join(pieces)
-            if field != "partial_json":
-                block[field] = block.get(field, "") + whole
-            elif whole:
-                arguments = parse(whole)
-                block["input"] = whole if arguments is None else arguments
-        return {**self._message, "content": list(self._blocks.values())}
-
-
-def _check_stop(reply: Wire, usage: Usage) -> None:
-    match reply["stop_reason"]:
-        case "end_turn" | "tool_use" | "stop_sequence" | "pause_turn":
-            return
-        case "max_tokens":
-            raise truncation(usage)
-        case "refusal":
-            details = record(reply.get("stop_details"))
-            raise refusal(details.get("explanation") or details.get("category"), usage)
-        case "model_context_window_exceeded":
-            problem = "the context window filled up during the reply, so send less"
-            raise Failure(ContextOverflow, problem, usage=usage)
-        case "schema_enforcement_failed":
-            problem = "the model could not be held to the schema: try again, or simplify the type"
-            raise Failure(SchemaFailed, problem, usage=usage)
-        case other:
-            raise Failure(BadReply, f"the reply is unfinished: it stopped on {other}", usage=usage)
-
-
-def _arguments(block: Wire) -> str:
-    arguments = block["input"]
-    if isinstance(arguments, str):
-        block["input"] = {}  # A stream's broken JSON, which the API wouldn't take back.
-        return arguments
-    return encode(arguments).decode()
+def _move_container(body: Wire) -> None:
+    """Move the latest container's id from the messages that keep it to where the API wants it."""
+    messages: list[Wire] = body["messages"]
+    for at, message in enumerate(messages):
+        if id := message.get("container"):
+            messages[at] = {name: value for name, value in message.items() if name != "container"}
+            options = record(body.get("container"))
+            body["container"] = {**options, "id": id} if options else id
 
 
 def _is_union(schema: Wire) -> bool:
     return len(schema.get("anyOf", ())) > 1 or isinstance(schema.get("type"), list)
-
-
-def _usage(usage: Wire) -> Usage:
-    read = count(usage.get("cache_read_input_tokens"))
-    written = count(usage.get("cache_creation_input_tokens"))
-    return Usage(
-        count(usage.get("input_tokens")) + read + written,
-        count(usage.get("output_tokens")),
-        read,
-        written,
-        count(record(usage.get("output_tokens_details")).get("thinking_tokens")),
-    )
 
 
 def _block(medium: Media) -> Wire:

@@ -1,22 +1,62 @@
 """Images and documents on their way into a request."""
 
+import re
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from agentic._text import printable
-from agentic.contracts import Document, Json, Media, Shown
+from agentic.contracts import Document, Image, Json, Media, Shown
 from agentic.errors import BadRequest
 from agentic.providers.http.wire import Wire, encode, record
 
+IMAGES_AND_PDF = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+_ALIASES = {"image/jpg": "image/jpeg", "application/x-pdf": "application/pdf"}
+_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0e-\x1a]")
+
 
 def parts(
-    prompt: str, media: Sequence[Media], text_type: str, part: Callable[[Media], Wire]
+    prompt: str,
+    media: Sequence[Media],
+    text_type: str,
+    part: Callable[[Media], Wire],
+    takes: Collection[str] = IMAGES_AND_PDF,
 ) -> list[Wire]:
-    """Each attachment under the number that `prompt` knows it by, and then `prompt`."""
+    """Each attachment under the number that `prompt` knows it by, and then `prompt`.
+
+    `part` gets only text and the media types in `takes`, where `text/*` stands for text by URL.
+    Any other is a `BadRequest`.
+    """
     content: list[Wire] = []
     for number, medium in enumerate(media, 1):
-        content += {"type": text_type, "text": f"Attachment {number}:"}, part(medium)
+        label = {"type": text_type, "text": f"Attachment {number}:"}
+        content += label, part(_taken(medium, takes))
     return [*content, {"type": text_type, "text": prompt}]
+
+
+def _taken(medium: Media, takes: Collection[str]) -> Media:
+    """`medium` in the form in which the provider takes it."""
+    kind = medium.media_type.lower()
+    kind = _ALIASES.get(kind, kind)
+    if kind in takes or (medium.url and (kind == "image/*" or _text_by_url(kind, takes))):
+        if kind.startswith("image/"):
+            return Image(media_type=kind, data=medium.data, url=medium.url)
+        return replace(medium, media_type=kind)
+    if text_of(medium) is not None:
+        return Document(media_type="text/plain", data=medium.data)
+    remedy = (
+        "pass its bytes if it is text, or its real `media_type`" if medium.url else "convert it"
+    )
+    raise BadRequest(f"the provider can't read {medium!r}: {remedy}. Text, PDF, PNG and JPEG work")
+
+
+def _text_by_url(kind: str, takes: Collection[str]) -> bool:
+    return "text/*" in takes and _is_text_type(kind) and not kind.startswith("image/")
+
+
+def _is_text_type(kind: str) -> bool:
+    return kind.startswith("text/") or kind.endswith(("json", "xml", "yaml"))
 
 
 def encoded(medium: Media) -> str:
@@ -36,11 +76,15 @@ def file_name(document: Document) -> str:
 
 
 def text_of(medium: Media) -> str | None:
-    """The content of a document that is text."""
-    kind = medium.media_type
-    if medium.data is None or not (
-        kind.startswith("text/") or kind.endswith(("json", "xml", "yaml"))
-    ):
+    """The content of an attachment that is text, by its type or else by its bytes."""
+    kind = medium.media_type.lower()
+    if medium.data is None or kind in IMAGES_AND_PDF:
+        return None
+    if not _is_text_type(kind):
+        # Scripts, TOML, SQL and mail have types that don't say so.
+        if kind.startswith(("application/", "message/")) and not _BINARY.search(medium.data):
+            with suppress(UnicodeDecodeError):
+                return medium.data.decode("utf-8-sig")
         return None
     try:
         return medium.data.decode("utf-8-sig")

@@ -127,26 +127,29 @@ class Fallback(Provider, Generic[M]):
         order = [start, *(index for index in range(len(self._members)) if index != start)]
         failed: list[ProviderError] = []
         shares: Shares = ()
+        billed: Shares = ()
         for index in order:
             member = self._members[index]
             try:
                 reply = await ask(index)
             except ProviderError as error:
                 failed.append(error)
-                shares += itemised(identify(member, need), error.usage or Usage(), error.shares)
+                own = itemised(identify(member, need), error.usage or Usage(), error.shares)
+                shares += own
+                billed += own if _total(own).tokens else ()
                 if isinstance(error, Refused | Truncated) or index == order[-1]:
                     break
                 log.warning("falling back from %r: %s", member, error)
             else:
                 by = reply.by or identify(member, need)
-                if not (shares := tuple(share for share in shares if share[1].tokens)):
+                if not billed:
                     return replace(reply, by=by)
-                shares += itemised(by, reply.usage, reply.shares)
+                shares = billed + itemised(by, reply.usage, reply.shares)
                 return replace(reply, by=by, usage=_total(shares), shares=shares)
         *earlier, last = failed
         for other in earlier:
             last.add_note(f"Before that, {type(other).__name__}: {other}")
-        last.usage, last.shares = billed if (billed := _total(shares)).tokens else None, shares
+        last.usage, last.shares = _total(billed) if billed else None, shares
         raise last
 
 

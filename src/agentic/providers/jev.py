@@ -8,7 +8,7 @@ from typing import ClassVar
 from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
 from agentic.flow.nodes import Brief
-from agentic.providers.attachments import encoded, renamed
+from agentic.providers.attachments import encoded, renamed, text_of
 from agentic.providers.http.endpoint import Endpoint
 from agentic.providers.http.failures import refusal
 from agentic.providers.http.settings import HttpSettings
@@ -78,12 +78,12 @@ class Jev(HttpSettings, Provider):
             "state": _state(shown),
             "questions": {f"q{n}": _asked(question) for n, question in enumerate(questions)},
         }
-        if shown.media:
-            body["assets"] = self._assets(shown)
+        if assets := self._assets(shown):
+            body["assets"] = assets
         return await self._endpoint.call(
             merged(body, self.extra_body),
             lambda reply: _verdict(questions, reply),
-            headers=_ALLOW_IMAGES if shown.media else {},
+            headers=_ALLOW_IMAGES if assets else {},
         )
 
     def _limits(self, need: Need) -> Iterator[str]:
@@ -100,10 +100,12 @@ class Jev(HttpSettings, Provider):
     def _assets(self, shown: Shown) -> Wire:
         assets: Wire = {}
         for medium in shown.media:
+            if text_of(medium) is not None:
+                continue  # It stands in the state.
             kind = _IMAGE_FORMATS.get(medium.media_type)
             if not (kind and medium.data):
                 raise BadRequest(
-                    "a decision model takes only the bytes of PNG and JPEG images, but got "
+                    "a decision model takes only the bytes of text, PNG and JPEG, but got "
                     f"{'a URL' if medium.url else medium.media_type}: convert it, or ask an LLM",
                     provider=str(self._endpoint.identity),
                 )
@@ -124,7 +126,7 @@ def _placeholder(image: Media) -> str:
 
 
 def _state(shown: Shown) -> object:
-    data = renamed(shown, _placeholder)
+    data = renamed(shown, lambda medium: text_of(medium) or _placeholder(medium))
     # Data with such a key of its own would pass for the glossary.
     if shown.glossary or "glossary" in record(data):
         return {"input": data, "glossary": dict(shown.glossary)}

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agentic.contracts import Image, Media
-from agentic.errors import BadReply, Truncated
-from agentic.providers.attachments import file_name, link, parts, quoted_text
-from agentic.providers.dialect import Dialect, Task, flagged, media_of
-from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
+from agentic.providers.attachments import IMAGES_AND_PDF, file_name, link, parts, quoted_text
+from agentic.providers.dialect import Dialect, Generation, Task, flagged, media_of
+from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
-from agentic.providers.http.settings import require
+from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
-from agentic.providers.http.wire import Wire, count, record, text
+from agentic.providers.http.wire import Wire, count, items, record
 from agentic.providers.llm import LlmProvider
+from agentic.providers.openai_replies import ResponseStream, turn_of
 from agentic.providers.schemas import (
     BOUNDS,
     FORMATS,
@@ -22,13 +22,24 @@ from agentic.providers.schemas import (
     always,
     deepest,
     everywhere,
+    has_escaped_field,
     is_plain_regex,
+    without_escapes,
 )
-from agentic.runtime.messages import ToolCall, ToolResult, Turn
+from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
 
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_CLIENT_TOOLS = ("computer", "computer_use_preview", "local_shell", "apply_patch", "custom")
+_OFFICE_FILES = (
+    *("msword", "rtf", "vnd.ms-excel", "vnd.ms-powerpoint", "vnd.oasis.opendocument.text"),
+    *("vnd.apple.pages", "vnd.apple.keynote"),
+    "vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "vnd.openxmlformats-officedocument.presentationml.presentation",
+)
+_TAKES = (*IMAGES_AND_PDF, "text/*", *(f"application/{name}" for name in _OFFICE_FILES))
 
 
 class ResponsesDialect(Dialect):
@@ -43,6 +54,10 @@ class ResponsesDialect(Dialect):
     messages_field: ClassVar[str] = "input"
     system_role: ClassVar[str] = "developer"  # Unlike `instructions`, such a message is cached.
 
+    def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
+        super().__init__(service, settings, generation)
+        self.endpoint.retry_stream = Stream(ResponseStream)
+
     def headers(self) -> Mapping[str, str]:
         headers: dict[str, str] = {}
         for name, variable in _ACCOUNT_HEADERS.items():
@@ -52,7 +67,7 @@ class ResponsesDialect(Dialect):
         return headers
 
     def fields(self, task: Task) -> Wire:
-        output = {"type": "json_schema", "name": task.label, "schema": task.schema, "strict": True}
+        output = {"type": "json_schema", "name": task.label, **_strict(task.schema, "schema")}
         fields: Wire = {"store": False, "text": {"format": output}}
         if self.generation.effort:
             fields["reasoning"] = {"effort": self.generation.effort}
@@ -64,15 +79,14 @@ class ResponsesDialect(Dialect):
                     "type": "function",
                     "name": tool.name,
                     "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": True,
+                    **_strict(tool.schema, "parameters"),
                 }
                 for tool in task.tools
             ]
         return fields
 
     def content(self, text: str, media: Sequence[Media]) -> object:
-        return parts(text, media, "input_text", _part)
+        return parts(text, media, "input_text", _part, _TAKES)
 
     def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
         return [
@@ -87,31 +101,21 @@ class ResponsesDialect(Dialect):
 
     def read(self, reply: Wire) -> Turn:
         usage = usage_of(record(reply.get("usage")), "input_tokens", "output_tokens")
-        _check_status(reply, usage)
-        # llama.cpp calls a reply complete even when the limit cut it off.
-        if self.generation.max_tokens and usage.output_tokens >= self.generation.max_tokens:
-            raise truncation(usage)
-        output = ""
-        calls: list[ToolCall] = []
-        for item in reply["output"]:
-            if item["type"] == "function_call":
-                calls.append(
-                    ToolCall(text(item["call_id"]), text(item["name"]), text(item["arguments"]))
-                )
-            elif item["type"] == "message":
-                for part in item["content"]:
-                    if part["type"] == "refusal":
-                        raise refusal(part["refusal"], usage)
-                if item.get("phase") != "commentary":
-                    output = "".join(part["text"] for part in item["content"])
-        return Turn("" if calls else output, tuple(calls), reply["output"], usage)
+        return turn_of(reply, usage, self.endpoint.identity, self.generation.max_tokens)
 
     def stream_reader(self) -> StreamReader:
-        return _ResponseStream()
+        return ResponseStream()
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         for name, schema in task.schemas:
             yield from _schema_limits(name, schema)
+        for tool in filter(
+            _needs_client, map(record, items(self.settings.extra_body.get("tools")))
+        ):
+            yield (
+                f"can't answer the calls of the {tool.get('type')} tool in `extra_body`: offer it "
+                'with `tool(...)`, or for an MCP server set `"require_approval": "never"`'
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,37 +138,6 @@ class OpenAI(LlmProvider):
     dialect: ClassVar[type[Dialect]] = ResponsesDialect
 
     model: str = "gpt-6.2-sol"
-
-
-class _ResponseStream:
-    """A streamed response. Its last event holds all of it."""
-
-    def __init__(self) -> None:
-        self._response: Wire | None = None
-        self._items: list[Wire] = []
-        self._is_commentary = False
-
-    def take(self, event: Wire) -> str | None:
-        match event["type"]:
-            case "response.output_text.delta" if not self._is_commentary:
-                return text(event["delta"])
-            case "response.output_item.added":
-                item = event["item"]
-                self._is_commentary = item.get("phase") == "commentary"
-                if item["type"] in ("message", "function_call") and not self._is_commentary:
-                    return None
-            case "response.output_item.done":
-                self._items.append(event["item"])
-            case "response.completed" | "response.incomplete" | "response.failed":
-                self._response = event["response"]
-            case _:
-                pass
-        return ""
-
-    def reply(self) -> Wire:
-        if self._response is None:
-            raise cut_short()
-        return {**self._response, "output": self._response.get("output") or self._items}
 
 
 def usage_of(usage: Wire, read: str, written: str) -> Usage:
@@ -190,22 +163,15 @@ def reported_cost(usage: Wire) -> float:
     return float(sum(amount for amount in amounts if type(amount) in (int, float) and amount > 0))
 
 
-def _check_status(reply: Wire, usage: Usage) -> None:
-    match reply["status"], record(reply.get("incomplete_details")).get("reason"):
-        case "completed", _:
-            return
-        case "incomplete", "content_filter":
-            raise refusal("a content filter stopped the reply", usage)
-        case "incomplete", "max_output_tokens":
-            raise truncation(usage)
-        case "incomplete", reason:
-            raise Failure(Truncated, f"the reply was cut off: {reason}", usage=usage)
-        case "failed", _:
-            failure = reported({"error": reply.get("error") or "the response failed"})
-            failure.usage = usage
-            raise failure
-        case other, _:
-            raise Failure(BadReply, f"the reply is unfinished: it is {other}", usage=usage)
+def _strict(schema: Wire, field: str) -> Wire:
+    """`schema` under `field`, in strict mode unless that would reject it."""
+    return {field: without_escapes(schema), "strict": not has_escaped_field(schema)}
+
+
+def _needs_client(tool: Wire) -> bool:
+    if tool.get("type") == "mcp":
+        return tool.get("require_approval", "always") in ("always", None)
+    return tool.get("type") in _CLIENT_TOOLS or tool.get("execution") == "client"
 
 
 def _schema_limits(name: str, schema: Wire) -> Iterator[str]:
@@ -240,6 +206,6 @@ def _part(medium: Media) -> Wire:
         return {"type": "input_image", "image_url": link(medium), "detail": "auto"}
     if medium.url:
         return {"type": "input_file", "file_url": medium.url}
-    if (content := quoted_text(medium)) is not None:
+    if medium.media_type not in _TAKES and (content := quoted_text(medium)) is not None:
         return {"type": "input_text", "text": content}
     return {"type": "input_file", "filename": file_name(medium), "file_data": link(medium)}

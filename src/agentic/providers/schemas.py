@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from agentic.contracts.json_schema import map_subschemas, walk
-from agentic.providers.http.wire import Wire, record
+from agentic.providers.http.wire import Wire, encode, record
 
 Keywords: TypeAlias = Mapping[str, Callable[[Any], bool]]
 """The optional keywords that a provider takes, each with a test of its value."""
@@ -18,6 +18,7 @@ _PLAIN = {
     *("properties", "$defs", "anyOf", "items"),
 }
 _EXOTIC_REGEX = re.compile(r"\(\?(?!:)|\\[1-9bBAZzpPk]|\{\d*,?\d{3}|\[:|[*+?}]\+")
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
 
 FORMATS = frozenset(
     {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
@@ -44,6 +45,28 @@ def trimmed(schema: Mapping[str, Any], keywords: Keywords) -> Wire:
     """A copy of `schema` with its structure and `keywords`, in the order that it had."""
     kept = {k: v for k, v in schema.items() if k in _PLAIN or (k in keywords and keywords[k](v))}
     return map_subschemas(kept, lambda inner: trimmed(inner, keywords))
+
+
+def without_escapes(schema: Wire) -> Wire:
+    """`schema` for OpenAI, whose strict mode takes no literal with a quote or a line break.
+
+    Such a choice becomes a string, with its options in the description.
+    """
+    schema = map_subschemas(schema, without_escapes)
+    options = schema.get("enum") or [schema.get("const")]
+    if not any(isinstance(option, str) and _ESCAPED.search(option) for option in options):
+        return schema
+    listed = f"Exactly one of: {encode(options).decode()}"
+    description = f"{schema.get('description', '')}\n{listed}".lstrip()
+    if others := [option for option in options if not isinstance(option, str)]:
+        return {"anyOf": [{"type": "string"}, {"enum": others}], "description": description}
+    return {"type": "string", "description": description}
+
+
+def has_escaped_field(schema: Wire) -> bool:
+    """Whether a field's name has a quote or a line break, as the option of a question may."""
+    nodes = (node for _, node in everywhere(schema, ""))
+    return any(_ESCAPED.search(field) for node in nodes for field in node.get("properties", ()))
 
 
 def everywhere(schema: Wire, name: str) -> Iterator[tuple[tuple[str, ...], Wire]]:

@@ -37,6 +37,8 @@ def check_anthropic_schema(schema):
 def check_openai_schema(schema):
     for node in _strict_nodes(schema, COMMON | NUMBERS | LENGTHS, FORMATS):
         require("$ref" not in node or len(node) == 1, "schema: $ref has siblings")
+        literals = [*node.get("enum", ()), node.get("const"), *node.get("properties", ())]
+        require(not re.search('["\n]', "".join(map(str, literals))), "schema: an escaped literal")
         required = set(node.get("required", ()))
         require(required == set(node.get("properties", ())), "schema: every field is required")
     values = sum(len(node.get("enum", ())) for node in nodes(schema))

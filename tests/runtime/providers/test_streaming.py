@@ -5,7 +5,7 @@ import pytest
 
 from agentic import Store, act, errors, events
 from agentic.providers import Anthropic, OpenAI
-from agentic.providers.http import replies
+from agentic.providers.http import bodies
 from tests.runtime.providers.common import DUNE, Book, agent, name_a_book, on, run_on, runtime_of
 from tests.runtime.providers.server import Call, Fault, Midway, Raw, Say, Stop
 from tests.runtime.providers.watching import shown, stream_on, turns, until
@@ -110,7 +110,7 @@ async def test_a_server_that_does_not_stream_still_gives_the_output(server):
 
 
 async def test_an_endless_line_stops_at_the_limit_on_size(server, monkeypatch):
-    monkeypatch.setattr(replies, "MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr(bodies, "MAX_REPLY_BYTES", 2**20)
     server.script.append(Raw(b"data: " + b"a" * 2**21, headers=EVENTS))
     with pytest.raises(errors.BadReply, match="limit of 1 MiB"):
         await stream_on(on(server, Anthropic), name_a_book)

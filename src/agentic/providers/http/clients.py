@@ -1,6 +1,6 @@
 """Sending through a client that the user handed in, which is never closed here."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any
@@ -9,6 +9,7 @@ import httpx
 from pydantic_core import from_json, to_json
 
 from agentic.errors import BadKey, ConfigError
+from agentic.providers.http.bodies import decompressed
 from agentic.providers.http.failures import Failure, dropped
 from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
@@ -32,7 +33,7 @@ class OwnClient:
                 timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT),
                 follow_redirects=False,
             ) as response:
-                yield Response(response.status_code, response.headers, response.aiter_bytes())
+                yield Response(response.status_code, response.headers, _body(response))
         except httpx.RequestError as error:
             raise dropped(error) from None
 
@@ -65,7 +66,7 @@ class OfficialClient:
                 as_events = {**response.headers, "content-type": "text/event-stream"}
                 yield Response(200, as_events, self._unframed(response))
             else:
-                yield Response(response.status_code, response.headers, response.aiter_bytes())
+                yield Response(response.status_code, response.headers, _body(response))
         except (httpx.RequestError, self._http.RequestError, self._sdk.APIConnectionError) as error:
             raise dropped(error.__cause__ or error) from None
         finally:
@@ -103,3 +104,11 @@ class OfficialClient:
                 yield b"data: %b\n\n" % to_json(event)
         except self._sdk.APIStatusError as error:
             yield b"data: %b\n\n" % to_json(error.body)
+
+
+def _body(response: Any) -> AsyncIterable[bytes]:
+    """The body of a response of `httpx` or `httpx2`, which a hook or the SDK may have read."""
+    if response.is_stream_consumed:
+        chunks: AsyncIterable[bytes] = response.aiter_bytes()
+        return chunks
+    return decompressed(response.aiter_raw(), response.headers.get("content-encoding"))

@@ -15,6 +15,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from agentic.errors import ConfigError
+from agentic.providers.http.bodies import decompressed
 from agentic.providers.http.failures import dropped
 from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
@@ -105,17 +106,16 @@ class _Pool:
 
 
 _pools: dict[object, _Pool] = {}
-_loading = threading.Lock()
+_loading: dict[int, threading.Lock] = {}
+"""By process, as a fork may copy a lock that is held."""
 
 
 def _chunks(response: httpx.Response) -> AsyncIterable[bytes]:
-    """The body, spared httpx's layers of decoding unless the server encoded it unasked."""
+    """The body, spared httpx's layers of decoding."""
     response.headers.encoding = "latin-1"
-    if "content-encoding" in response.headers or not isinstance(
-        response.stream, httpx.AsyncByteStream
-    ):
-        return response.aiter_bytes()
-    return response.stream
+    stream = response.stream
+    raw = stream if isinstance(stream, httpx.AsyncByteStream) else response.aiter_raw()
+    return decompressed(raw, response.headers.get("content-encoding"))
 
 
 def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket:
@@ -145,7 +145,7 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
 
 def _tls(url: httpx.URL, proxy: httpx.Proxy | None) -> ssl.SSLContext:
     needed = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
-    with _loading:
+    with _loading.setdefault(os.getpid(), threading.Lock()):
         return _context(needed, os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
 
 

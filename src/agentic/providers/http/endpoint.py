@@ -41,7 +41,7 @@ class Stream:
     """How to read a streamed reply, and who hears it."""
 
     reader: Callable[[], StreamReader]
-    deltas: DeltaBuffer
+    deltas: DeltaBuffer | None = None
 
 
 class Endpoint:
@@ -64,6 +64,8 @@ class Endpoint:
         chosen = json.dumps({name: it for name, it in shaping.items() if it}, sort_keys=True)
         self.identity: ModelId = ModelId(service.name, settings.model, chosen)
         """The model, and every setting that can change its answers."""
+        self.retry_stream: Stream | None = None
+        """If set, a request that took too long is tried again with `stream`, and read by this."""
 
     def faults(self, excesses: Iterable[str]) -> list[str]:
         """The provider's own `excesses`, each a sentence with no subject, and a missing key."""
@@ -99,8 +101,11 @@ class Endpoint:
             if not isinstance(outcome, Failure):
                 self._throttle.answered += 1
                 return replace(outcome, usage=outcome.usage + billed) if billed else outcome
-            if stream:
+            if stream and stream.deltas:
                 stream.deltas.void()
+            if not stream and self.retry_stream and outcome.took_too_long:
+                # A gateway gives up on a connection that is silent for a whole generation.
+                stream, body = self.retry_stream, encode({**request, "stream": True})
             if outcome.usage:
                 billed = (billed or Usage()) + outcome.usage
             outcome.usage = billed
@@ -149,7 +154,7 @@ class Endpoint:
 
     def _all_headers(self, more: Mapping[str, str]) -> dict[str, str]:
         if self._target.is_official:
-            return {**more, **self._settings.headers}
+            return {"accept-encoding": "gzip", **more, **self._settings.headers}
         headers = {**_COMMON_HEADERS, **self._own_headers(), **more, **self._settings.headers}
         if key := self._target.key():
             headers["authorization"] = f"Bearer {key}"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from agentic import errors
-from agentic.providers.http.wire import Wire, parse, record
+from agentic.providers.http.wire import Wire, count, items, parse, record
 from agentic.usage import Usage
 
 
@@ -26,14 +26,41 @@ class Failure(Exception):
     status: int | None = None
     request_id: str | None = None
 
+    @property
+    def took_too_long(self) -> bool:
+        """Whether we or a gateway stopped waiting."""
+        return self.timed_out or self.status in (408, 504, 524)
 
-_QUOTA = re.compile(
-    r"insufficient_quota|credit.balance|billing_(error|required)|spend_limit|api usage limits"
+
+def _any_of(*wordings: str) -> re.Pattern[str]:
+    return re.compile("|".join(wordings))
+
+
+_QUOTA = _any_of(
+    r"insufficient.(quota|balance|credits)|credit.balance|billing_(error|required|hard|not_active)",
+    r"spend(ing)?.limit|api usage limits|key limit exceeded|exceeded_current_quota",
 )
-_OVERFLOW = re.compile(
-    r"context.(length|size|window)|max_tokens_exceeded|(prompt|input) is too long"
+_BAD_KEY = _any_of(
+    r"(invalid|incorrect|wrong).(x-)?api.?key|api.?key.(is )?(invalid|not valid|expired)",
+    r"valid api key|unauthenticated",
 )
-_FILTERED = re.compile(r"content_filter|invalid_prompt|policy_violation|bio_policy")
+_OVERFLOW = _any_of(
+    r"context.(length|size|window|limit)|max_tokens_exceeded|model token limit",
+    r"(prompt|input|conversation) (is )?too (long|large)|max(imum)? (prompt|model|input) length",
+    r"(input|prompt) (token count|tokens|length)[^.]{0,60} exceed|prompt exceeds",
+    r"too many (input )?tokens(?!, please wait| per)|range of input length",
+    r"reduce the length of the (messages|prompt)",
+    r"`inputs` (tokens \+|must have less than)|string_above_max_length.*\b(input|messages)\b",
+)
+_FILTER_CODES = _any_of(
+    r"content_filter|invalid_prompt|policy_?violation|(bio|cyber)_policy|moderation_blocked",
+    r"data_inspection_failed|prohibited_content",
+)
+_FILTER_WORDS = _any_of(
+    r"(was|been) flagged|requires moderation|content (filtering|management) policy",
+    r"content exists risk|unsafe or sensitive content|content violates",
+)
+_MISWRITTEN = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
 _SCHEMA = re.compile(r"schema|grammar|invalid_function_parameters")
 # After HTTP 200 an error has only a code. These stand for the status that it would have had.
 _STATUSES = (
@@ -52,10 +79,10 @@ def rejection(status: int, headers: Mapping[str, str], content: bytes) -> Failur
             f"the server redirects to {target}, and a key never follows a redirect: "
             "set `base_url` to the final address",
         )
-    body = parse(content)
+    body = parse(content) or parse(content.strip()[1:-1])  # Google puts it in a list.
     codes, message = _read(body) if body else ("", excerpt(content))
     failure = _classify(status, codes, message)
-    failure.wait = _retry_after(headers)
+    failure.wait = _retry_after(headers) or _retry_delay(body or {})
     if failure.kind is not errors.QuotaSpent and (advice := headers.get("x-should-retry")):
         failure.transient = advice == "true"
     return failure
@@ -64,10 +91,22 @@ def rejection(status: int, headers: Mapping[str, str], content: bytes) -> Failur
 def reported(body: Wire) -> Failure:
     """The failure that an error inside a successful reply or a stream stands for."""
     codes, message = _read(body)
-    status = record(body.get("error")).get("code")
-    if not isinstance(status, int):
-        status = next((status for code, status in _STATUSES if code.search(codes)), 500)
-    return _classify(status, codes, message)
+    error = record(body.get("error")) or body
+    stated = (str(error.get(name)) for name in ("code", "status_code", "status"))
+    statuses = (
+        *(int(code) for code in stated if re.fullmatch(r"[45][0-9][0-9]", code)),
+        *(status for code, status in _STATUSES if code.search(codes.lower())),
+        500,
+    )
+    tokens = record(body.get("usage"))
+    usage = Usage(count(tokens.get("prompt_tokens")), count(tokens.get("completion_tokens")))
+    if message == "Token limit reached":  # How OpenRouter ends a stream at `max_tokens`.
+        failure = truncation(usage)
+        failure.message += f" ({message})"
+        return failure
+    failure = _classify(statuses[0], codes, message)
+    failure.usage, failure.wait = usage if usage.tokens else None, _retry_delay(body)
+    return failure
 
 
 def dropped(error: BaseException) -> Failure:
@@ -113,31 +152,55 @@ def _read(body: Wire) -> tuple[str, str]:
     """The codes and the message of an error, in whichever layout its provider uses."""
     detail = body.get("error") or body.get("detail") or body
     error = record(detail)
-    codes = [error.get(name) for name in ("type", "code", "error_type")]
-    codes.append(record(error.get("details")).get("error_code"))
-    return " ".join(str(code) for code in codes if code), str(error.get("message") or detail)
+    metadata = record(error.get("metadata"))
+    codes = [error.get(name) for name in ("type", "code", "error_type", "status")]
+    codes += record(error.get("details")).get("error_code"), metadata.get("error_type")
+    codes += (record(entry).get("reason") for entry in items(error.get("details")))
+    message = str(error.get("message") or detail)
+    if "flagged_input" in metadata or "reasons" in metadata:
+        codes.append("content_filter")
+    if raw := metadata.get("raw"):  # What the service behind OpenRouter said.
+        inner = parse(raw) if isinstance(raw, str) else record(raw)
+        inner_codes, cause = _read(inner) if inner else ("", str(raw))
+        codes.append(inner_codes)
+        message = f"{message}: {cause}"
+    return " ".join(str(code) for code in codes if code), message
 
 
 def _classify(status: int, codes: str, message: str) -> Failure:
-    said = f"{codes} {message[:2000]}".lower()
+    codes = codes.lower()
+    said = f"{codes} {message[:2000].lower()}"
     if status == 402 or _QUOTA.search(said):
         return Failure(errors.QuotaSpent, f"the account's credit or quota is spent: {message}")
     if status == 429:
         # One request that is larger than a whole minute's allowance never gets through.
         fits = "request too large" not in said
         return Failure(errors.RateLimited, f"the rate limit was reached: {message}", fits)
-    if status in (401, 403):
-        return Failure(errors.BadKey, f"the credentials were rejected: {message}")
-    if status in (408, 409) or status >= 500:
-        return Failure(errors.Unavailable, f"the server failed: {message}", transient=True)
+    if miswritten := _MISWRITTEN.search(codes):
+        problem = f"the model's output didn't fit the schema ({miswritten[0]}): {message}"
+        return Failure(errors.SchemaFailed, problem)
+    # Services give these two any status, so their words come first.
+    if status != 401 and (_FILTER_CODES.search(codes) or _FILTER_WORDS.search(said)):
+        return Failure(errors.Refused, f"a filter declined the request: {message}")
     if status == 413 or _OVERFLOW.search(said):
         return Failure(errors.ContextOverflow, f"the request is too long, so send less: {message}")
-    if _FILTERED.search(codes):
-        return Failure(errors.Refused, f"a filter declined the request: {message}")
+    if status in (408, 409, 498) or status >= 500:  # 498 is Groq's, for no capacity.
+        return Failure(errors.Unavailable, f"the server failed: {message}", transient=True)
+    if status in (401, 403) or _BAD_KEY.search(said):
+        return Failure(errors.BadKey, f"the credentials were rejected: {message}")
     if _SCHEMA.search(said):
         return Failure(errors.SchemaFailed, f"the schema was rejected: {message}")
-    advice = ", so check `model` and `base_url`" if status == 404 else ""
+    is_missing = status == 404 or "model_not_found" in codes
+    advice = ", so check `model` and `base_url`" if is_missing else ""
     return Failure(errors.BadRequest, f"the request was rejected{advice}: {message}")
+
+
+def _retry_delay(body: Wire) -> float:
+    """The wait in one of Google's errors, which have no header for it."""
+    for entry in items(record(body.get("error")).get("details")):
+        if delay := re.fullmatch(r"([0-9]{1,9}(\.[0-9]+)?)s", str(record(entry).get("retryDelay"))):
+            return float(delay[1])
+    return 0
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

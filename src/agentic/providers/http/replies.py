@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
@@ -10,11 +11,15 @@ from typing import Protocol
 
 from agentic.errors import BadReply
 from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.http.bodies import capped
 from agentic.providers.http.failures import Failure, excerpt, rejection, reported
-from agentic.providers.http.wire import MISREAD, Wire, parse
+from agentic.providers.http.wire import MISREAD, Wire, items, parse, record
 
 CONNECT_TIMEOUT = 10
-MAX_REPLY_BYTES = 64 * 2**20
+# llama.cpp reports an error in a field that the standard doesn't have, and others as bare JSON.
+_ERROR_LINE = re.compile(rb'^(?:error:|(?=\{\s*"error"))', re.MULTILINE)
+_ERROR_EVENT = b"\nevent: error\ndata:"
+_PINGS = ("ping", "keepalive", "keep_alive", "heartbeat")
 
 
 @dataclass(slots=True)
@@ -49,7 +54,7 @@ class StreamReader(Protocol):
 
 async def whole(response: Response) -> Wire:
     """The JSON object in a reply."""
-    content = b"".join([chunk async for chunk in _capped(response)])
+    content = b"".join([chunk async for chunk in capped(response.chunks)])
     if not 200 <= response.status < 300:
         raise rejection(response.status, response.headers, content)
     return _checked(content)
@@ -64,31 +69,35 @@ def is_stream(response: Response) -> bool:
 async def streamed(
     response: Response,
     reader: StreamReader,
-    deltas: DeltaBuffer,
+    deltas: DeltaBuffer | None,
     deadline: asyncio.Timeout,
     silence: float,
 ) -> Wire:
-    """The reply that a stream adds up to. Each event moves the deadline on by `silence`."""
+    """The reply that a stream adds up to. Any news moves the deadline on by `silence`."""
     import httpx
     from httpx_sse import EventSource
 
     clock = asyncio.get_running_loop().time
-    capped = httpx.Response(
-        200, headers={"content-type": "text/event-stream"}, content=_capped(response)
+    source = httpx.Response(
+        200, headers={"content-type": "text/event-stream"}, content=_lines(response)
     )
-    async with aclosing(EventSource(capped).aiter_sse()) as events:
+    async with aclosing(EventSource(source).aiter_sse()) as events:
         async for event in events:
-            if event.data in ("", "[DONE]"):
+            if event.event == "error":
+                raise reported(parse(event.data) or {"error": event.data or "no reason given"})
+            if event.data in ("", "[DONE]") or event.event in _PINGS:
                 continue
+            body = _checked(event.data.encode())
             try:
-                delta = reader.take(_checked(event.data.encode()))
+                delta = reader.take(body)
+                if delta or not _is_ping(body):
+                    deadline.reschedule(clock() + silence)
             except MISREAD as error:
                 raise misread(error) from None
-            if delta is None:
+            if deltas and delta is None:
                 deltas.void()
-            elif delta:
+            elif deltas and delta:
                 deltas.write(delta)
-            deadline.reschedule(clock() + silence)
     try:
         return reader.reply()
     except MISREAD as error:
@@ -109,14 +118,30 @@ def _checked(content: bytes) -> Wire:
         problem = f"expected a JSON object, so check `base_url`, but got: {excerpt(content)}"
         raise Failure(BadReply, problem, transient=True)
     # A failed response of OpenAI's has an error too, and is left to its reader, for its usage.
-    if (body.get("error") and "output" not in body) or body.get("type") == "error":
+    if (body.get("error") and "output" not in body) or "error" in (
+        body.get("type"),
+        body.get("object"),
+    ):
         raise reported(body)
     return body
 
 
-async def _capped(response: Response) -> AsyncIterator[bytes]:
-    size = 0
-    async for chunk in response.chunks:
-        if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-            raise Failure(BadReply, f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
-        yield chunk
+def _is_ping(event: Wire) -> bool:
+    if "choices" not in event:
+        return event.get("type") in _PINGS
+    deltas = (record(choice.get("delta")) for choice in items(event["choices"]))
+    return not any(news for delta in deltas for name, news in delta.items() if name != "role")
+
+
+async def _lines(response: Response) -> AsyncIterator[bytes]:
+    """The stream in whole lines, with its errors and its last event put as the standard has it."""
+    held = bytearray()
+    async for chunk in capped(response.chunks):
+        if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+            yield _ERROR_LINE.sub(_ERROR_EVENT, bytes(held) + chunk[:end])
+            held.clear()
+        held += chunk[end:]
+    last = bytes(held)
+    if _ERROR_LINE.match(last) or last.endswith(b"[DONE]") or parse(last.removeprefix(b"data:")):
+        yield _ERROR_LINE.sub(_ERROR_EVENT, last)
+    yield b"\n\n"

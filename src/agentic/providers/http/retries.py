@@ -1,11 +1,13 @@
 """When a request may go: the caps of a provider, and the pauses between attempts."""
 
 import asyncio
+import os
 import random
 import threading
 import time
 from collections import deque
 from concurrent.futures import Future
+from weakref import WeakSet
 
 from agentic.errors import RateLimited
 from agentic.providers.http.failures import Failure
@@ -19,7 +21,13 @@ class _Slots:
     """A first-come semaphore that, unlike asyncio's, serves several event loops at once."""
 
     def __init__(self, size: int) -> None:
-        self._free = size
+        self._size = size
+        self.reset()
+        _all_slots.add(self)
+
+    def reset(self) -> None:
+        """Free every slot, and forget who waits."""
+        self._free = self._size
         self._waiting: deque[Future[None]] = deque()
         self._lock = threading.Lock()
 
@@ -43,7 +51,20 @@ class _Slots:
                 if turn.set_running_or_notify_cancel():
                     turn.set_result(None)
                     return
-            self._free += 1
+            self._free = min(self._free + 1, self._size)  # It may be from before a fork.
+
+
+_all_slots: WeakSet[_Slots] = WeakSet()
+
+
+def _reset_slots() -> None:
+    """The calls that held them at a fork go on in the parent only, so none would come back."""
+    for slots in _all_slots:
+        slots.reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_slots)
 
 
 class Throttle:

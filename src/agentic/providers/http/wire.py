@@ -18,6 +18,11 @@ def record(value: object) -> Wire:
     return cast(Wire, value) if isinstance(value, dict) else {}
 
 
+def items(value: object) -> list[Any]:
+    """`value` if it is a JSON array, and otherwise an empty one."""
+    return cast(list[Any], value) if isinstance(value, list) else []
+
+
 def parse(data: bytes | str) -> Wire | None:
     """The JSON object that `data` spells, if it does."""
     try:

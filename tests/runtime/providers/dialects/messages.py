@@ -41,6 +41,8 @@ class Messages:
         request.schema = body["output_config"]["format"]["schema"]
         check_anthropic_schema(request.schema)
         for tool in body.get("tools", ()):
+            if "input_schema" not in tool:
+                continue  # One of Anthropic's own.
             require(TOOL_NAME.fullmatch(tool["name"]) and tool["strict"], "a loose tool")
             check_anthropic_schema(tool["input_schema"])
         request.prompt = plain(body["messages"][0]["content"])
@@ -49,7 +51,8 @@ class Messages:
             content = message["content"]
             require(set(message) == {"role", "content"} and content, "an empty or foreign message")
             blocks = [] if isinstance(content, str) else content
-            require({"type": "text", "text": ""} not in blocks, "an empty text block")
+            require(all(b["text"].strip() for b in blocks if "text" in b), "a blank text block")
+            require(not blocks or blocks[-1]["type"] != "thinking", "a thought ends a message")
             leading = [block.get("tool_use_id") for block in blocks[: len(unanswered)]]
             results = [block for block in blocks if block["type"] == "tool_result"]
             require(leading == unanswered and len(results) == len(leading), "results must lead")
@@ -63,7 +66,7 @@ class Messages:
     def _thinking(self, rest):
         # Arguments that a stream left broken can only come back as an empty object.
         rest = [b | {"input": {}} if isinstance(b.get("input"), str) else b for b in rest]
-        rest = [block for block in rest if block.get("text") != ""]
+        rest = [block for block in rest if block.get("text", "-").strip()]
         return {"type": "thinking", "thinking": "", "signature": digest(self.seal, rest)}
 
     def reply(self, request, text, calls, stop):
