@@ -20,6 +20,7 @@ from agentic.contracts.parsing import parse_field
 from agentic.contracts.scalars import UncheckedRules
 from agentic.errors import ContractError
 from agentic.integrations.mcp.checking import checker_of
+from agentic.integrations.mcp.dialects import upgraded
 from agentic.integrations.mcp.names import portable_names
 from agentic.integrations.mcp.schemas import WORDED, SchemaDocument, merge
 
@@ -69,6 +70,7 @@ class _Part(NamedTuple):
 def arguments_of(schema: Schema) -> tuple[Any, str]:
     """The type of a tool's arguments, and what must be added to the tool's description."""
     try:
+        schema = upgraded(schema)
         check, document = checker_of(schema), SchemaDocument(schema)
         # A tool that lists no arguments takes none.
         root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
@@ -78,7 +80,10 @@ def arguments_of(schema: Schema) -> tuple[Any, str]:
         raise ContractError(invalid.at("arguments")) from None
     except RecursionError:
         raise ContractError("its schema is nested too deeply") from None
-    return _Annotated[root.whole, AfterValidator(check)], document.definitions()
+    checked = _Annotated[root.whole, AfterValidator(check)]
+    if document.quoted:  # `invented` follows them.
+        checked = _Annotated[checked, UncheckedRules({"references": document.quoted})]
+    return checked, document.definitions()
 
 
 class _Translator:

@@ -33,7 +33,8 @@ class SchemaDocument:
 
     def __init__(self, root: Schema) -> None:
         self._resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(root))
-        self._quoted: dict[str, object] = {}
+        self.quoted: dict[str, object] = {}
+        """What the quoted schemas refer to, by reference."""
 
     def flatten(self, schema: Schema | bool, seen: set[str]) -> Schema:
         """`schema` with its `$ref` and `allOf` merged in. Each reference is added to `seen`."""
@@ -63,14 +64,14 @@ class SchemaDocument:
         """`schema` as text. What it refers to is kept for `definitions`."""
         text = _compact(schema)
         for reference in _references(text):
-            if reference not in self._quoted:
-                self._quoted[reference] = target = self._lookup(reference)
+            if reference not in self.quoted:
+                self.quoted[reference] = target = self._lookup(reference)
                 self.quote(target)
         return text
 
     def definitions(self) -> str:
         """What the quoted schemas refer to, if anything."""
-        return f"Schemas by `$ref`: {_compact(self._quoted)}" if self._quoted else ""
+        return f"Schemas by `$ref`: {_compact(self.quoted)}" if self.quoted else ""
 
     def _lookup(self, reference: str) -> Schema | bool:
         try:
