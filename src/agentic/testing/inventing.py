@@ -11,7 +11,7 @@ from agentic.questions import Question, Reading
 from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
 from agentic.testing.drafts import stream
-from agentic.testing.samples import Sampler
+from agentic.testing.free_form import ValueSampler
 
 _TRIES = 200
 
@@ -72,10 +72,10 @@ def invented(seed: int = 0) -> Invented:
 
 
 def _valid(shape: Shape[object], random: Random) -> str:
-    reason = ""
+    schema, reason = shape.explicit_schema, ""
     for _ in range(_TRIES):
         try:
-            text = json.dumps(Sampler(shape.explicit_schema, random).sample(shape.explicit_schema))
+            text = json.dumps(ValueSampler(schema, random).sample(schema))
             shape.decode(text)
         except (DecodeError, RecursionError) as error:
             reason = str(error)

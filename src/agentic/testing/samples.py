@@ -22,8 +22,8 @@ from agentic.testing.patterns import matching
 
 Schema: TypeAlias = Mapping[str, Any]  # JSON, whose outline depends on the keyword.
 
-_WORDS = ("amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron", "inlet", "maple")
-_DEEP = 4
+WORDS = ("amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heron", "inlet", "maple")
+DEEP = 4
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 _YEAR = 365 * 86400
 _PLACEHOLDERS = {
@@ -60,19 +60,16 @@ class Sampler:
         random = self._random
         match schema:
             case {"$ref": str(reference)}:
-                # In JSON text, a reference may be to a server's schema, which isn't at hand.
-                target = self._root.get("$defs", {}).get(reference.rpartition("/")[2])
-                return self.sample(_within(target or {"type": "object"}, schema, "$ref"), depth + 1)
+                target = self._root["$defs"][reference.rpartition("/")[2]]
+                return self.sample(_within(target, schema, "$ref"), depth + 1)
             case {"anyOf": arms} | {"oneOf": arms}:
-                ending = [arm for arm in arms if depth >= _DEEP and _ends(_schema(arm))]
-                arm = _schema(random.choice(ending or arms))
+                ending = [arm for arm in arms if depth >= DEEP and _ends(as_schema(arm))]
+                arm = as_schema(random.choice(ending or arms))
                 return self.sample(_within(arm, schema, "anyOf", "oneOf"), depth)
-            case {"type": [*kinds]}:
-                return self.sample({**schema, "type": random.choice(kinds)}, depth)
             case {"type": "null"}:
                 return None
             case {"allOf": [first, *rest]}:
-                return self.sample(_narrowed({**schema, "allOf": rest}, _schema(first)), depth)
+                return self.sample(_narrowed({**schema, "allOf": rest}, as_schema(first)), depth)
             case {"const": value} | {"enum": [value]}:
                 constant: Json = value
                 return constant
@@ -80,13 +77,7 @@ class Sampler:
                 chosen: Json = random.choice(values)
                 return chosen
             case {"type": "object", "properties": parts}:
-                return {name: self.sample(_schema(part), depth) for name, part in parts.items()}
-            case {"type": "object"}:
-                values = _schema(schema.get("additionalProperties"))
-                keys = random.sample(_WORDS, random.randint(1, 3))
-                return {key: self.sample(values, depth + 1) for key in keys if depth < _DEEP}
-            case {"type": "array", "prefixItems": items}:
-                return [self.sample(_schema(item), depth) for item in items]
+                return {name: self.sample(as_schema(part), depth) for name, part in parts.items()}
             case {"type": "array"}:
                 return self._items(schema, depth)
             case {"type": "boolean"}:
@@ -99,14 +90,14 @@ class Sampler:
                 return self._text(schema)
 
     def _items(self, schema: Schema, depth: int) -> Json:
-        least, most = _lengths(schema)
-        wanted = least if depth >= _DEEP else min(most, max(least, self._random.randint(1, 3)))
+        least, most = lengths(schema)
+        wanted = least if depth >= DEEP else min(most, max(least, self._random.randint(1, 3)))
         by_key = "uniqueKeys" in schema
         if not (by_key or schema.get("uniqueItems")):
-            return [self.sample(_schema(schema.get("items")), depth) for _ in range(wanted)]
+            return [self.sample(as_schema(schema.get("items")), depth) for _ in range(wanted)]
         distinct: dict[str, Json] = {}
         for _ in range(wanted * 20):
-            item = self.sample(_schema(schema.get("items")), depth)
+            item = self.sample(as_schema(schema.get("items")), depth)
             distinct[json.dumps(item["key"] if by_key and isinstance(item, dict) else item)] = item
             if len(distinct) == wanted:
                 break
@@ -114,16 +105,14 @@ class Sampler:
 
     def _text(self, schema: Schema) -> str:
         random, form = self._random, str(schema.get("format", ""))
-        least, most = _lengths(schema)
-        if "contentSchema" in schema:
-            return json.dumps(self.sample(_schema(schema["contentSchema"]), 1))
+        least, most = lengths(schema)
         if form in ("date", "time", "date-time", "duration"):
             return self._moment(schema, form)
         if form.startswith("uuid"):
             bits = UUID(int=random.getrandbits(128), version=4).hex
             return str(UUID(f"{bits[:12]}{schema.get('version') or form[4:] or 4}{bits[13:]}"))
         if form in _PLACEHOLDERS:
-            word, number = random.choice(_WORDS), random.randint(1, 254)
+            word, number = random.choice(WORDS), random.randint(1, 254)
             scheme = schema.get("allowed_schemes", ["https"])[-1]
             return _PLACEHOLDERS[form].format(word=word, number=number, scheme=scheme)
         if schema.get("pattern") == _DECIMAL:
@@ -135,7 +124,7 @@ class Sampler:
             return next((text for text in tries if least <= len(text) <= most), "")
         if schema.get("examples") in _SOLE_EXAMPLES:
             return str(schema["examples"])
-        text = " ".join(random.choices(_WORDS, k=random.randint(2, 4) + least // 5))
+        text = " ".join(random.choices(WORDS, k=random.randint(2, 4) + least // 5))
         return re.sub(" $", "s", text[:most])
 
     def _number(self, schema: Schema, step: Fraction, *, may_refine: bool = False) -> Fraction:
@@ -187,7 +176,7 @@ class Sampler:
         return self._random.randint(low, max(low, high)) * step
 
 
-def _schema(given: Any) -> Schema:
+def as_schema(given: Any) -> Schema:
     """An ordinary JSON Schema may leave a part out, or give it as `true`."""
     schema: Schema = given
     return schema if isinstance(given, dict) else {}
@@ -210,14 +199,14 @@ def _narrowed(schema: Schema, rules: Schema) -> Schema:
         entry = {"key": rules.get("propertyNames"), "value": rules.get("additionalProperties")}
         items = {"properties": entry}
     if "items" in schema and items:
-        both["items"] = _within(_schema(schema["items"]), _schema(items))
+        both["items"] = _within(as_schema(schema["items"]), as_schema(items))
     if "properties" in schema and (named := rules.get("properties")):
         parts = schema["properties"].items()
-        both["properties"] = {k: _within(_schema(v), _schema(named.get(k))) for k, v in parts}
+        both["properties"] = {k: _within(as_schema(v), as_schema(named.get(k))) for k, v in parts}
     return both
 
 
-def _lengths(schema: Schema) -> tuple[int, int]:
+def lengths(schema: Schema) -> tuple[int, int]:
     units = ("Length", "Items", "Properties")
     least = max(schema.get(f"min{unit}", 0) for unit in units)
     return least, min(schema.get(f"max{unit}", sys.maxsize) for unit in units)
@@ -237,9 +226,9 @@ def _ends(schema: Schema) -> bool:
         case {"anyOf": arms}:
             return any(map(_ends, arms))
         case {"properties": properties}:
-            return all(_ends(_schema(part)) for part in properties.values())
+            return all(_ends(as_schema(part)) for part in properties.values())
         case {"items": items, "minItems": least} if least:
-            return _ends(_schema(items))
+            return _ends(as_schema(items))
         case _:
             return "$ref" not in schema
 
