@@ -1,6 +1,7 @@
 """What an MCP tool gave, as a value that a model can read and a durable run can store."""
 
 import json
+import re
 from base64 import b64decode
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,9 +10,12 @@ from typing import assert_never
 from mcp import types
 
 from agentic.contracts import Document, Image, Media
+from agentic.integrations.mcp.repeats import REPEATED, Repeats
 
 # Any other kind would have the provider reject the whole request.
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{256,}={0,2}")
+_BASE64_VALUE = re.compile(rf'(?<!\\)"(?:data:[\w/+.-]*;base64,)?({_BASE64.pattern})"')
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,45 @@ class McpResult:
 
 
 def result_of(reply: types.CallToolResult) -> McpResult:
-    """The parts of `reply`. Its structured content is used where there is no text to repeat it."""
+    """The parts of `reply`, and then whatever its structured content adds to them."""
+    encoded = {data for block in reply.content if (data := _encoded(block))}
+
+    def once(found: re.Match[str]) -> str:
+        return REPEATED if found[0] in encoded else found[0]
+
     parts = [_part(block) for block in reply.content]
-    has_text = any(isinstance(block, types.TextContent) for block in reply.content)
-    if reply.structured_content is not None and not has_text:
-        parts.append(json.dumps(reply.structured_content, ensure_ascii=False))
+    if encoded:
+        parts = [_BASE64.sub(once, part) if isinstance(part, str) else part for part in parts]
+    data = reply.structured_content
+    is_empty = data is None or (data == {} and any(b.type == "text" for b in reply.content))
+    if not is_empty and not (repeats := Repeats(reply.content)).cover(data):
+        parts += _with_media(json.dumps(repeats.removed(data), ensure_ascii=False), parts)
     return McpResult(tuple(parts), reply.is_error)
+
+
+def _encoded(block: types.ContentBlock) -> str | None:
+    match block:
+        case types.ImageContent() | types.AudioContent():
+            return block.data
+        case types.EmbeddedResource(resource=types.BlobResourceContents(blob=blob)):
+            return blob
+        case _:
+            return None
+
+
+def _with_media(text: str, given: list[str | Media]) -> list[str | Media]:
+    """JSON text, and the images and PDFs taken out of it, which a model can't read as base64."""
+    found: dict[str | Media, None] = {}
+
+    def take(value: re.Match[str]) -> str:
+        media_type = "application/pdf" if value[1].startswith("JVBERi0") else ""  # "%PDF-"
+        if isinstance(media := _binary(value[1], media_type, "document.pdf"), str):
+            return value[0]
+        found[media] = None
+        return json.dumps(REPEATED)
+
+    text, known = _BASE64_VALUE.sub(take, text), set(given)
+    return [text, *(media for media in found if media not in known)]
 
 
 def _part(block: types.ContentBlock) -> str | Media:
