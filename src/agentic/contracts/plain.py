@@ -11,7 +11,7 @@ from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.declared import declared
 from agentic.contracts.decoding import parse, validate
 from agentic.contracts.encoding import Encoder
-from agentic.contracts.schemas import schema_of
+from agentic.contracts.schemas import dump_schema_of, schema_of
 from agentic.contracts.typeforms import per_type, type_name
 from agentic.errors import DecodeError
 
@@ -33,9 +33,14 @@ class Plain(Generic[T]):
         """Ordinary JSON Schema for what `load` reads. It is shared, so copy it to change it."""
         return schema_of(self._compiled.node, wire=False)
 
+    @cached_property
+    def dump_schema(self) -> dict[str, Any]:
+        """Ordinary JSON Schema that whatever `dump` writes fits, if it `dumps_whole`."""
+        return dump_schema_of(self._compiled.node)
+
     @property
     def dumps_whole(self) -> bool:
-        """Whether `dump` masks, drops and rewrites nothing, so that it keeps to `schema`."""
+        """Whether `dump` masks, drops and rewrites nothing, so it keeps to `dump_schema`."""
         return not (self._compiled.has_secrets or self._compiled.has_redactions)
 
     def load(self, text: str | bytes) -> T:

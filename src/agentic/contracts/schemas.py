@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from collections.abc import Set as AbstractSet
+from datetime import date, datetime, time
 from enum import Enum
 from typing import Any, TypeAlias
+from uuid import UUID
 
 from pydantic_core import to_json
 
@@ -59,6 +61,12 @@ def schema_of(node: Node, *, wire: bool, hooks: bool = True, explicit: bool = Fa
     writer = _SchemaWriter(wire, hooks, explicit)
     root = writer.schema(node)
     return writer.finish(closed_object({"value": root}) if wire and not is_object(node) else root)
+
+
+def dump_schema_of(node: Node) -> Schema:
+    """The schema of all that is written for `node` in the natural form."""
+    writer = _DumpSchemaWriter(wire=False, hooks=False, explicit=False)
+    return writer.finish(writer.schema(node))
 
 
 class _SchemaWriter:
@@ -206,6 +214,30 @@ class _SchemaWriter:
         while "$ref" in root:
             root = merged(root, self.definitions[root["$ref"].removeprefix(_DEFS)])
         return resolve(root) | ({"$defs": kept} if kept else {})
+
+
+class _DumpSchemaWriter(_SchemaWriter):
+    """Rules are only put into words. Writing doesn't check them, and a reader's patterns, formats
+    and arithmetic aren't Python's: to JSON Schema, a time must have a zone."""
+
+    def schema(self, node: Node, tag: _Tag = None) -> Schema:
+        schema = super().schema(node, tag)
+        if isinstance(node, Scalar) and node.cls is float:
+            return _any_of([schema, {"type": "string", "enum": ["NaN", "Infinity", "-Infinity"]}])
+        if isinstance(node, Scalar) and node.cls is bytes and node.encoding == "utf8":
+            return _any_of([schema, closed_object({"base64": {"type": "string"}})])
+        return schema
+
+    def constrained(self, node: Node, tag: _Tag) -> Schema:
+        keywords: Schema = {}
+        while isinstance(node, Constrained):
+            keywords, node = {**node.keywords, **keywords}, node.inner
+        schema = self.schema(node, tag)
+        ruled = annotate(schema, keywords)
+        cls = node.cls if isinstance(node, Scalar) else None
+        is_zoned = cls in (datetime, time) and keywords.get("tz_constraint") == "aware"
+        kept = ("description", "format") if is_zoned or cls in (date, UUID) else ("description",)
+        return schema | {key: ruled[key] for key in kept if key in ruled}
 
 
 def _text_about(content: Mapping[str, Any]) -> str:

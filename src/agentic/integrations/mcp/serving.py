@@ -67,11 +67,11 @@ def flow_tool(
         name=name,
         title=None,
         description=description,
-        parameters=no_input if taken.form is NoneType else _as_object(taken, "input"),
+        parameters=no_input if taken.form is NoneType else _as_object(taken.schema, "input"),
         fn_metadata=_Unparsed(
             arg_model=ArgModelBase,
             # A client refuses a result that doesn't fit the schema that it was promised.
-            output_schema=_as_object(given, "result") if is_whole else None,
+            output_schema=_as_object(given.dump_schema, "result") if is_whole else None,
         ),
         is_async=True,
         context_kwarg=None,
@@ -97,11 +97,11 @@ def _is_object(plain: Plain[object]) -> bool:
     return plain.schema.get("type") == "object"
 
 
-def _as_object(plain: Plain[object], key: str) -> Schema:
+def _as_object(schema: Schema, key: str) -> Schema:
     """MCP's arguments and results are objects, so any other value goes under `key`."""
-    if _is_object(plain):
-        return plain.schema
-    inner = dict(plain.schema)
+    if schema.get("type") == "object":
+        return schema
+    inner = dict(schema)
     shared = {"$defs": inner.pop("$defs")} if "$defs" in inner else {}
     return {"type": "object", "properties": {key: inner}, "required": [key], **shared}
 
