@@ -1,14 +1,17 @@
-"""Servers for the MCP tests to start over stdio: `python mcp_servers.py shop|flows`."""
+"""Servers for the MCP tests: `python mcp_servers.py NAME [ARGUMENT PORT]`, on stdio or HTTP."""
 
 import asyncio
 import os
 import sys
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Literal
 
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import BaseModel, Field
+from pydantic import AnyUrl, AwareDatetime, BaseModel, Field
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 
@@ -73,5 +76,72 @@ def flows():
     return MCPServer("flows", tools=tools, log_level="CRITICAL")
 
 
+def till(ledger):
+    """Notes each payment in the file `ledger` before it answers."""
+    server = MCPServer("till", log_level="CRITICAL")
+
+    def note(line):
+        with Path(ledger).open("a") as file:
+            print(line, file=file)
+
+    @server.tool()
+    async def pay(to: str, then: Literal["answer", "die", "hang"] = "answer") -> str:
+        note(to)
+        if then == "die":
+            os._exit(1)
+        if then == "hang":
+            await asyncio.Future()
+        return f"paid {to}"
+
+    return server
+
+
+@dataclass
+class Reading:
+    taken: datetime
+    level: float | None
+    raw: bytes
+
+
+# Each is a type, a value, and the JSON that a client must get.
+AWKWARD = {
+    "naive": (datetime, datetime(2031, 2, 3, 4, 5), "2031-02-03T04:05:00"),
+    "aware": (AwareDatetime, datetime(2031, 2, 3, tzinfo=UTC), "2031-02-03T00:00:00Z"),
+    "day": (date, date(2031, 2, 3), "2031-02-03"),
+    "clock": (time, time(7, 30), "07:30:00"),
+    "fractional": (timedelta, timedelta(seconds=1.5), "PT1.5S"),
+    "negative": (timedelta, timedelta(hours=-1), "-PT1H"),
+    "floats": (list[float], [float("nan"), float("-inf"), 0.5], ["NaN", "-Infinity", 0.5]),
+    "binary": (bytes, b"\xff\x00", {"base64": "/wA="}),
+    "text": (bytes, b"abc", "abc"),
+    "decimals": (list[Decimal], [Decimal("1E+3"), Decimal("NaN")], ["1E+3", "NaN"]),
+    "cents": (Annotated[float, Field(multiple_of=0.01)], 19.99, 19.99),
+    "pattern": (Annotated[str, Field(pattern=r"(?i)^(?P<code>ab)$")], "AB", "AB"),
+    "url": (AnyUrl, AnyUrl("https://example.com/?q=a|b"), "https://example.com/?q=a|b"),
+    "pair": (tuple[int, time], (1, time(7)), [1, "07:00:00"]),
+    "nested": (
+        list[Reading],
+        [Reading(datetime(2031, 2, 3), float("inf"), b"\xfe")],
+        [{"taken": "2031-02-03T00:00:00", "level": "Infinity", "raw": {"base64": "/g=="}}],
+    ),
+}
+
+
+def awkward(*_):
+    from agentic import Runtime, act
+    from agentic.integrations.mcp import flow_tool
+
+    def giving(name, form, value):
+        return flow_tool(name, name, act(lambda _: value), Runtime(), takes=None, gives=form)
+
+    tools = [giving(name, form, value) for name, (form, value, _) in AWKWARD.items()]
+    return MCPServer("awkward", tools=tools, log_level="CRITICAL")
+
+
 if __name__ == "__main__":
-    {"shop": shop, "flows": flows}[sys.argv[1]]().run()
+    name, arguments, port = sys.argv[1], sys.argv[2:3], sys.argv[3:]
+    chosen = {"shop": shop, "flows": flows, "till": till, "awkward": awkward}[name](*arguments)
+    if port:
+        chosen.run("streamable-http", host="127.0.0.1", port=int(port[0]))
+    else:
+        chosen.run()

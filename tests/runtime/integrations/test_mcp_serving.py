@@ -90,6 +90,18 @@ async def test_any_type_travels_as_its_published_schemas_say(form, arguments, st
     Draft202012Validator(listed.output_schema).validate(structured)
 
 
+async def test_a_result_that_json_has_no_plain_form_for_fits_the_published_schema():
+    async with Client(mcp_servers.awkward()) as client:
+        schemas = {tool.name: tool.output_schema for tool in (await client.list_tools()).tools}
+        for name, (_, _, expected) in mcp_servers.AWKWARD.items():
+            result = await client.call_tool(name)  # The client validates it.
+            assert result.structured_content == {"result": expected}
+    fields = {name: schema["properties"]["result"] for name, schema in schemas.items()}
+    formats = {name: field["format"] for name, field in fields.items() if "format" in field}
+    assert formats == {"aware": "date-time", "day": "date"}
+    assert fields["cents"]["description"] == "A multiple of 0.01."
+
+
 async def test_a_drafts_input_type_is_named_and_text_is_given_as_text():
     runtime = Runtime(system_two=scripted([respond("Ha")]), system_one=always_yes(0.75))
     with pytest.raises(FlowError, match="pass `takes=`"):

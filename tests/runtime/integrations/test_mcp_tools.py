@@ -16,45 +16,14 @@ from agentic.durable import Durable, Finished, Waiting
 from agentic.errors import ConfigError, ContractError, ToolServerError
 from agentic.integrations.mcp import McpResult, mcp_tools
 from agentic.providers import Anthropic, OpenAI
-from agentic.testing import call_tool, raw, respond, scripted
+from agentic.testing import call_tool, invented, raw, respond, scripted
 from tests.runtime.integrations import mcp_servers
 from tests.runtime.integrations.mcp_servers import PNG
+from tests.runtime.integrations.mcp_support import NUMBER, TEXT, record, results_of, serving
 from tests.runtime.providers.rules import check_anthropic_schema, check_openai_schema
 from tests.runtime.providers.server import Call, Say, Server
 
 SHOP = StdioServerParameters(command=sys.executable, args=[mcp_servers.__file__, "shop"])
-TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
-
-
-def record(required=(), **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
-
-
-def serving(schemas, answer=None, page=1000):
-    """A server with these very schemas. It notes each call in `.calls`."""
-    listed = [types.Tool(name=name, input_schema=schema) for name, schema in schemas.items()]
-
-    async def list_tools(context, params):
-        start = int((params and params.cursor) or 0)
-        more = str(start + page) if start + page < len(listed) else None
-        return types.ListToolsResult(tools=listed[start : start + page], next_cursor=more)
-
-    async def call(context, params):
-        server.calls.append((params.name, params.arguments))
-        if isinstance(answer, Exception):
-            raise answer
-        return answer or types.CallToolResult(content=[])
-
-    server = LowLevelServer("test", on_list_tools=list_tools, on_call_tool=call)
-    server.calls = []
-    return server
-
-
-async def results_of(tools, *calls):
-    """What the model is told after each call."""
-    model = scripted([*calls, respond("done")])
-    await Runtime(system_two=model).run(draft(str, "Go", tools=tools), None)
-    return [result for exchange in model.requests[-1].history for result in exchange.results]
 
 
 async def test_a_stdio_servers_tools_run_and_report_and_its_death_is_an_error():
@@ -219,6 +188,45 @@ async def test_any_schema_becomes_strict_and_the_server_gets_its_own_form(schema
     check_anthropic_schema(strict)
 
 
+OPEN = {"type": "object"}
+FREE_FORM = {
+    "required keys": OPEN | {"additionalProperties": {"type": "object", "required": ["id"]}},
+    "many keys": OPEN | {"minProperties": 12},
+    "one key": OPEN | {"maxProperties": 1},
+    "named keys": OPEN | {"propertyNames": {"pattern": "^x-[0-9]+$"}},
+    "keys by pattern": OPEN | {"patternProperties": {"^n_": NUMBER}, "additionalProperties": False},
+    "objects": {"type": "array", "items": OPEN, "minItems": 5},
+    "old tuple": {"type": "array", "items": [NUMBER, {"type": "boolean"}]},
+    "open tuple": {"type": "array", "prefixItems": [TEXT], "items": NUMBER, "minItems": 3},
+    "contains": {"type": "array", "contains": {"const": 7}},
+    "no types": {"prefixItems": [{"properties": {"n": NUMBER}, "required": ["n", "m"]}]}
+    | {"type": "array"},
+    "parts": {
+        "type": "array",
+        "prefixItems": [{"allOf": [record("a", a=TEXT), record("b", b=NUMBER)]}],
+    },
+    "reference": {"type": "array", "prefixItems": [{"$ref": "#/definitions/Card"}]},
+    "forbidden field": {"type": "array", "prefixItems": [record(a=False, b=TEXT)]},
+    "not text": {"not": TEXT},
+    "object constant": {"enum": [{"a": 1}, [2]]},
+    "cents": {"type": "number", "multipleOf": 0.01, "minimum": 19.9, "maximum": 20},
+}
+INVENTED = {name: schema for name, (schema, _, _) in ARGUMENTS.items()} | {
+    name: record("a", a=field) | {"definitions": {"Card": CARD}}
+    for name, field in FREE_FORM.items()
+}
+
+
+@pytest.mark.parametrize("schema", INVENTED.values(), ids=INVENTED)
+async def test_invented_makes_up_arguments_for_any_schema(schema):
+    server = serving({"t": schema})
+    async with Client(server) as client:
+        flow = draft(str, "Go", tools=await mcp_tools(client))
+        for seed in range(3):
+            await Runtime(system_two=invented(seed)).run(flow, None)
+    assert len(server.calls) == 3
+
+
 @pytest.mark.parametrize(
     ("field", "value", "stated", "complaint"),
     [
@@ -287,6 +295,29 @@ async def test_every_page_is_listed_and_every_name_leads_to_its_own_tool():
         await results_of(tools, *(call_tool(tool.spec.name, {}) for tool in tools))
     assert tools[1].spec.name == "s_a_b"
     assert [name for name, _ in server.calls] == names
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        {None: ("a", ""), "": ("b", "2"), "2": ("c", None)},
+        {None: ("", ""), "": ("", "2"), "2": ("abc", None)},
+        {None: ("abc", ""), "": ("abc", "")},
+        {None: ("ab", "2"), "2": ("c", ""), "": ("ab", "2")},
+        {None: ("abc", "")},
+    ],
+    ids=["goes on", "after an empty page", "one page again", "all pages again", "is refused"],
+)
+async def test_an_empty_cursor_is_followed_until_the_server_shows_that_it_meant_the_end(pages):
+    async def list_tools(context, params):
+        if (cursor := params and params.cursor) not in pages:
+            raise MCPError(types.INVALID_PARAMS, "bad cursor")
+        names, more = pages[cursor]
+        tools = [types.Tool(name=name, input_schema=record()) for name in names]
+        return types.ListToolsResult(tools=tools, next_cursor=more)
+
+    async with Client(LowLevelServer("pages", on_list_tools=list_tools)) as client:
+        assert [tool.spec.name for tool in await mcp_tools(client)] == ["a", "b", "c"]
 
 
 async def test_a_list_of_tools_that_never_ends_is_an_error():
