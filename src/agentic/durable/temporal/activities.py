@@ -10,7 +10,9 @@ from temporalio.common import RawValue
 
 from agentic.durable.effects import Effect
 from agentic.durable.steps import Step, Steps
-from agentic.durable.temporal.payloads import from_payload, to_payload
+from agentic.durable.temporal.conversations import fetched
+from agentic.durable.temporal.heartbeats import beat
+from agentic.durable.temporal.payloads import from_payload, given_in, to_payload
 from agentic.flow import nodes
 from agentic.runtime.address import Address, Indices
 from agentic.runtime.cancellation import drop_deferred_cancel
@@ -18,16 +20,14 @@ from agentic.runtime.messages import Conversation, Judgement
 from agentic.runtime.seam import Seam
 from agentic.stored.values import pack, unpack
 
-HEARTBEAT_SECONDS = 0.5
 
-
-def order_for(effect: Effect, seed: str) -> RawValue:
+def order_for(effect: Effect, seed: str, deadline: float | None) -> RawValue:
     """What an activity needs to do `effect`. A worker has the flow, its models and their keys."""
     node, request = effect.step.node, effect.request
     given: object
     match node:
         case nodes.Draft():
-            given = request.input, request.history
+            given = None if request.history else (request.input, ())
         case nodes.Judge():
             given = request.input
         case nodes.WaitFor():
@@ -38,12 +38,13 @@ def order_for(effect: Effect, seed: str) -> RawValue:
             assert_never(node)
     order = {
         "step": str(effect.at),
-        "input": pack(given, "the step's input"),
+        "given": pack(given, "the step's input"),
         "place": effect.at.site.place,
         "indices": effect.at.indices,
         "identity": effect.step.identity,
         "digest": effect.digest,
         "seed": seed,
+        "deadline": deadline,
     }
     return to_payload(order, "the step's input")
 
@@ -66,18 +67,25 @@ class Activities:
         # On a worker with other code this raises, and the step is offered again.
         step = self._steps.expect(tuple(order["place"]), order["identity"], order["step"])
         at = Address(step.site, indices_in(order["indices"]))
-        effect = Effect(step, at, _request(step, unpack(order["input"])), order["digest"])
-        beating = asyncio.create_task(_beat())
+        beating = asyncio.create_task(beat(order.get("deadline")))
         try:
-            entry, _ = await effect.perform(self._live, order["seed"])
+            given = unpack(given_in(order))
+            if given is None and isinstance(step.node, nodes.Draft):
+                given = await fetched(at.key + order["digest"])
+            effect = Effect(step, at, _request(step, given), order["digest"])
+            return await self._outcome(effect, order["seed"])
+        finally:
+            beating.cancel()
+            drop_deferred_cancel()  # What finished during its cancellation counts.
+
+    async def _outcome(self, effect: Effect, seed: str) -> RawValue:
+        try:
+            entry, _ = await effect.perform(self._live, seed)
             return to_payload(entry, "the step's result")
         except Exception as error:
             return to_payload(
                 effect.entry("raised", json.dumps(pack(error, "the error"))), "the error"
             )
-        finally:
-            beating.cancel()
-            drop_deferred_cancel()  # What finished during its cancellation counts.
 
 
 def _request(step: Step, given: Any) -> object:
@@ -90,10 +98,3 @@ def _request(step: Step, given: Any) -> object:
             return given
         case _:
             assert_never(step.node)
-
-
-async def _beat() -> None:
-    """Heartbeats tell the server that this worker lives, and bring back a cancellation."""
-    while True:
-        await asyncio.sleep(HEARTBEAT_SECONDS)
-        activity.heartbeat()

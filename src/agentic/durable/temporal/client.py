@@ -22,7 +22,6 @@ from agentic.durable.effects import StoredWait
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.runs import I, O, Runs, checked_id, no_such_run, pauses, summary_of
-from agentic.durable.temporal.activities import HEARTBEAT_SECONDS
 from agentic.durable.temporal.parts import report_in, result_in, workflow_id
 from agentic.durable.temporal.payloads import RUN, from_payload, to_payload
 from agentic.durable.temporal.server import Gone, Server
@@ -35,7 +34,7 @@ from agentic.stored.values import pack
 
 _QUEUE = re.compile(r"[\w.:-]{1,200}")
 _WAIT_ID = re.compile(r"((?:\d+-)*)[0-9a-f]+")
-_SHORTEST_TAKEOVER = 4 * HEARTBEAT_SECONDS
+_SHORTEST_TAKEOVER = 2
 
 
 class Temporal(Runs[I, O]):
@@ -111,7 +110,7 @@ class Temporal(Runs[I, O]):
 
     async def _begin(self, id: str, text: str) -> str:
         order = {
-            "input": text,
+            "given": text,
             "root": self._root(id),
             "path": "",
             "seed": new_seed(),

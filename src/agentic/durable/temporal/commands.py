@@ -18,6 +18,11 @@ _MOST_EVENTS = 48_000
 _MOST_HISTORY_BYTES = 44_000_000
 _MOST_TASK_BYTES = 3_000_000
 
+OUTGROWN = (
+    "the run has outgrown Temporal's history, at about 8,000 steps or 44 MB outside an `each`: "
+    "split it into several runs, or pass keys in place of large data"
+)
+
 
 class Outbox:
     """Paces what one workflow sends."""
@@ -36,11 +41,15 @@ class Outbox:
                 await asyncio.sleep(0.001)  # A timer ends the task.
             events = info.get_current_history_length()
             self._task, self._bytes = events, size + (self._bytes if self._task == events else 0)
-        if events > _MOST_EVENTS or info.get_current_history_size() > _MOST_HISTORY_BYTES:
-            raise DurableError(
-                "the run has outgrown Temporal's history, at about 8,000 steps or 44 MB outside "
-                "an `each`: split it into several runs, or pass keys in place of large data"
-            )
+        if is_history_full():
+            raise DurableError(OUTGROWN)
+
+
+def is_history_full() -> bool:
+    """Whether the server would soon end this workflow."""
+    info = workflow.info()
+    events, size = info.get_current_history_length(), info.get_current_history_size()
+    return events > _MOST_EVENTS or size > _MOST_HISTORY_BYTES
 
 
 async def outcome_of(

@@ -12,6 +12,7 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError
 from agentic.contracts import Json
 from agentic.durable.effects import deadline
 from agentic.durable.steps import Mismatch
+from agentic.durable.temporal.budget import SharedBudget, has_budget
 from agentic.durable.temporal.commands import outcome_of
 from agentic.durable.temporal.payloads import PART, from_payload, to_payload
 from agentic.durable.temporal.seam import ActivitySeam
@@ -26,6 +27,7 @@ from agentic.runtime.pool import Jobs, Pool, Slot
 from agentic.runtime.scheduler import yield_to_loop
 from agentic.stored.fingerprints import fingerprint
 from agentic.stored.values import pack, unpack
+from agentic.usage import Spend
 
 # In steps, of which a history holds about 8,000. Changing any of these changes how stored runs
 # replay, and so needs `workflow.patched`.
@@ -44,11 +46,12 @@ class ChildWorkflows:
         eaches: Mapping[Place, Subflow],
         seam: ActivitySeam,
         metered: Metered,
+        budget: SharedBudget | None,
         limits: Limits,
         common: Mapping[str, Any],
     ) -> None:
         self._eaches, self._seam, self._metered = eaches, seam, metered
-        self._limits, self._common = limits, common
+        self._budget, self._limits, self._common = budget, limits, common
         self._room = _STEPS_IN_PLACE
         self._started = 0
         self.live: dict[str, asyncio.Event] = {}
@@ -74,12 +77,12 @@ class ChildWorkflows:
         async def job(index: int, own: Slot) -> list[object]:
             first, packed = batches[index]
             digest = fingerprint(items[first : first + len(packed)])
-            part = {"place": at.site.place, "indices": at.indices, "first": first, "items": packed}
+            part = {"place": at.site.place, "indices": at.indices, "first": first, "given": packed}
             return await self._run_child(str(at), part | {"digest": digest}, own)
 
-        # A child learns what has been spent only as it starts, so a budget needs them in turn.
-        has_budget = limits.calls or limits.tokens or limits.cost
-        width = 1 if has_budget else max(1, (limits.concurrency or _STEPS_IN_A_PART) // size)
+        # Only one child at a time can spend from a budget.
+        width = max(1, (limits.concurrency or _STEPS_IN_A_PART) // size)
+        width = 1 if has_budget(limits) else width
         results = await Pool(Jobs(job, len(batches), width, slot, yield_to_loop)).results()
         return [result for batch in results for result in batch]
 
@@ -87,7 +90,9 @@ class ChildWorkflows:
         checkpoint()
         self._started += 1
         path = f"{self._common['path']}{self._started}-"
-        part |= {"spent": pack(self._metered.spent, "the spend"), "deadline": deadline.get()}
+        spent = Spend() if self._budget else self._metered.spent
+        part |= {"spent": pack(spent, "the spend"), "deadline": deadline.get()}
+        part |= {"ends_at": self._seam.ends_at, "shares_budget": bool(self._budget)}
         order = to_payload({**self._common, "path": path, "part": part}, "an item")
         await self._seam.outbox.make_room(order)
         child = asyncio.create_task(
@@ -108,15 +113,20 @@ class ChildWorkflows:
             if not child.done():
                 await slot.released_during(lambda: workflow.wait([child]))
 
+        report: Any = None
         try:
             report = from_payload(await outcome_of(child, release_once_idle))
         except ChildWorkflowError as error:
             report = report_in(error.cause)
         finally:
             del self.live[path]
+            spent = unpack(report["spent"]) if report else Spend()
+            if self._budget:
+                self._budget.child_ended(path, spent)
+            else:
+                self._metered.carry(spent)
         if report["digest"] != part["digest"]:
             await self._seam.refuse(Mismatch(step, "its items have changed"))
-        self._metered.carry(unpack(report["spent"]))
         if "cancelled" in report:
             checkpoint()
             raise DurableError("a child workflow of the run was cancelled on the server")
@@ -127,6 +137,11 @@ class ChildWorkflows:
 def workflow_id(root: str, path: str) -> str:
     """The id of the workflow that runs the part `path` of a run, such as `3-1-`."""
     return f"{path[:-1]}@{root}" if path else root
+
+
+def parent_of(path: str) -> str | None:
+    """The path of a workflow's parent, which is empty for the run's own workflow."""
+    return path[: path.rfind("-", 0, -1) + 1] if path else None
 
 
 def report_in(failure: BaseException | None) -> Any:

@@ -34,3 +34,11 @@ def from_payload(sealed: RawValue) -> Any:
     payload = sealed.payload
     is_text = payload.metadata["encoding"] == b"json/plain"
     return json.loads(payload.data if is_text else zlib.decompress(payload.data))
+
+
+def given_in(order: dict[str, Any]) -> Any:
+    """What a workflow or an activity is to work on.
+
+    0.1.0 had other keys. Its workers would misread today's values, so they must not find them.
+    """
+    return next(order[key] for key in ("given", "input", "items") if key in order)

@@ -10,11 +10,12 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from agentic.durable.effects import Effect, Journalled, StoredWait, ending_by, stored_wait
+from agentic.durable.effects import Effect, Journalled, StoredWait, deadline, ending_by, stored_wait
 from agentic.durable.keys import wait_id
 from agentic.durable.steps import Entry, Mismatch, Steps
 from agentic.durable.temporal.activities import order_for
 from agentic.durable.temporal.commands import Outbox, outcome_of
+from agentic.durable.temporal.conversations import Conversations
 from agentic.durable.temporal.payloads import from_payload
 from agentic.errors import DurableError, StepTimeout
 from agentic.runtime.address import Address
@@ -38,12 +39,16 @@ class ActivitySeam(Journalled):
         self._pending = asyncio.Semaphore(_MOST_PENDING)
         self._parked: dict[str, asyncio.Future[str]] = {}
         self.outbox: Outbox = Outbox()
+        self.conversations: Conversations = Conversations()
+        self.ends_at: float | None = None
+        """When `Limits.seconds` is up."""
         self.asked: dict[str, StoredWait] = {}
         self.answers: dict[str, str] = {}
         self.mismatch: Mismatch | None = None
 
     async def once(self, effect: Effect) -> object:
-        entry = await self._schedule(effect)
+        with self.conversations.during(effect):
+            entry = await self._schedule(effect)
         if entry.kind == "raised":
             raise unpack(json.loads(entry.outcome))
         try:
@@ -77,6 +82,10 @@ class ActivitySeam(Journalled):
             # In a history of 0.1.0, a timeout cut pure work short.
             return await by_deadline(seconds, body, late, partial(workflow.patched, "overrun"))
 
+    def first_deadline(self) -> float | None:
+        """When a timeout or the run's own limit will cancel what this branch starts now."""
+        return min(filter(None, (deadline.get(), self.ends_at)), default=None)
+
     def open_waits(self) -> list[StoredWait]:
         """The waits that can be answered."""
         return [self.asked[id] for id in self._parked if self._is_open(id)]
@@ -101,7 +110,7 @@ class ActivitySeam(Journalled):
         return end is None or workflow.time() < end
 
     async def _schedule(self, effect: Effect) -> Entry:
-        order = order_for(effect, self._seed)
+        order = order_for(effect, self._seed, self.first_deadline())
         async with self._pending:
             await self.outbox.make_room(order)
             activity = workflow.start_activity(

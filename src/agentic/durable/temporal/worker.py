@@ -15,7 +15,8 @@ from temporalio.worker import (
     WorkflowInstanceDetails,
 )
 
-from agentic.durable.temporal.activities import HEARTBEAT_SECONDS, Activities
+from agentic.durable.temporal.activities import Activities
+from agentic.durable.temporal.heartbeats import SHORTEST_PAUSE
 from agentic.durable.temporal.workflows import PartWorkflow, Program, RunWorkflow, programs
 
 # How long the server holds a run's next task for the worker that has it in memory.
@@ -36,7 +37,7 @@ async def serving(
         activities=[Activities(program.steps, program.live).perform],
         workflow_runner=runner,
         max_concurrent_activities=concurrency,
-        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        max_heartbeat_throttle_interval=timedelta(seconds=SHORTEST_PAUSE),
         sticky_queue_schedule_to_start_timeout=_STICKY,
         graceful_shutdown_timeout=timedelta(seconds=grace),
     )

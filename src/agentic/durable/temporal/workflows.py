@@ -4,8 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
-from operator import sub
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -18,9 +17,11 @@ from agentic.contracts.faults import message_of
 from agentic.durable.effects import deadline
 from agentic.durable.steps import Mismatch, Steps, load_stored
 from agentic.durable.temporal.activities import indices_in
+from agentic.durable.temporal.budget import Message, SharedBudget, has_budget, spent_since
 from agentic.durable.temporal.commands import outcome_of
-from agentic.durable.temporal.parts import ChildWorkflows
-from agentic.durable.temporal.payloads import PART, RUN, from_payload, to_payload
+from agentic.durable.temporal.conversations import QUERY
+from agentic.durable.temporal.parts import ChildWorkflows, parent_of, workflow_id
+from agentic.durable.temporal.payloads import PART, RUN, from_payload, given_in, to_payload
 from agentic.durable.temporal.seam import ActivitySeam
 from agentic.flow.agentic import Erased
 from agentic.runtime.address import Address
@@ -34,9 +35,10 @@ from agentic.runtime.scheduler import Scheduler
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Body
 from agentic.stored.values import pack, unpack
-from agentic.usage import Spend, Usage
+from agentic.usage import Spend
 
 _LONGEST_MESSAGE = 1000
+_COMMON = ("root", "path", "seed", "limits", "takeover")
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,9 @@ class _WorkflowRun(Scheduler):
     def __init__(self, order: dict[str, Any]) -> None:
         info = workflow.info()
         self._program = program = programs[info.namespace, info.task_queue]
-        self._input, self._part = order.pop("input", ""), order.pop("part", None)
-        self._order = order
+        self._part = order.get("part")
+        self._given = given_in(self._part or order)
+        self._order = order = {key: order[key] for key in _COMMON}
         self._seam = seam = ActivitySeam(
             program.live, program.steps, order["seed"], order["path"], order["takeover"]
         )
@@ -88,14 +91,24 @@ class _WorkflowRun(Scheduler):
             limits = replace(limits, tool_calls_per_turn=None)
         self._metered = Metered(seam, models, limits, None)
         self._eaches = plan_of(program.flow).eaches
-        self._parts = ChildWorkflows(self._eaches, seam, self._metered, limits, order)
+        self._budget = None
+        if self._part:
+            seam.ends_at, shares = self._part.get("ends_at"), self._part.get("shares_budget")
+        else:
+            seam.ends_at = limits.seconds and workflow.time() + limits.seconds
+            shares = has_budget(limits) and self._eaches and workflow.patched("shared budget")
+        if shares:
+            self._budget = SharedBudget(self._metered, parent_of(order["path"]), self._send)
+        self._parts = ChildWorkflows(self._eaches, seam, self._metered, self._budget, limits, order)
         self._settings = RunSettings(program.live, limits)
         self._is_idle = False
         self._told_parent: asyncio.Task[None] | None = None
 
     async def serve(self) -> RawValue:
         sdk: Any = workflow  # It leaves the types of handlers unknown.
-        sdk.set_query_handler("input", self._given)
+        sdk.set_query_handler("input", self._input)
+        sdk.set_query_handler(QUERY, self._seam.conversations.page)
+        sdk.set_signal_handler("budget", self._hear)
         sdk.set_query_handler("state", self._state)
         sdk.set_query_handler("wait", self._wait)
         sdk.set_update_handler("answer", self._answer)
@@ -131,7 +144,7 @@ class _WorkflowRun(Scheduler):
 
     async def _report(self) -> RawValue:
         try:
-            stack = Stack(self._metered, self._metered, self)
+            stack = Stack(self._budget or self._metered, self._metered, self)
             result = await start_run(self._program.flow, self._start(), self._settings, stack)
             return to_payload(self._reporting(result=pack(result, "the result")), "the result")
         except Mismatch as mismatch:
@@ -150,18 +163,18 @@ class _WorkflowRun(Scheduler):
     def _reporting(self, **outcome: object) -> dict[str, object]:
         if not self._part:
             return outcome
-        spent = _less(self._metered.spent, unpack(self._part["spent"]))
+        spent = spent_since(unpack(self._part["spent"]), self._metered.spent)
         return {**outcome, "digest": self._part["digest"], "spent": pack(spent, "the spend")}
 
     def _start(self) -> object:
         """The run's input, or a child's batch with what its parent had spent and its deadline."""
         if not (part := self._part):
-            return load_stored(self._program.takes, self._input, "the run's input")
+            return load_stored(self._program.takes, self._given, "the run's input")
         if (place := tuple(part["place"])) not in self._eaches:
             raise Mismatch(workflow.info().workflow_id, "this `each` has gone")
         self._metered.carry(unpack(part["spent"]))
         deadline.set(part["deadline"])
-        return Batch(place, indices_in(part["indices"]), part["first"], unpack(part["items"]))
+        return Batch(place, indices_in(part["indices"]), part["first"], unpack(self._given))
 
     async def _tell_parent(self) -> None:
         if parent := workflow.info().parent:
@@ -169,8 +182,19 @@ class _WorkflowRun(Scheduler):
                 handle = workflow.get_external_workflow_handle(parent.workflow_id)
                 await handle.signal("idle", self._order["path"])
 
-    def _given(self) -> RawValue:
-        return to_payload(self._input, "the input")
+    async def _send(self, path: str, message: Message, total: Spend) -> None:
+        letter = to_payload((self._order["path"], message, pack(total, "the spend")), "the spend")
+        with suppress(FailureError):  # It has ended, and its parent takes the budget back.
+            handle = workflow.get_external_workflow_handle(workflow_id(self._order["root"], path))
+            await handle.signal("budget", letter)
+
+    def _hear(self, letter: RawValue) -> None:
+        sender, message, total = from_payload(letter)
+        if self._budget and (sender in self._parts.live or message in ("lend", "recall", "deny")):
+            self._budget.hear(sender, message, unpack(total))
+
+    def _input(self) -> RawValue:
+        return to_payload(self._given, "the input")
 
     def _state(self) -> RawValue:
         state = self._is_idle, self._seam.open_waits(), list(self._parts.live)
@@ -181,9 +205,3 @@ class _WorkflowRun(Scheduler):
 
     def _answer(self, reply: RawValue) -> RawValue:
         return to_payload(self._seam.keep(*from_payload(reply)), "the answer")
-
-
-def _less(now: Spend, before: Spend) -> Spend:
-    usage = Usage(*map(sub, astuple(now.usage), astuple(before.usage)))
-    cost = None if now.cost is None or before.cost is None else now.cost - before.cost
-    return Spend(now.calls - before.calls, 0, usage, cost)
