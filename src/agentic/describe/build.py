@@ -8,11 +8,15 @@ from typing import TypeAlias, TypeVar, assert_never, cast
 from agentic._callables import function_name
 from agentic.contracts import Left, Shape, shape_of, type_name
 from agentic.describe.description import Description
+from agentic.describe.naming import ValueNames
 from agentic.describe.parts import ForkKind, Schema
+from agentic.describe.wording import only_glue
 from agentic.errors import ContractError
 from agentic.flow import Agentic, adapters, io_types, nodes
 from agentic.flow.agentic import operand
 from agentic.flow.nodes import Node
+from agentic.flow.scoping import Recursions, is_barrier
+from agentic.flow.variables import Variable, refuse_outside
 
 I = TypeVar("I")
 O = TypeVar("O")
@@ -39,6 +43,8 @@ class _Builder:
         # Each maker has a declared result, which is looked up only if a model reads it.
         self._makers: tuple[Node, ...] = (nodes.Pass(io_types.input_type(root)),)
         self._made: dict[Node, Schema | None] = {}
+        self._makers_of: dict[Variable, tuple[Node, ...]] = {}
+        self._values, self._recursions = ValueNames(), Recursions()
 
     def chain(self, node: Node) -> Parts:
         parts: list[Description] = []
@@ -112,6 +118,15 @@ class _Builder:
             case nodes.Repeat():
                 body = self.chain(node.body)
                 return Description(node.kind, function=_name(node.done), children=body)
+            case nodes.Loop():
+                return Description(node.kind, children=self.chain(node.body))
+            case nodes.Workflow() | nodes.Recursive() | nodes.Recurse():
+                if not self._values.nesting:
+                    refuse_outside(node.free)
+                self._declare(node.takes)
+                part = self._binding(node)
+                self._declare(node.gives)
+                return part
             case nodes.Noted():
                 inner = _as_one(self.chain(node.body))
                 if inner.name or inner.note:
@@ -140,9 +155,49 @@ class _Builder:
             self._makers = before
             branches.append(Description("sequence", label=label, children=self.chain(body)))
             after += self._makers
-        # One maker is kept for each type, or a long chain of forks would pile them up.
-        self._makers = tuple({self._result(maker): maker for maker in after}.values())
+        self._merge(after)
         return Description(kind, children=tuple(branches))
+
+    def _binding(self, node: nodes.Binding) -> Description:
+        values = self._values
+        if isinstance(node, nodes.Recurse):
+            return Description(node.kind, value=values.names[node.target])
+        with values.inside(node):
+            if isinstance(node, nodes.Recursive):
+                self._recursions.enter(node)
+                name = values.give(node.itself, node.itself.owner.name.replace("<lambda>", "flow"))
+                return Description(node.kind, value=name, children=self.chain(node.body))
+            name = values.give(node.input, node.parameter)
+            self._makers_of[node.input] = self._makers
+            lines = tuple(map(self._line, node.lines))
+        self._makers = self._makers_of[node.result]
+        source, inputs = values.sources[node.result].text, (values.names[node.result],)
+        return Description(node.kind, value=name, source=source, inputs=inputs, children=lines)
+
+    def _line(self, line: nodes.Line) -> Description:
+        self._merge(maker for read in line.reads for maker in self._makers_of[read])
+        steps, names = Description("line", children=self.chain(line.body)), self._values.names
+        self._makers_of[line.gives] = self._makers
+        name, source, is_folded = self._values.of_line(line, steps, is_glue=only_glue(steps))
+        return replace(
+            steps,
+            value=name,
+            source=source,
+            inputs=tuple(names[read] for read in line.reads),
+            keys=line.keys,
+            captures=tuple(names[used] for used in line.captures if not used.owner.is_recursive),
+            is_barrier=is_barrier(self._recursions.effects_in(line.body)),
+            is_folded=is_folded,
+        )
+
+    def _merge(self, makers: Iterable[Node]) -> None:
+        # One maker is kept for each type, or a long chain of forks would pile them up.
+        self._makers = tuple({self._result(maker): maker for maker in makers}.values())
+
+    def _declare(self, form: object) -> None:
+        """Take the value in hand to be a `form`, if that is a type which a model can read."""
+        if self._result(stated := nodes.Pass(form)):
+            self._makers = (stated,)
 
     def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
         self._makers = ()

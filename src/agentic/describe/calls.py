@@ -20,6 +20,14 @@ _SHARED = {
     "tool_calls": "tool calls of one draft over all its turns; Limits.tool_calls_per_turn in each",
 }
 
+_COUNTED = {
+    "each": ("n", "items"),
+    "keep": ("n", "items"),
+    "repeat_until": ("r", "rounds"),
+    "loop": ("r", "rounds"),
+    "recursive": ("c", "runs, the first and every recursive call,"),
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Calls:
@@ -74,7 +82,7 @@ class _Counter:
                 self.shared |= {turns, "tool_calls"} if most.terms else {turns}
                 tools = formula.repeated("tool_calls", formula.extreme("max", highs or [ZERO]))
                 return ONE, formula.total([formula.variable(turns), tools])
-            case "each" | "repeat_until":
+            case "each" | "repeat_until" | "loop" | "recursive":
                 return formula.repeated(times, fewest), formula.repeated(times, most)
             case "choose" | "route":
                 return formula.extreme("min", lows), formula.extreme("max", highs)
@@ -84,17 +92,19 @@ class _Counter:
                 return ZERO, most  # The body may fail before its first call.
             case "retry":
                 return fewest, formula.scaled(part.attempts or 1, most)
-            case "sequence" | "tool" | "timeout" | "together" | "split":
+            case "sequence" | "tool" | "timeout" | "together" | "split" | "workflow" | "line":
                 return fewest, most
             case "act" | "wait_for" | "arr" | "branch" | "wrap":
+                return ZERO, ZERO
+            case "recurse":  # The flow that it calls counts all of its own runs.
                 return ZERO, ZERO
             case _:
                 assert_never(part.kind)
 
     def _variable(self, part: Part, caller: Part) -> str:
-        if part.kind not in ("each", "keep", "repeat_until"):
+        if part.kind not in _COUNTED:
             return ""
-        letter, unit = ("r", "rounds") if part.kind == "repeat_until" else ("n", "items")
+        letter, unit = _COUNTED[part.kind]
         self._used[letter] += 1
         name = f"{letter}{self._used[letter]}"
         place = part.name or line(part)

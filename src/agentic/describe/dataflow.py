@@ -66,6 +66,13 @@ def halves(value: Value) -> Sequence[Value]:
     return labelled(value, "first"), labelled(value, "second")
 
 
+def sides_of(value: Value) -> Sequence[Value]:
+    """The left and the right of an Either, or nothing if code has hidden where they come from."""
+    if isinstance(value, Composite):
+        return value.parts if value.kind == "sides" else ()
+    return [labelled(value, side) for side in value.sides]
+
+
 def wrapped(value: Value, side: str) -> Composite:
     """An Either that is known to be on one side."""
     return Composite("sides", (value, Bundle()) if side == "left" else (Bundle(), value))

@@ -8,7 +8,8 @@ class Description(Part):
     """A flow, or a part of one, as plain data with every view of it. `str()` gives its tree.
 
     A fork (`together`, `split`, `choose`, `route`, `or_else`) has a `sequence` for each branch,
-    and a `draft` has a `tool` for each tool. Any other part's children run one after another.
+    a `draft` has a `tool` for each tool, and a `workflow` has a `line` for each line. Any other
+    part's children run one after another.
     """
 
     def mermaid(self) -> str:

@@ -39,11 +39,21 @@ class _Writer:
         return {"flow": flow, "types": dict(sorted(types.items()))}
 
     def _part(self, part: Part) -> Json:
+        wiring: dict[str, Json] = {
+            "inputs": list(part.inputs),
+            "keys": list(part.keys),
+            "captures": list(part.captures),
+            "is_barrier": part.is_barrier or None,
+            "is_folded": part.is_folded or None,
+        }
         return _stated(
             kind=part.kind,
             label=part.label,
             name=part.name,
             note=part.note,
+            value=part.value,
+            source=part.source,
+            **(wiring if self._with_glue else {}),
             text=part.text,
             threshold=part.threshold,
             questions=list(map(_question, part.questions)),

@@ -66,6 +66,8 @@ class _GraphBuilder:
         self.graph = Graph()
         self._inside = self.graph.items
         self._ids = (f"n{number}" for number in count())
+        self._values: dict[str, Value] = {}
+        """A workflow's values, and the start of a recursive flow, by name."""
 
     def node(self, shape: Shape, lines: Sequence[str], fed: Value, name: str = "") -> Bundle:
         node = Node(name or next(self._ids), shape, lines)
@@ -94,8 +96,27 @@ class _GraphBuilder:
                 with self._box(replace(part, function="")):
                     test = self.node("decision", [part.function or "done?"], value)
                     result = self._chain(part, dataflow.labelled(test, "not yet"))
-                self._connect(dataflow.labelled(result, "again", dashed=True), test.wires[0].source)
+                self._go_back(result, test)
                 return dataflow.labelled(test, "done")
+            case "loop":
+                with self._box(part):
+                    start = self.node("junction", [], value)
+                    again, done = self._sides(self._chain(part, start))
+                self._go_back(again, start)
+                return done
+            case "recursive":
+                with self._box(part):
+                    start = self._values[part.value] = self.node("junction", [], value)
+                    return self._chain(part, start)
+            case "recurse":
+                call = self.node("step", phrases(part), value)
+                if callee := self._values.get(part.value):
+                    self._go_back(call, callee)
+                return call
+            case "workflow":
+                return self._workflow(part, value)
+            case "line":
+                return self._line(part)
             case "catch":
                 with self._box(replace(part, kind="sequence", name=part.name or "try")):
                     result = self._chain(part, value)
@@ -116,11 +137,56 @@ class _GraphBuilder:
                 assert_never(part.kind)
 
     def _chain(self, part: Part, value: Value) -> Value:
-        shows_glue = only_glue(part)
+        shows_glue = part.kind != "line" and only_glue(part)
         for step in part.children:
             hidden = is_glue(step) and not shows_glue and step.kind != "wrap"
             value = self._tidy(dataflow.mixed(value) if hidden else self.part(step, value))
         return value
+
+    def _workflow(self, flow: Part, value: Value) -> Value:
+        parts: list[Part] = [flow, *flow.children]
+        is_step = bool(flow.name) and only_glue(flow)
+        title = replace(flow, kind="sequence", name=flow.name or "workflow")
+        with nullcontext() if is_step else self._box(title):
+            is_read = any(flow.value in part.inputs + part.captures for part in parts)
+            if not (is_read or is_step):  # Or nothing would show which case or item it runs for.
+                self.node("end", [flow.value], value)
+            self._values[flow.value] = value
+            for line in flow.children:
+                self._values[line.value] = self._line(line)
+            result = self._value(flow.inputs[0])
+        if is_step:
+            fed = result if is_read else dataflow.mixed(value, result)
+            return self.node("step", phrases(replace(flow, kind="arr")), fed)
+        return result
+
+    def _line(self, line: Part) -> Value:
+        read = list(map(self._value, line.inputs))
+        if line.keys:
+            value: Value = dataflow.mixed(*map(dataflow.labelled, read, line.keys))
+        else:
+            value = Composite("tuple", tuple(read)) if len(read) > 1 else read[0]
+        if only_glue(line) and not line.is_folded:
+            return self.node("junction", [], value)
+        return self._chain(line, value)
+
+    def _value(self, name: str) -> Value:
+        if name not in self._values:  # Only a part of the workflow that has it is being drawn.
+            self._values[name] = self.node("end", [name], Bundle())
+        return self._values[name]
+
+    def _sides(self, value: Value) -> Sequence[Value]:
+        """What goes round a `loop` again, and what leaves it."""
+        if known := dataflow.sides_of(value):
+            return known
+        decided = self.node("decision", ["done?"], value)
+        return dataflow.labelled(decided, "no"), dataflow.labelled(decided, "yes")
+
+    def _go_back(self, value: Value, start: Value) -> None:
+        # What a round merely carries past its steps is no way round the loop. A fallback is.
+        target = start.wires[0].source
+        wires = tuple(wire for wire in value.wires if wire.source != target or wire.dashed)
+        self._connect(dataflow.labelled(Bundle(wires or value.wires), "again", dashed=True), target)
 
     def _fork(self, part: Part, kind: ForkKind, value: Value) -> Value:
         branches = part.children
@@ -142,10 +208,8 @@ class _GraphBuilder:
                 assert_never(kind)
 
     def _cases(self, part: Part, value: Value) -> Iterable[Value]:
-        if part.kind == "choose" and isinstance(value, Composite) and value.kind == "sides":
-            return value.parts
-        if part.kind == "choose" and isinstance(value, Bundle) and value.sides:
-            return [dataflow.labelled(value, side) for side in value.sides]
+        if part.kind == "choose" and (known := dataflow.sides_of(value)):
+            return known
         decided = self.node("decision", [part.kind], value)
         return [dataflow.labelled(decided, branch.label) for branch in part.children]
 

@@ -8,11 +8,12 @@ from agentic.contracts import Json
 from agentic.questions import Question
 
 StepKind: TypeAlias = Literal[
-    "draft", "judge", "keep", "gate", "act", "wait_for", "arr", "branch", "wrap"
+    "draft", "judge", "keep", "gate", "act", "wait_for", "arr", "branch", "wrap", "recurse"
 ]
 ChainKind: TypeAlias = Literal[
-    "sequence", "tool", "each", "repeat_until", "catch", "retry", "timeout"
+    "sequence", "tool", "each", "repeat_until", "catch", "retry", "timeout", "loop", "recursive"
 ]
+LinesKind: TypeAlias = Literal["workflow", "line"]
 ForkKind: TypeAlias = Literal["together", "split", "choose", "route", "or_else"]
 
 
@@ -28,7 +29,7 @@ class Schema:
 class Part:
     """One step, or one piece of wiring with the parts inside it."""
 
-    kind: StepKind | ChainKind | ForkKind
+    kind: StepKind | ChainKind | ForkKind | LinesKind
     name: str = ""
     """From `.named`, or a tool's name."""
     note: str = ""
@@ -53,6 +54,20 @@ class Part:
     seconds: float | None = None
     """A timeout's limit, or the pause before the first retry."""
     children: tuple[Self, ...] = ()
+    value: str = ""
+    """The name of a line's result, of a workflow's input, or by which a flow calls itself."""
+    source: str = ""
+    """What a line reads or a workflow returns, with joins spelt out and glue left out."""
+    inputs: tuple[str, ...] = ()
+    """The `value` of each thing that a line reads, or of the one that a workflow returns."""
+    keys: tuple[str, ...] = ()
+    """The names that a `join` gives to its `inputs`."""
+    captures: tuple[str, ...] = ()
+    """The values from outside a line that workflows inside it read."""
+    is_barrier: bool = False
+    """Whether a line has an act or a wait in it, and so overlaps no other."""
+    is_folded: bool = False
+    """Whether a line is a join or glue, which its readers' `source` stands in for."""
 
     def walk(self) -> Iterator[Self]:
         """This part and every part inside it, in the order of the tree."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Literal, assert_never
 
@@ -44,6 +44,8 @@ def require(root: Part, step: str, before: str) -> None:
 class _Search:
     step: str
     target: str
+    always_finish: set[str] = field(default_factory=set[str])
+    """The recursive flows around here that are taken to finish the step in every call."""
 
     def after(self, part: Part, path: _Path | None) -> _Path | None:
         """A path out of `part` on which the step has still not finished."""
@@ -83,6 +85,21 @@ class _Search:
             case "repeat_until":
                 ends_open = self._chain(part, here)
                 return here if ends_open else _Path(f"{here.last}, with no rounds", path)
+            case "loop":
+                end = self._chain(part, here)
+                return _Path(end.last, end.before) if end and end.closed != "right" else None
+            case "workflow":
+                return self._lines(part, _Path(here.last, path, path.closed))
+            case "line":
+                return self._chain(part, path)
+            case "recursive":
+                # By induction: if it finishes the step whenever its calls do, then it always does.
+                self.always_finish.add(part.value)
+                end = self._chain(part, here)
+                self.always_finish.remove(part.value)
+                return end and self._chain(part, here)
+            case "recurse":  # What it starts has been searched from the first, earlier call.
+                return None if part.value in self.always_finish else here
             case "catch":
                 if self._chain(part, here):
                     return here
@@ -97,9 +114,29 @@ class _Search:
             path = self.after(child, path)
         return path
 
+    def _lines(self, flow: Part, start: _Path) -> _Path | None:
+        """A line comes after those that it reads. A barrier comes after, and before, all others."""
+        entered = _Path(start.last, start.before)
+        paths: dict[str, _Path | None] = {flow.value: start}
+        has_finished = False
+        for each in flow.children:
+            if has_finished and each.is_barrier:
+                return None
+            fed = [paths.get(name, entered) for name in (*each.inputs, *each.captures)]
+            path = None if None in fed else fed[0]
+            if path and (len(each.inputs) > 1 or each.keys):
+                path = _Path(path.last, path.before)
+            paths[each.value] = path = self.after(each, path)
+            if path is None and each.is_barrier:
+                return None
+            has_finished = has_finished or path is None
+        return None if has_finished else paths.get(flow.inputs[0], entered)
+
     def _is_target(self, part: Part) -> bool:
         if self.target not in (part.name, part.function):
             return False
         # A tool is often named after the step in it that does the work, and that step is meant.
         inside = (inner for child in part.children for inner in child.walk())
-        return part.kind != "tool" or not any(self.target in (p.name, p.function) for p in inside)
+        return part.kind not in ("tool", "workflow") or not any(
+            self.target in (p.name, p.function) for p in inside
+        )

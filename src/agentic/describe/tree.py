@@ -51,6 +51,17 @@ def _row(part: Part) -> _Row:
             return _Row(heading, [_Row(asking(question)) for question in part.questions])
         case "tool" | "each" | "repeat_until" | "catch" | "retry" | "timeout":
             return _Row(line(part), _steps(part))
+        case "loop" | "recursive":
+            return _Row(line(part), _steps(part))
+        case "workflow":
+            return _Row(line(part), [*map(_row, shown(part)), _Row(f"return {part.source}")])
+        case "line":
+            if not (steps := shown(part)):
+                return _Row(line(part))
+            row = _sequence(Part("sequence", children=tuple(steps)))
+            return _Row(f"{line(part)} → {row.text}", row.below)
+        case "recurse":
+            return _Row(line(part))
         case "split" | "choose" | "route" | "or_else" | "draft":
             return _Row(line(part), list(map(_row, part.children)))
         case "judge" | "keep" | "gate" | "act" | "wait_for" | "arr" | "branch" | "wrap":

@@ -10,6 +10,8 @@ from agentic.questions import Question
 def is_glue(part: Part) -> bool:
     """Whether `part` has no name and only reshapes the value."""
     is_named = bool(part.name or part.note)
+    if part.kind == "line":
+        return part.is_folded
     if part.kind == "each":
         return not is_named and only_glue(part)
     return labels.is_glue(part.kind, is_named=is_named)
@@ -23,6 +25,8 @@ def only_glue(part: Part) -> bool:
 def shown(part: Part) -> list[Part]:
     """The children to show. Glue is hidden, unless it is all that a branch or a body does."""
     work: list[Part] = [child for child in part.children if not is_glue(child)]
+    if part.kind in ("workflow", "line"):
+        return work
     return work or [child for child in part.children if child.kind != "wrap"]
 
 
@@ -73,8 +77,16 @@ def _what(part: Part) -> list[str]:
             return [f"timeout {_number(part.seconds)} s"]
         case "or_else":
             return [f"or_else{on_errors(part)}"]
-        case "each" | "together" | "choose" | "route" | "wrap":
+        case "each" | "together" | "choose" | "route" | "wrap" | "loop":
             return [part.kind]
+        case "workflow":
+            return [f"workflow({part.value})"]
+        case "line":
+            return [f"{part.value} = {part.source}"]
+        case "recursive":
+            return ["recursive" if part.name == part.value else f"recursive {part.value}"]
+        case "recurse":
+            return [f"recurse into {part.value}"]
         case "arr" | "act" | "branch":
             return [part.kind, part.name or part.function]
         case "tool":

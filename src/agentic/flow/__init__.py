@@ -1,24 +1,29 @@
 """A flow as immutable data, and the functions that build it."""
 
 from agentic.flow.agentic import Agentic
-from agentic.flow.combinators import choose, each, or_else, repeat_until, split, together
+from agentic.flow.combinators import choose, each, loop, or_else, repeat_until, split, together
 from agentic.flow.nodes import Key
 from agentic.flow.routes import Case, route, when
 from agentic.flow.steps import Tool, act, arr, draft, identity, judge, tool, wait_for
+from agentic.flow.workflows import Value, join, recursive, workflow
 
 __all__ = [
     "Agentic",
     "Case",
     "Key",
     "Tool",
+    "Value",
     "act",
     "arr",
     "choose",
     "draft",
     "each",
     "identity",
+    "join",
     "judge",
+    "loop",
     "or_else",
+    "recursive",
     "repeat_until",
     "route",
     "split",
@@ -26,4 +31,5 @@ __all__ = [
     "tool",
     "wait_for",
     "when",
+    "workflow",
 ]

@@ -12,6 +12,7 @@ from agentic.errors import FlowError
 from agentic.flow import adapters, checks, nodes
 from agentic.flow.annotations import keep_local_types
 from agentic.flow.nodes import Node
+from agentic.flow.placeholder import Placeholder
 from agentic.questions import Questions, YesNo
 
 I = TypeVar("I", contravariant=True)
@@ -59,21 +60,21 @@ class Agentic(Generic[I, O]):
     def map(self, f: Callable[[O], B], *, name: str = "") -> Agentic[I, B]:
         """Pass the result through a pure function. `name` names that step alone."""
         check_pure(f, "`.map`")
-        return self >> _pure(f, name)
+        return self >> pure_step(f, name)
 
     def into(
         self: Agentic[A, tuple[*Ts]], f: Callable[[*Ts], B], *, name: str = ""
     ) -> Agentic[A, B]:
         """Spread a tuple over a record or a pure function: `together(f, g).into(Record)`."""
-        check_spread(f, _tuple_length(self.node))
-        return self >> _pure(adapters.Spread(f), name)
+        check_spread(f, tuple_length(self.node))
+        return self >> pure_step(adapters.Spread(f), name)
 
     def branch(
         self, test: Callable[[O], bool], *, name: str = ""
     ) -> Agentic[I, Left[O] | Right[O]]:
         """Send the result `Right` if it passes `test`, and `Left` if not."""
         check_pure(test, "`.branch`")
-        return self >> _pure(adapters.Branch(test), name)
+        return self >> pure_step(adapters.Branch(test), name)
 
     def alongside(self, f: Agentic[O, B]) -> Agentic[I, tuple[O, B]]:
         """Pair the result with what `f` makes of it."""
@@ -89,7 +90,9 @@ class Agentic(Generic[I, O]):
         """Keep the items for which the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.keep`")
         judged = _judged(question, model)
-        return self >> around(nodes.Each(judged.node), judged) >> _pure(adapters.Keep(threshold))
+        return (
+            self >> around(nodes.Each(judged.node), judged) >> pure_step(adapters.Keep(threshold))
+        )
 
     def gate(
         self: Agentic[A, K],
@@ -100,7 +103,7 @@ class Agentic(Generic[I, O]):
     ) -> Agentic[A, Left[K] | Right[K]]:
         """Send the result `Right` if the probability of yes is `threshold` or more."""
         checks.check_filter(threshold, question, "`.gate`")
-        return self >> _judged(question, model) >> _pure(adapters.Gate(threshold))
+        return self >> _judged(question, model) >> pure_step(adapters.Gate(threshold))
 
     def first(self: Agentic[A, tuple[B, C]], f: Agentic[B, D]) -> Agentic[A, tuple[D, C]]:
         """Pass the first half of a pair through `f`."""
@@ -151,7 +154,10 @@ class Agentic(Generic[I, O]):
     def __repr__(self) -> str:
         from agentic.describe import describe
 
-        return str(describe(self))
+        try:
+            return str(describe(self))
+        except FlowError as error:  # It reads values that aren't here.
+            return f"<Agentic: {error}>"
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         from agentic.describe import describe, notebook_bundle
@@ -189,6 +195,8 @@ def operand(flow: Agentic[A, B], user: str) -> Agentic[A, B]:
     given: object = flow
     if isinstance(given, Questions):
         fix = "wrap the questions in `judge(...)`"
+    elif isinstance(given, Placeholder):
+        fix = "a line starts with its value, as in `value >> step`, and `join` combines values"
     elif callable(given):
         name = function_name(given)
         fix = f"write `arr({name})` for a pure function, or `act({name})` for one with effects"
@@ -210,13 +218,14 @@ def nodes_of(flows: Sequence[Erased], user: str) -> tuple[Node, ...]:
     return tuple(operand(flow, user).node for flow in flows)
 
 
-def _pure(f: Callable[[Any], object], name: str = "") -> Erased:
+def pure_step(f: Callable[[Any], object], name: str = "") -> Erased:
+    """The step of a function that has been checked."""
     keep_local_types(adapters.inner_function(f))
     step: Erased = Agentic(nodes.Arr(f))
     return step.named(name) if name else step
 
 
-def _tuple_length(node: Node) -> int | None:
+def tuple_length(node: Node) -> int | None:
     """How many items the result has, if the last step is wiring that makes a tuple."""
     while isinstance(node, nodes.Seq | nodes.Noted | nodes.Retry | nodes.Timeout):
         node = node.second if isinstance(node, nodes.Seq) else node.body

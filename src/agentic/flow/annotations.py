@@ -14,6 +14,7 @@ from typing_extensions import Format, get_annotations
 from agentic.contracts.annotations import local_type
 from agentic.contracts.declared import declared
 from agentic.contracts.fields import resolved
+from agentic.contracts.types import DataclassLike
 
 
 def result_type(function: object) -> object:
@@ -80,6 +81,14 @@ def _unquoted(hint: object, function: object) -> object:
 def _evaluated(hint: object, names: dict[str, Any]) -> object:
     holder = type("Holder", (), {"__annotations__": {"it": hint}})
     return get_type_hints(holder, names, {}, include_extras=True)["it"]
+
+
+def type_argument(form: object, generic: type, position: int) -> object:
+    """An argument of an annotation such as `Value[T]`, or `None` if that says nothing."""
+    arguments = get_args(form) if get_origin(form) is generic else ()
+    if position >= len(arguments) or DataclassLike in get_args(arguments[position]):
+        return None  # `Contract` is any data at all.
+    return _declared(arguments[position])
 
 
 def parameter_type(function: object, position: int) -> object:

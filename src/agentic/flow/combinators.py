@@ -32,6 +32,16 @@ def repeat_until(done: Callable[[A], bool], body: Agentic[A, A]) -> Agentic[A, A
     return around(nodes.Repeat(done, operand(body, "`repeat_until`").node), body)
 
 
+def loop(body: Agentic[A, Left[A] | Right[B]]) -> Agentic[A, B]:
+    """Run `body` again on what it sends `Left`, and end with what it sends `Right`.
+
+    ```python
+    polish = loop(draft(Reply, "Make it more polite").gate(0.9, yes_no("Is it polite?")))
+    ```
+    """
+    return around(nodes.Loop(operand(body, "`loop`").node), body)
+
+
 def split(f: Agentic[A, B], g: Agentic[C, D]) -> Agentic[tuple[A, C], tuple[B, D]]:
     """Give the first half of a pair to `f` and the second to `g`, side by side."""
     return around(nodes.Split(*nodes_of((f, g), "`split`")), f, g)

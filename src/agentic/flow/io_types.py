@@ -38,7 +38,14 @@ def input_type(node: Node) -> object:
         case nodes.Repeat():
             body = node.body
             return _known([input_type(body), parameter_type(node.done, 0), output_type(body)])
-        case nodes.Noted() | nodes.Catch() | nodes.Retry() | nodes.Timeout():
+        case nodes.Workflow():
+            fed = (line.body for line in node.lines if line.reads == (node.input,))
+            return node.takes or _known(map(input_type, fed))
+        case nodes.Recursive():
+            return node.takes or input_type(node.body)
+        case nodes.Recurse():
+            return node.takes
+        case nodes.Loop() | nodes.Noted() | nodes.Catch() | nodes.Retry() | nodes.Timeout():
             return input_type(node.body)
         case _:
             assert_never(node)
@@ -48,6 +55,8 @@ def is_only_shown(node: Node) -> bool:
     """Whether the input of `node` goes to models and people alone, so that any data will do."""
     if isinstance(node, nodes.ModelStep | nodes.WaitFor):
         return True
+    if isinstance(node, nodes.Workflow):
+        return _only_shows(node)
     inner = [next(chain(node))] if isinstance(node, nodes.Seq) else nodes.children(node)
     return bool(inner) and all(map(is_only_shown, inner))
 
@@ -91,10 +100,40 @@ def output_type(node: Node, given: object = None) -> object:
         case nodes.Repeat():
             result = output_type(node.body, given)
             return result if given is None else _union([given, result])
+        case nodes.Loop():
+            return _side(output_type(node.body, given), Right)
+        case nodes.Workflow():
+            return node.gives or _result_type(node, given)
+        case nodes.Recursive():
+            return node.gives or output_type(node.body, given)
+        case nodes.Recurse():
+            return node.gives
         case nodes.Noted() | nodes.Retry() | nodes.Timeout():
             return output_type(node.body, given)
         case _:
             assert_never(node)
+
+
+def _only_shows(flow: nodes.Workflow) -> bool:
+    holders = {flow.input}
+    for line in flow.lines:
+        if not holders.isdisjoint(line.uses):
+            if line.is_join:
+                holders.add(line.gives)
+            elif not (holders.isdisjoint(line.captures) and is_only_shown(line.body)):
+                return False
+    return flow.result not in holders
+
+
+def _result_type(flow: nodes.Workflow, given: object) -> object:
+    types = {flow.input: flow.takes or given}
+    for line in flow.lines:
+        read = [types.get(variable) for variable in line.reads]
+        if not line.is_join:
+            types[line.gives] = output_type(line.body, read[0])
+        elif not line.keys:
+            types[line.gives] = _apply(tuple, *read)
+    return types.get(flow.result)
 
 
 def _pure_type(function: object, given: object) -> object:
@@ -119,7 +158,8 @@ def _part(form: object, position: int) -> object:
 
 
 def _side(either: object, side: type) -> object:
-    return _union(get_args(part)[0] for part in get_args(either) if get_origin(part) is side)
+    parts = (either,) if get_origin(either) is side else get_args(either)
+    return _union(get_args(part)[0] for part in parts if get_origin(part) is side)
 
 
 # A checker can't follow types that are put together at run time, hence `Any`.

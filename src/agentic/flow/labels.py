@@ -19,6 +19,8 @@ def title_of(node: Node) -> str:
         return f"{node.kind} {_quoted(node.questions.asked[0].text)}"
     if isinstance(node, nodes.WaitFor):
         return f"{node.kind} {_quoted(node.question)}"
+    if isinstance(node, nodes.Recurse):
+        return f"{node.kind} {node.target.owner.name}"
     return node.kind
 
 

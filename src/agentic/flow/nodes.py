@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, assert_n
 from typing_extensions import TypeForm
 
 from agentic.contracts import Shape, type_name
+from agentic.flow.variables import Variable
 from agentic.questions import Questions
 
 A = TypeVar("A")
@@ -182,6 +183,78 @@ class Repeat:
 
 
 @dataclass(frozen=True, eq=False)
+class Loop:
+    """`body` runs again on what it sends `Left`, and what it sends `Right` is the result."""
+
+    kind: ClassVar[Literal["loop"]] = "loop"
+    body: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """`value >> body` in a workflow, or a `join`, which has several values or else `keys`."""
+
+    reads: tuple[Variable, ...]
+    keys: tuple[str, ...]
+    body: Node
+    captures: tuple[Variable, ...]
+    """What flows inside `body` use from outside it."""
+    gives: Variable
+
+    @property
+    def is_join(self) -> bool:
+        """Whether the line only puts values together."""
+        return bool(self.keys) or len(self.reads) > 1
+
+    @property
+    def uses(self) -> tuple[Variable, ...]:
+        """All that must be ready before the line starts."""
+        return *self.reads, *self.captures
+
+
+@dataclass(frozen=True, eq=False)
+class Workflow:
+    """Lines, each of which reads the input, the lines above it, or the `free` values outside."""
+
+    kind: ClassVar[Literal["workflow"]] = "workflow"
+    parameter: str
+    input: Variable
+    lines: tuple[Line, ...]
+    result: Variable
+    free: tuple[Variable, ...]
+    takes: object
+    """The type that its function declares, or `None`."""
+    gives: object
+
+
+@dataclass(frozen=True, eq=False)
+class Recursive:
+    """`body`, in which a `Recurse` to `itself` runs `body` again."""
+
+    kind: ClassVar[Literal["recursive"]] = "recursive"
+    itself: Variable
+    body: Node
+    free: tuple[Variable, ...]
+    takes: object
+    gives: object
+
+
+@dataclass(frozen=True, eq=False)
+class Recurse:
+    """A call of a recursive flow around it. It refers back by a variable, so nodes stay a tree."""
+
+    kind: ClassVar[Literal["recurse"]] = "recurse"
+    target: Variable
+    takes: object
+    gives: object
+
+    @property
+    def free(self) -> tuple[Variable, ...]:
+        """What it uses from outside."""
+        return (self.target,)
+
+
+@dataclass(frozen=True, eq=False)
 class Noted:
     """A flow with a name, for whoever is watching."""
 
@@ -233,9 +306,10 @@ class OrElse:
 ModelStep: TypeAlias = Draft | Judge
 Effect: TypeAlias = Act | ModelStep | WaitFor
 Step: TypeAlias = Pass | Wrap | Arr | Effect
-Wiring: TypeAlias = Seq | Fanout | Split | First | Choose | Route | Each | Repeat | Noted
+Wiring: TypeAlias = Seq | Fanout | Split | First | Choose | Route | Each | Repeat | Loop | Noted
+Binding: TypeAlias = Workflow | Recursive | Recurse
 Guard: TypeAlias = Catch | Retry | Timeout | OrElse
-Node: TypeAlias = Step | Wiring | Guard
+Node: TypeAlias = Step | Wiring | Binding | Guard
 
 
 def chain(node: Node) -> Iterator[Node]:
@@ -252,8 +326,12 @@ def chain(node: Node) -> Iterator[Node]:
 def children(node: Node) -> tuple[Node, ...]:
     """The flows directly inside `node`: a chain's links, a draft's tool bodies, and so on."""
     match node:
-        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor():
+        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor() | Recurse():
             return ()
+        case Workflow():
+            return tuple(line.body for line in node.lines)
+        case Loop() | Recursive():
+            return (node.body,)
         case Seq():
             return tuple(chain(node))
         case Draft() | Route():
@@ -275,8 +353,13 @@ def children(node: Node) -> tuple[Node, ...]:
 def with_children(node: Node, new: Sequence[Node]) -> Node:
     """`node`, with `new` in place of its `children`."""
     match node:
-        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor():
+        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor() | Recurse():
             return node
+        case Workflow():
+            pairs = zip(node.lines, new, strict=True)
+            return replace(node, lines=tuple(replace(line, body=body) for line, body in pairs))
+        case Loop() | Recursive():
+            return replace(node, body=new[0])
         case Seq():
             return reduce(Seq, new)
         case Draft() | Route():

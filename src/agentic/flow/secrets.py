@@ -1,23 +1,32 @@
 """Following declared types through a flow's wiring, so that what they hide stays hidden."""
 
+from collections.abc import Sequence
 from functools import reduce
-from typing import assert_never, cast
+from typing import Any, TypeAlias, assert_never, cast
+
+from typing_extensions import TypedDict
 
 from agentic.contracts import Left, Right
 from agentic.contracts.declared import (
     UNKNOWN,
     Declared,
+    DeclaredMember,
     declared,
     either,
     list_of,
     side_of,
     tuple_of,
 )
+from agentic.contracts.fields import layout_of
 from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import annotations_of
 from agentic.flow.io_types import input_type
 from agentic.flow.nodes import Node, chain, children
+from agentic.flow.variables import Variable
+
+Known: TypeAlias = dict[Variable | tuple[Variable, str], Declared]
+"""The type of each value, and of both ends of each recursive flow, as a walk last saw them."""
 
 
 def taking(flow: Erased, form: object) -> Erased:
@@ -40,17 +49,22 @@ def flow_input(flow: Erased) -> Declared | None:
 def flow_output(flow: Erased) -> Declared:
     """The type of the flow's result, as far as it hides anything."""
     given = flow_input(flow)
-    return UNKNOWN if given is None else result_of(flow.node, given)
+    return UNKNOWN if given is None else result_of(flow.node, given, {})
 
 
 def step_input(node: Node, given: Declared) -> Declared:
     """`given`, and what the step itself declares about its input."""
     is_step = isinstance(node, nodes.Pass | nodes.Arr | nodes.Act)
+    if isinstance(node, nodes.Binding):
+        return _both(given, _stated(node.takes))
     return _both(given, _stated(input_type(node))) if is_step else given
 
 
-def child_input(node: Node, index: int, given: Declared) -> Declared:
-    """What one of the flows directly inside `node` is fed. A chain's links are not among them."""
+def child_input(node: Node, index: int, given: Declared, known: Known) -> Declared:
+    """What one of the flows directly inside `node` is fed. A chain's links are not among them.
+
+    `known` is as `result_of(node, given, known)` left it.
+    """
     match node:
         case nodes.Draft():
             return declared(node.brief.tools[index].takes.form)
@@ -61,24 +75,31 @@ def child_input(node: Node, index: int, given: Declared) -> Declared:
         case nodes.Each():
             return given.part(list)
         case nodes.Repeat():
-            return result_of(node, given)
+            return result_of(node, given, known)
+        case nodes.Loop():
+            return _each_round(node, given, known)[0]
+        case nodes.Workflow():
+            return _line_input(node.lines[index], known)
+        case nodes.Recursive():
+            return known[node.itself, "takes"]
         case nodes.Fanout() | nodes.Route() | nodes.Seq() | nodes.Noted():
             return given
         case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse():
             return given
         case nodes.Pass() | nodes.Wrap() | nodes.Arr() | nodes.Act():
             return given
-        case nodes.Judge() | nodes.WaitFor():
+        case nodes.Judge() | nodes.WaitFor() | nodes.Recurse():
             return given
         case _:
             assert_never(node)
 
 
-def result_of(node: Node, given: Declared) -> Declared:
+def result_of(node: Node, given: Declared, known: Known) -> Declared:
     """The type of what `node` gives, when it is fed `given`."""
 
     def inner(*flows: Node) -> list[Declared]:
-        return [result_of(flow, child_input(node, i, given)) for i, flow in enumerate(flows)]
+        fed = (child_input(node, index, given, known) for index in range(len(flows)))
+        return [result_of(flow, each, known) for flow, each in zip(flows, fed, strict=True)]
 
     match node:
         case nodes.Pass():
@@ -88,13 +109,15 @@ def result_of(node: Node, given: Declared) -> Declared:
         case nodes.Arr() | nodes.Act():
             return _function_result(node.function, step_input(node, given))
         case nodes.Draft():
+            if known:  # A tool may make a recursive call, whose input counts.
+                inner(*node.bodies)
             return declared(node.brief.output.form)
         case nodes.Judge():
             return _stated(node.questions.gives)
         case nodes.WaitFor():
             return declared(node.answer.form)
         case nodes.Seq():
-            return reduce(lambda fed, link: result_of(link, fed), chain(node), given)
+            return reduce(lambda fed, link: result_of(link, fed, known), chain(node), given)
         case nodes.Fanout() | nodes.Split():
             return tuple_of(inner(*children(node)))
         case nodes.First():
@@ -107,9 +130,21 @@ def result_of(node: Node, given: Declared) -> Declared:
             error = UNKNOWN.after(given.contents.dicts)
             return either([side_of(Left, error), side_of(Right, *inner(node.body))])
         case nodes.Repeat():
-            return _after_rounds(node, given)
+            return _after_rounds(node, given, known)
+        case nodes.Loop():
+            return _each_round(node, given, known)[1].part(Right, "value")
+        case nodes.Workflow():
+            known[node.input] = step_input(node, given)
+            for line in node.lines:
+                known[line.gives] = result_of(line.body, _line_input(line, known), known)
+            return _both(known.get(node.result, UNKNOWN), _stated(node.gives))
+        case nodes.Recursive():
+            return _after_calls(node, step_input(node, given), known)
+        case nodes.Recurse(target):
+            known[target, "takes"] = either([known.get((target, "takes"), given), given])
+            return known.get((target, "gives"), UNKNOWN)
         case nodes.Noted() | nodes.Retry() | nodes.Timeout():
-            return result_of(node.body, given)
+            return result_of(node.body, given, known)
         case _:
             assert_never(node)
 
@@ -127,13 +162,52 @@ def _function_result(function: object, given: Declared) -> Declared:
             return result.after(given.contents.dicts.union(*(p.contents.dicts for p in parameters)))
 
 
-def _after_rounds(loop: nodes.Repeat, given: Declared) -> Declared:
+def _after_rounds(loop: nodes.Repeat, given: Declared, known: Known) -> Declared:
     for form in annotations_of(loop.done)[1:2]:
         given = _both(given, declared(form))
     while True:
-        before, given = given, either([given, result_of(loop.body, given)])
+        before, given = given, either([given, result_of(loop.body, given, known)])
         if given.contents == before.contents:
             return given
+
+
+def _each_round(loop: nodes.Loop, given: Declared, known: Known) -> tuple[Declared, Declared]:
+    """What the body is fed in any round, and what it gives."""
+    while True:
+        result = result_of(loop.body, given, known)
+        before, given = given, either([given, result.part(Left, "value")])
+        if given.contents == before.contents:
+            return given, result
+
+
+def _after_calls(flow: nodes.Recursive, given: Declared, known: Known) -> Declared:
+    takes, gives = (flow.itself, "takes"), (flow.itself, "gives")
+    known[takes], known[gives] = given, _stated(flow.gives)
+    while True:
+        before = known[takes].contents, known[gives].contents
+        known[gives] = _both(result_of(flow.body, known[takes], known), known[gives])
+        if (known[takes].contents, known[gives].contents) == before:
+            return known[gives]
+
+
+def _line_input(line: nodes.Line, known: Known) -> Declared:
+    read = [known.get(variable, UNKNOWN) for variable in line.reads]
+    if line.keys:
+        return _record_of(line.keys, read)
+    return tuple_of(read) if line.is_join else read[0]
+
+
+def _record_of(keys: Sequence[str], parts: Sequence[Declared]) -> Declared:
+    """The type of a `join` with names: a TypedDict, so that each key hides only its own."""
+    contents = tuple_of(parts).contents
+    if not contents.hides:
+        return UNKNOWN
+    make: Any = TypedDict  # Checkers accept only keys that are written out.
+    cls = make("Joined", dict.fromkeys(keys, object))
+    member = DeclaredMember(cls, dict(zip(keys, parts, strict=True)), layout=layout_of(cls))
+    record = Declared(lambda: [member])
+    record.contents = contents._replace(is_open=True)
+    return record
 
 
 def _both(known: Declared, stated: Declared) -> Declared:
@@ -175,11 +249,13 @@ def _forms(node: Node) -> list[object]:
             return [node.answer.form]
         case nodes.Repeat():
             return annotations_of(node.done)
+        case nodes.Workflow() | nodes.Recursive() | nodes.Recurse():
+            return [node.takes, node.gives]
         case nodes.Wrap() | nodes.Judge() | nodes.Seq() | nodes.Noted() | nodes.Each():
             return []
         case nodes.Fanout() | nodes.Split() | nodes.First() | nodes.Choose() | nodes.Route():
             return []
-        case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse():
+        case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse() | nodes.Loop():
             return []
         case _:
             assert_never(node)

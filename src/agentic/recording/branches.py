@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agentic.recording.cutoffs import Interruption, Point
+from agentic.runtime.dependencies import ReadyQueue
 
 
 class Blocked(NamedTuple):
@@ -33,6 +34,7 @@ class Group:
     """What stops them."""
     unfinished: int = 1
     width: int = 1
+    queue: ReadyQueue | None = None
     cancelled: int = 0
     has_failed: bool = False
     first_failure: Point | None = None
@@ -63,7 +65,8 @@ class Group:
     def settle(self, on_stuck: Callable[[Group], bool]) -> None:
         """Offer `on_stuck` each group that can't go on, from here outwards, until it takes one."""
         for group in self.lineage():
-            is_stuck = group.stuck and len(group.stuck) >= min(group.width, group.unfinished)
+            startable = group.unfinished - (group.queue.waiting if group.queue else 0)
+            is_stuck = group.stuck and len(group.stuck) >= min(group.width, startable)
             if group.has_failed or group.cancelled or not is_stuck or on_stuck(group):
                 return
             if group.parent:

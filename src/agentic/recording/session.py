@@ -69,7 +69,7 @@ class Session(Layer, Scheduler):
         if self._is_plain:
             return run_jobs(jobs)
         parent = _branch.get()
-        group, started = Group(parent, SIBLING, count, width), set[int]()
+        group, started = Group(parent, SIBLING, count, width, jobs.queue), set[int]()
 
         def in_branch(index: int, slot: Slot) -> Awaitable[A]:
             started.add(index)
@@ -81,7 +81,8 @@ class Session(Layer, Scheduler):
             except BaseException as error:
                 # A replay would start these in the slots of jobs that ended after the stop.
                 queued = (index for index in range(count) if index not in started)
-                for index in islice(queued, max(0, width - group.cancelled)):
+                room = count if jobs.queue else max(0, width - group.cancelled)
+                for index in islice(queued, room):
                     self._note(parent.child(group, index))
                 if isinstance(error, Exception):
                     if (cause := self._resolver.cause_of(error)) == SIBLING:

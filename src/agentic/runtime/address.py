@@ -8,7 +8,7 @@ from agentic._text import printable
 from agentic.flow.labels import title_of
 from agentic.flow.nodes import Node
 
-IndexKind: TypeAlias = Literal["branch", "item", "round", "attempt", "turn", "call"]
+IndexKind: TypeAlias = Literal["branch", "item", "round", "attempt", "turn", "call", "recursion"]
 Place: TypeAlias = tuple[int, ...]
 Indices: TypeAlias = tuple[tuple[IndexKind, int], ...]
 
@@ -53,7 +53,10 @@ class Address(NamedTuple):
 
     site: Site
     indices: Indices
-    """The branch, item, round, attempt, turn and tool call on the way here, each from 0."""
+    """The branch, item, round, attempt, turn and tool call on the way here, each from 0.
+
+    Each recursive call adds a `recursion`, which says which of the flow's calls of itself it was.
+    """
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ A node becomes a closure, once, and all runs of its flow share that. `plan` walk
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import CoroutineType
 from typing import Any, NamedTuple, assert_never, cast
@@ -12,24 +12,25 @@ from typing import Any, NamedTuple, assert_never, cast
 from agentic._callables import pure_result
 from agentic.contracts import Right, show
 from agentic.contracts.declared import UNKNOWN, Declared
-from agentic.errors import TooManyRounds
+from agentic.errors import TooDeep, TooManyRounds
 from agentic.flow import nodes
 from agentic.flow.expect import expect_either, expect_items, expect_pair
+from agentic.flow.variables import Variable
 from agentic.runtime.address import Address, Site
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.current_act import CurrentAct, current_act
 from agentic.runtime.deadlines import begin_effect
 from agentic.runtime.drafting import DraftLoop
-from agentic.runtime.events import (
-    Judged,
-)
+from agentic.runtime.events import Judged
 from agentic.runtime.failures import attach, locate
+from agentic.runtime.lines import workflow_code
 from agentic.runtime.messages import Judgement
 from agentic.runtime.scheduler import should_yield
 from agentic.runtime.scope import Code, Scope
 from agentic.runtime.seam import Wait
 
 _COROUTINE = cast(type[object], CoroutineType)  # So that checkers narrow nothing by it.
+_CALLS_PER_TASK = 4  # So that no depth of recursion overflows Python's stack.
 
 
 class Subflow(NamedTuple):
@@ -37,6 +38,8 @@ class Subflow(NamedTuple):
 
     code: Code
     effects: Sequence[Site] = ()
+    outer: Sequence[Variable] = ()
+    """For the body of an `each`, the values of the workflows around it that it reads."""
 
 
 def meaning(site: Site, inner: Sequence[Subflow], given: Declared | None) -> Code:
@@ -72,6 +75,14 @@ def meaning(site: Site, inner: Sequence[Subflow], given: Declared | None) -> Cod
             return _each(site, inner[0])
         case nodes.Repeat():
             return _repeat(node, inner[0])
+        case nodes.Loop():
+            return _loop(inner[0])
+        case nodes.Workflow():
+            return workflow_code(node, [s.code for s in inner], [s.effects for s in inner])
+        case nodes.Recursive():
+            return inner[0].code
+        case nodes.Recurse():
+            return _recurse(node, inner[0].code)
         case nodes.Catch():
             return _catch(site, node, inner[0].code)
         case nodes.Retry():
@@ -143,6 +154,9 @@ def _one_of(cases: Sequence[Subflow], pick: Callable[[object], tuple[int, object
 def _each(site: Site, body: Subflow) -> Code:
     def each_code(value: object, scope: Scope) -> Awaitable[object]:
         items, offer = expect_items(value), scope.run.scheduler.offer_items
+        if body.outer:  # Whoever takes an item then has all that the body reads.
+            lent = tuple(scope.outer[variable] for variable in body.outer)
+            items = [(item, lent) for item in items]
         taken = offer(scope.at(site), items, scope.slot) if body.effects else None
         return taken or for_items(body, items, scope)
 
@@ -150,9 +164,15 @@ def _each(site: Site, body: Subflow) -> Code:
 
 
 def for_items(
-    body: Subflow, items: Sequence[object], scope: Scope, first: int = 0
+    body: Subflow, items: Sequence[Any], scope: Scope, first: int = 0
 ) -> Awaitable[object]:
-    """Run the body of an `each` on `items`, the first of which is number `first` of its list."""
+    """Run the body of an `each` on `items`, the first of which is number `first` of its list.
+
+    If the body reads outer values, each item comes paired with them.
+    """
+    if body.outer and items:
+        scope = replace(scope, outer=dict(zip(body.outer, items[0][1], strict=True)))
+        items = [item for item, _ in items]
     code, count = body.code, len(items)
     return scope.side_by_side(
         "item", count, lambda i, here: code(items[i], here), count if body.effects else 0, first
@@ -191,16 +211,13 @@ def _wait_for(site: Site, step: nodes.WaitFor, given: Declared | None) -> Code:
 
 
 def _repeat(loop: nodes.Repeat, body: Subflow) -> Code:
-    limited = any(isinstance(site.node, nodes.ModelStep) for site in body.effects)
+    limited = _calls_a_model(body)
 
     async def repeat_code(value: object, scope: Scope) -> object:
         rounds = 0
         while not pure_result(loop.done(value)):
             if limited and rounds == scope.run.limits.rounds:
-                raise TooManyRounds(
-                    f"the condition still didn't hold after {rounds} rounds; "
-                    "raise `Limits(rounds=...)` if the loop needs more"
-                )
+                raise _too_many_rounds("the condition still didn't hold", rounds)
             if should_yield(rounds):
                 await scope.run.yield_to_loop()
             value = await body.code(value, scope.inside("round", rounds))
@@ -208,6 +225,48 @@ def _repeat(loop: nodes.Repeat, body: Subflow) -> Code:
         return value
 
     return repeat_code
+
+
+def _loop(body: Subflow) -> Code:
+    limited = _calls_a_model(body)
+
+    async def loop_code(value: object, scope: Scope) -> object:
+        rounds = is_done = 0
+        while not is_done:
+            if limited and rounds == scope.run.limits.rounds:
+                raise _too_many_rounds("the body still sent its value `Left`", rounds)
+            if should_yield(rounds):
+                await scope.run.yield_to_loop()
+            is_done, value = expect_either(await body.code(value, scope.inside("round", rounds)))
+            rounds += 1
+        return value
+
+    return loop_code
+
+
+def _calls_a_model(body: Subflow) -> bool:
+    return any(isinstance(site.node, nodes.ModelStep) for site in body.effects)
+
+
+def _too_many_rounds(state: str, rounds: int) -> TooManyRounds:
+    return TooManyRounds(
+        f"{state} after {rounds} rounds; raise `Limits(rounds=...)` if the loop needs more"
+    )
+
+
+def _recurse(call: nodes.Recurse, body: Code) -> Code:
+    def recurse_code(value: object, scope: Scope) -> Awaitable[object]:
+        depth = sum(kind == "recursion" for kind, _ in scope.indices)
+        if depth == scope.run.limits.depth:
+            raise TooDeep(
+                f"`{call.target.owner.name}` was still calling itself at a depth of {depth}; "
+                "raise `Limits(depth=...)` if it needs to go deeper"
+            )
+        if (depth + 1) % _CALLS_PER_TASK:
+            return body(value, scope)
+        return scope.in_new_task(partial(body, value))
+
+    return recurse_code
 
 
 def _catch(site: Site, guard: nodes.Catch, body: Code) -> Code:

@@ -25,6 +25,8 @@ class Limits:
     """Outputs of one draft that fail their checks, in a row."""
     rounds: int | None = 100
     """Rounds of one loop that calls a model."""
+    depth: int | None = 25
+    """Calls of recursive flows to themselves, one inside another."""
     calls: int | None = None
     tokens: int | None = None
     cost: Decimal | float | None = None

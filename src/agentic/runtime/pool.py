@@ -16,6 +16,7 @@ from agentic.runtime.cancellation import (
 )
 from agentic.runtime.current_act import current_act
 from agentic.runtime.deadlines import overruns
+from agentic.runtime.dependencies import ReadyQueue
 from agentic.runtime.failures import primary_failure, unhandled_failures
 
 A = TypeVar("A")
@@ -62,6 +63,8 @@ class Jobs(Generic[A]):
     slot: Slot
     """That of the branch which waits for them."""
     yield_to_loop: Callable[[], Awaitable[None]]
+    queue: ReadyQueue | None = None
+    """Which may start, if some need others. Each job tells it when it has finished."""
 
 
 class Pool(Slot, Generic[A]):
@@ -73,7 +76,9 @@ class Pool(Slot, Generic[A]):
         self._outer, self._yield_to_loop = jobs.slot, jobs.yield_to_loop
         self._results: list[Any] = [None] * count
         self._started = self._finished = 0
-        self._busy = self._width
+        self._queue = queue = jobs.queue
+        self._ready = count - queue.waiting if queue else count  # Those started are included.
+        self._busy = min(self._width, self._ready)
         self._stopped = self._outer_released = False
         self._failures: list[BaseException] = []
         self._returning: deque[asyncio.Future[None]] = deque()
@@ -90,9 +95,10 @@ class Pool(Slot, Generic[A]):
         if not (has_deferred_cancel() and overruns()):
             await self._run_workers()
         # Only an overrun leaves any. They go in turn, and the first to reach an effect ends it.
-        for index in range(self._started, self._count):
-            if not index % _JOBS_PER_YIELD:
+        for turn in range(self._started, self._count):
+            if not turn % _JOBS_PER_YIELD:
                 await self._yield_to_loop()
+            index = self._queue.take() if self._queue else turn
             self._results[index] = await self._job(index, self._outer)
         return self._results
 
@@ -101,7 +107,7 @@ class Pool(Slot, Generic[A]):
         # Workers report to the pool and not to the group, whose way of cancelling its parent can
         # swallow or invent a cancellation before Python 3.13.
         async with self._group:
-            for _ in range(self._width):
+            for _ in range(self._busy):
                 self._spawn_worker()
             cancellation = await wait_shielded(self._ended, self._stop)
         if not self._failures and self._finished < self._count:
@@ -113,20 +119,22 @@ class Pool(Slot, Generic[A]):
             raise primary_failure(self._failures)
 
     async def _work(self) -> None:
-        job, results, jobs_run = self._job, self._results, 0
+        job, results, queue, jobs_run = self._job, self._results, self._queue, 0
         try:
             if self._spawning:  # An eager task would run inside its maker, out of reach of `_stop`.
                 await asyncio.sleep(0)
-            while self._started < self._count and self._busy <= self._width:
+            while self._started < self._ready and self._busy <= self._width:
                 if self._stopped or self._returning:
                     break
-                index = self._started
+                index = queue.take() if queue else self._started
                 self._started += 1
                 jobs_run += 1
                 if not jobs_run % _JOBS_PER_YIELD:
                     await self._yield_to_loop()
                 results[index] = await job(index, self)
                 self._finished += 1
+                if queue:
+                    self._admit(self._count - queue.waiting)
                 if self._left_a_variable_set():
                     break  # A new worker takes over, so that no other job sees it.
         except BaseException as error:
@@ -136,6 +144,13 @@ class Pool(Slot, Generic[A]):
         finally:
             drop_deferred_cancel()
             self.release()
+
+    def _admit(self, ready: int) -> None:
+        """Find workers for the jobs that have just become ready. The caller takes one itself."""
+        new, self._ready = ready - self._ready, ready
+        for _ in range(0 if self._stopped else min(new - 1, self._width - self._busy)):
+            self._busy += 1
+            self._spawn_worker()
 
     def _left_a_variable_set(self) -> bool:
         for variable, value in copy_context().items():
@@ -169,7 +184,7 @@ class Pool(Slot, Generic[A]):
             while self._returning:
                 if not (turn := self._returning.popleft()).done():
                     return turn.set_result(None)
-            if self._started < self._count:
+            if self._started < self._ready:
                 return self._spawn_worker()
         self._busy -= 1
         if self._busy == 0 and self._finished < self._count:

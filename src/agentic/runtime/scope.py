@@ -2,17 +2,19 @@
 
 import logging
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from agentic.flow.variables import Variable
 from agentic.runtime.address import Address, IndexKind, Indices, Site
+from agentic.runtime.dependencies import Dependencies, ReadyQueue
 from agentic.runtime.events import Event, Observer
 from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live
 from agentic.runtime.models import Models
-from agentic.runtime.pool import Jobs, Slot
+from agentic.runtime.pool import Jobs, Pool, Slot
 from agentic.runtime.scheduler import Reader, Scheduler, should_yield, yield_to_loop
 from agentic.runtime.seam import Seam
 
@@ -68,6 +70,8 @@ class Scope:
     run: Run
     indices: Indices
     slot: Slot
+    outer: Mapping[Variable, object] = field(default_factory=dict[Variable, object])
+    """The values that the workflows around this branch have lent to flows inside them."""
 
     def at(self, site: Site) -> Address:
         """The address of `site` in this branch."""
@@ -75,7 +79,7 @@ class Scope:
 
     def inside(self, kind: IndexKind, index: int) -> "Scope":
         """This branch, one index further in."""
-        return Scope(self.run, (*self.indices, (kind, index)), self.slot)
+        return Scope(self.run, (*self.indices, (kind, index)), self.slot, self.outer)
 
     async def side_by_side(
         self,
@@ -89,12 +93,12 @@ class Scope:
 
         Their addresses count from `first`.
         """
-        run, indices = self.run, self.indices
+        run, indices, outer = self.run, self.indices, self.outer
         if effects > 1:
             return await run.scheduler.run_jobs(
                 Jobs(
                     lambda index, slot: job(
-                        index, Scope(run, (*indices, (kind, first + index)), slot)
+                        index, Scope(run, (*indices, (kind, first + index)), slot, outer)
                     ),
                     jobs,
                     run.limits.concurrency or sys.maxsize,
@@ -108,6 +112,31 @@ class Scope:
                 await run.yield_to_loop()
             results.append(await job(index, self.inside(kind, first + index)))
         return results
+
+    def when_ready(
+        self, dependencies: Dependencies, job: Callable[[int, "Scope"], Awaitable[None]]
+    ) -> Awaitable[object]:
+        """Run numbered jobs as branches, each as soon as those that it needs have finished."""
+        run, queue, count = self.run, ReadyQueue(dependencies), len(dependencies.unmet)
+
+        async def branch(index: int, slot: Slot) -> None:
+            if queue.is_ready(index):  # A dry run tries every job, even after one has stopped.
+                await job(index, Scope(run, (*self.indices, ("branch", index)), slot, self.outer))
+                queue.finish(index)
+
+        width = run.limits.concurrency or sys.maxsize
+        return run.scheduler.run_jobs(
+            Jobs(branch, count, width, self.slot, run.yield_to_loop, queue)
+        )
+
+    async def in_new_task(self, job: Callable[["Scope"], Awaitable[A]]) -> A:
+        """Go on with this branch on an empty stack."""
+        run = self.run
+
+        def branch(_: int, slot: Slot) -> Awaitable[A]:
+            return job(Scope(run, self.indices, slot, self.outer))
+
+        return (await Pool(Jobs(branch, 1, 1, self.slot, run.yield_to_loop)).results())[0]
 
 
 Code: TypeAlias = Callable[[Any, Scope], Awaitable[Any]]
