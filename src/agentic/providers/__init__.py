@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Anthropic", "Fallback", "Jev", "Local", "OpenAI", "OpenAICompatible"]
+__all__ = ["Anthropic", "Fallback", "Jev", "Local", "OpenAI", "OpenAICompatible", "ServerProfile"]
 
 BUILT_IN = {
     "anthropic": "Anthropic",
@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from agentic.providers.jev import Jev
     from agentic.providers.local import Local
     from agentic.providers.openai import OpenAI
+    from agentic.providers.profiles import ServerProfile
 else:
 
     def __getattr__(name: str) -> type:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = next((home for home, own in BUILT_IN.items() if own == name), name.lower())
+        homes = {**BUILT_IN, "fallback": "Fallback", "profiles": "ServerProfile"}
+        module = next(home for home, own in homes.items() if own == name)
         return getattr(import_module(f"{__name__}.{module}"), name)
 
     def __dir__() -> list[str]:

@@ -1,20 +1,24 @@
 """Any server that speaks Chat Completions, such as llama.cpp, vLLM, Ollama and OpenRouter."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar
-from uuid import uuid4
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
+from itertools import takewhile
+from typing import ClassVar, cast
 
 from agentic.contracts import Image, Media
-from agentic.errors import BadRequest, Unavailable
+from agentic.errors import BadRequest, ContextOverflow, ProviderError, SchemaFailed, Truncated
 from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.chat_format import function_tool
+from agentic.providers.chat_history import sendable
+from agentic.providers.chat_replies import read_turn, usage_in
+from agentic.providers.chat_streams import ChunkReader
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.dialect import (
     Dialect,
+    Function,
     Task,
     Template,
     continued,
@@ -22,17 +26,27 @@ from agentic.providers.dialect import (
     media_of,
     messages_of,
 )
-from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
+from agentic.providers.http.failures import Failure
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.target import Service, host_of
-from agentic.providers.http.wire import Wire, encode, parse, record, text
+from agentic.providers.http.wire import Wire, encode, merged
+from agentic.providers.inlining import inlined
 from agentic.providers.llm import LlmProvider
-from agentic.providers.openai import usage_of
+from agentic.providers.profiles import ServerProfile, changes, profile_of
 from agentic.providers.schemas import BOUNDS, LENGTHS, Keywords, is_plain_regex
-from agentic.runtime.messages import ToolCall, ToolResult, Turn
+from agentic.providers.truncation import FINGERPRINT, check_prompt
+from agentic.runtime.messages import ToolResult, Turn
 from agentic.usage import Usage
 
-_TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
+# Groq checks what its model wrote, and answers 400 where others pass it on.
+_MISWRITTEN = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
+_TOLD = "Your reply could not be used:"
+_MOST_TIMES_TOLD = 4  # Then the server's error says more than `OutputRejected` would.
+_TOOLS_FIRST = "Call the tools that you need first. Then answer in JSON, to this schema:"
+_CUT = (
+    "the server left out part of the prompt to fit its context window, so send less, or widen the "
+    "window: on Ollama, with OLLAMA_CONTEXT_LENGTH or the model's `num_ctx`"
+)
 # llama.cpp makes a grammar only of a pattern that is anchored, and has no class such as \d.
 _GRAMMAR_REGEX = re.compile(r"\^(?:[^\\]|\\[.+*?()\[\]{}|])*\$")
 
@@ -49,60 +63,129 @@ class ChatDialect(Dialect):
     system_role: ClassVar[str] = "system"
 
     def shaping(self) -> dict[str, object]:
+        chosen = self._chosen_profile
+        profile = changes(chosen) if isinstance(chosen, ServerProfile) else chosen
         # A model's name means what its server makes of it. Ports come and go.
-        return {**super().shaping(), "host": self._host}
+        return {**super().shaping(), "host": host_of(self._address), "profile": profile}
 
     @property
-    def _host(self) -> str | None:
-        return host_of(self.settings.base_url or getattr(self.settings.client, "base_url", ""))
+    def _address(self) -> object:
+        return self.settings.base_url or getattr(self.settings.client, "base_url", "")
+
+    @property
+    def _chosen_profile(self) -> ServerProfile | str | None:
+        return cast(OpenAICompatible, self.settings).profile  # Only it names this dialect.
+
+    @cached_property
+    def _profile(self) -> ServerProfile:
+        return profile_of(self._chosen_profile, self._address)
 
     def fields(self, task: Task) -> Wire:
-        output = {"name": task.label, "schema": task.schema, "strict": True}
-        return {**self._tuning(), "response_format": {"type": "json_schema", "json_schema": output}}
+        kind, profile = self._profile.response_format, self._profile
+        if kind == "json_schema" or self.settings.model.startswith(profile.json_schema_models):
+            output = {"name": task.label, "schema": task.schema, "strict": True}
+            return {"response_format": {"type": "json_schema", "json_schema": output}}
+        return {} if kind == "text" else {"response_format": {"type": kind}}
 
-    def _tuning(self) -> Wire:
-        fields: Wire = {
-            "max_tokens": self.generation.max_tokens,
+    def request(self, fields: Wire) -> Wire:
+        tuning = {
+            self._profile.max_tokens_field: self.generation.max_tokens,
             "reasoning_effort": self.generation.effort,
         }
-        if self._host == "openrouter.ai":
-            fields["provider"] = {"require_parameters": True}  # Or a route may drop the schema.
-        return {name: value for name, value in fields.items() if value}
+        own = {name: value for name, value in tuning.items() if value} | fields
+        if own.get("stream") and self._profile.stream_options:
+            own["stream_options"] = {"include_usage": True}
+        return super().request(merged(own, self._profile.extra_body))
 
     def template(self, task: Task) -> Template:
-        fields = self.fields(task)
-        tools = [function_tool(t.name, t.description, t.schema, strict=True) for t in task.tools]
+        schema = encode(task.schema).decode()
+        answer = replace(super().template(task), hint=f"Answer in JSON, to this schema:\n{schema}")
+        if not task.tools:
+            return answer
+        tools = {"tools": [self._tool(tool) for tool in task.tools]}
         return Template(
-            self.request(fields),
-            self.request({**fields, "stream": True, "stream_options": {"include_usage": True}}),
-            hint=f"Answer in JSON, to this schema:\n{encode(task.schema).decode()}",
-            tools_only=self.request({**self._tuning(), "tools": tools}) if tools else None,
+            self.request(tools),
+            self.request({**tools, "stream": True}),
+            hint=f"{_TOOLS_FIRST}\n{schema}",
+            fits=task.fits,
+            second=answer,
         )
+
+    def _tool(self, tool: Function) -> object:
+        tool = tool if self._profile.tool_refs else inlined(tool)
+        strict = {"strict": True} if self._profile.strict_tools else {}
+        return function_tool(tool.name, tool.description, tool.schema, **strict)
 
     async def take(
         self, template: Template, messages: list[object], deltas: DeltaBuffer | None
     ) -> Turn:
-        if not template.tools_only:
-            return await super().take(template, messages, deltas)
         # Under a schema these servers can't call a tool, and the model invents the result. So it
-        # first has its tools and no schema, and when it calls none, the schema and no tools.
-        free = await self.send(template.tools_only, messages, self.read)
-        if free.calls:
-            return free
-        asked = replace(free, raw=[*messages_of(free), {"role": "user", "content": template.hint}])
-        return await continued(asked, messages, partial(super().take, template, deltas=deltas))
+        # first has its tools and no schema, and if it then gives no answer that fits, the reverse.
+        turn = await super().take(template, messages, deltas)
+        if turn.calls or not template.second or _is_miswritten(turn) or template.fits(turn.text):
+            return turn
+        if deltas:
+            deltas.void()
+        hint = {"role": "user", "content": template.second.hint}
+        asked = replace(turn, raw=[*messages_of(turn), hint])
+        return await continued(asked, messages, partial(self.take, template.second, deltas=deltas))
+
+    async def send(
+        self,
+        request: Wire,
+        messages: list[object],
+        read: Callable[[Wire], Turn],
+        deltas: DeltaBuffer | None = None,
+    ) -> Turn:
+        sent = sendable(messages, user_after_tool=self._profile.user_after_tool)
+        last: Wire = {}
+
+        def keep(reply: Wire) -> Turn:
+            nonlocal last
+            return read(last := reply)
+
+        try:
+            turn = await super().send(request, list(sent), keep, deltas)
+        except Truncated as error:  # A window that is full leaves no room for a reply.
+            error.usage = await self._check_whole(request, sent, last, error.usage or Usage())
+            raise
+        except SchemaFailed as error:
+            if _MISWRITTEN.search(error.message) and _times_told(sent) < _MOST_TIMES_TOLD:
+                with suppress(Failure):  # A judge has had its last try.
+                    return _miswritten(read, error)
+            raise
+        usage = await self._check_whole(request, sent, last, turn.usage)
+        return turn if usage is turn.usage else replace(turn, usage=usage)
+
+    async def _check_whole(
+        self, request: Wire, sent: list[Wire], reply: Wire, used: Usage
+    ) -> Usage:
+        """Raise if the server cut the prompt. Gives `used`, with what it took to find out."""
+        if not (self._profile.truncates or reply.get("system_fingerprint") == FINGERPRINT):
+            return used
+        counted = usage_in(reply).input_tokens
+        try:
+            is_cut, more = await check_prompt(self.endpoint, {**request, "messages": sent}, counted)
+        except ProviderError as error:
+            error.usage = used + (error.usage or Usage())
+            raise
+        if is_cut:
+            raise ContextOverflow(_CUT, provider=str(self.endpoint.identity), usage=used + more)
+        return used + more
 
     def content(self, text: str, media: Sequence[Media]) -> object:
-        return parts(text, media, "text", self._part)
+        return parts(text, media, "text", self._part, self._profile.media_types)
 
     def _part(self, medium: Media) -> Wire:
         if isinstance(medium, Image):
             return {"type": "image_url", "image_url": {"url": link(medium)}}
-        if medium.url:
-            problem = "Chat Completions takes no document by URL: pass the document's bytes"
-            raise BadRequest(problem, provider=str(self.endpoint.identity))
         if (content := quoted_text(medium)) is not None:
             return {"type": "text", "text": content}
+        if self._profile.documents == "document_url":
+            return {"type": "document_url", "document_url": link(medium)}
+        if medium.url and self._profile.documents == "file":
+            problem = "Chat Completions takes no document by URL: pass the document's bytes"
+            raise BadRequest(problem, provider=str(self.endpoint.identity))
         return {"type": "file", "file": {"filename": file_name(medium), "file_data": link(medium)}}
 
     def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
@@ -118,22 +201,10 @@ class ChatDialect(Dialect):
         ]
 
     def read(self, reply: Wire) -> Turn:
-        usage = usage_of(record(reply.get("usage")), "prompt_tokens", "completion_tokens")
-        choice = reply["choices"][0]
-        _check_finish(choice, usage)
-        said: Wire = choice["message"]
-        content = said.get("content") or ""
-        message: Wire = {"role": "assistant", "content": content}
-        for field in "reasoning", "reasoning_content", "reasoning_details", "extra_content":
-            if said.get(field):
-                message[field] = said[field]
-        if not said.get("tool_calls"):
-            return Turn(_words(content), (), [message], usage)
-        calls = tuple(_call(call) for call in said["tool_calls"])
-        return Turn("", calls, [{**message, "tool_calls": said["tool_calls"]}], usage)
+        return read_turn(reply)
 
     def stream_reader(self) -> StreamReader:
-        return _Chunks()
+        return ChunkReader()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,69 +219,27 @@ class OpenAICompatible(LlmProvider):
     service: ClassVar[Service] = Service("openai-compatible", "/chat/completions", sdk="openai")
     dialect: ClassVar[type[Dialect]] = ChatDialect
 
+    _: KW_ONLY
+    profile: ServerProfile | str | None = None
+    """What the server takes, or a service's name, such as `"mistral"`. By default, by address."""
 
-class _Chunks:
-    """A streamed completion, put back together. No request with tools is streamed."""
-
-    def __init__(self) -> None:
-        self._pieces: defaultdict[str, list[str]] = defaultdict(list)
-        self._details: list[Wire] = []
-        self._ending: Wire | None = None
-        self._usage: object = None
-
-    def take(self, event: Wire) -> str | None:
-        self._usage = event.get("usage") or self._usage
-        if not event.get("choices"):
-            return ""
-        choice = event["choices"][0]
-        if choice.get("index"):
-            return ""
-        if choice.get("finish_reason"):
-            self._ending = choice
-        delta = record(choice.get("delta"))
-        for field in _TEXT_FIELDS:
-            if delta.get(field):
-                self._pieces[field].append(_words(delta[field]))
-        self._details += delta.get("reasoning_details") or ()
-        return _words(delta.get("content") or "")
-
-    def reply(self) -> Wire:
-        if self._ending is None:
-            raise cut_short()
-        message: Wire = {field: "".join(pieces) for field, pieces in self._pieces.items()}
-        message["reasoning_details"] = self._details
-        return {"choices": [{**self._ending, "message": message}], "usage": self._usage}
+    def __post_init__(self) -> None:
+        profile_of(self.profile, "")  # Refuses one that doesn't exist.
+        super().__post_init__()
 
 
-def _words(content: Any) -> str:
-    """The text of a message. Some servers send it as parts, among those of the model's thoughts."""
-    if type(content) is str:
-        return content
-    return "".join(part["text"] for part in content if part["type"] == "text")
+def _miswritten(read: Callable[[Wire], Turn], error: SchemaFailed) -> Turn:
+    """A turn with no answer, which the draft or the judge sends back, and the server's reason."""
+    turn = read({"choices": [{"message": {}}]})
+    reason = {"role": "user", "content": f"{_TOLD} {error.message}"}
+    return replace(turn, raw=[*messages_of(turn), reason], usage=error.usage or Usage())
 
 
-def _check_finish(choice: Wire, usage: Usage) -> None:
-    if reason := record(choice.get("message")).get("refusal"):
-        raise refusal(reason, usage)
-    match choice.get("finish_reason"):
-        case "length" | "model_length":
-            raise truncation(usage)
-        case "content_filter":
-            raise refusal("a content filter stopped the reply", usage)
-        case "error" if choice.get("error"):
-            raise reported(choice)
-        case "error" | "abort":
-            raise Failure(Unavailable, "the server broke off the reply", True, usage)
-        case _:
-            pass
+def _times_told(sent: list[Wire]) -> int:
+    """How many replies the server has refused since the last that called a tool."""
+    latest = takewhile(lambda message: message["role"] != "tool", reversed(sent))
+    return sum(str(message["content"]).startswith(_TOLD) for message in latest)
 
 
-def _call(call: Wire) -> ToolCall:
-    """Read a call, and mend what its own server would reject when the call is sent back."""
-    function = call["function"]
-    arguments = function.get("arguments") or "{}"
-    if not isinstance(arguments, str):
-        arguments = encode(arguments).decode()
-    function["arguments"] = "{}" if parse(arguments) is None else arguments
-    call["id"] = call.get("id") or uuid4().hex[:9]
-    return ToolCall(text(call["id"]), text(function["name"]), arguments)
+def _is_miswritten(turn: Turn) -> bool:
+    return len(messages_of(turn)) > 1

@@ -45,6 +45,8 @@ class Task:
     name: str
     schema: Wire
     tools: tuple[Function, ...] = ()
+    fits: Callable[[str], bool] = bool
+    """Whether a text is an answer."""
 
     @property
     def label(self) -> str:
@@ -65,8 +67,9 @@ class Template:
     streaming: Wire
     hint: str = ""
     """Follows the prompt, for a server that doesn't show the model its schema."""
-    tools_only: Wire | None = None
-    """For a server that can't take tools and a schema in one request."""
+    fits: Callable[[str], bool] = bool
+    second: "Template | None" = None
+    """For a server that can't take tools and a schema at once: asks for an answer that `fits`."""
 
 
 class Dialect(ABC):

@@ -6,9 +6,9 @@ from functools import partial
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
-from agentic.contracts import Shown
+from agentic.contracts import Shape, Shown
 from agentic.describe.calls import JUDGE_ATTEMPTS
-from agentic.errors import BadReply, ProviderError
+from agentic.errors import BadReply, DecodeError, ProviderError
 from agentic.flow.nodes import Brief
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.dialect import (
@@ -131,7 +131,7 @@ class LlmProvider(HttpSettings, Provider):
         return await continued(told, messages, partial(self._judge, asked, attempt=attempt + 1))
 
     def _opening(self, prompt: str, shown: Shown, template: Template) -> list[object]:
-        if template.hint and not template.tools_only:
+        if template.hint:
             prompt = f"{prompt}\n\n{template.hint}"
         role, first = self._api.system_role, self._api.user(prompt, shown.media)
         return [{"role": role, "content": self.system}, first] if role and self.system else [first]
@@ -155,4 +155,13 @@ class LlmProvider(HttpSettings, Provider):
             Function(tool.name, tool.description, trimmed(tool.takes.schema, keywords))
             for tool in asked.tools
         )
-        return Task(asked.output.name, trimmed(asked.output.schema, keywords), tuple(tools))
+        schema, fits = trimmed(asked.output.schema, keywords), partial(_fits, asked.output)
+        return Task(asked.output.name, schema, tuple(tools), fits)
+
+
+def _fits(output: Shape[object], text: str) -> bool:
+    try:
+        output.decode(text)
+    except Exception as error:  # Any other is a validator's fault, which the draft will raise.
+        return not isinstance(error, DecodeError)
+    return True

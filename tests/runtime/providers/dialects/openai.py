@@ -1,6 +1,7 @@
 """OpenAI's Responses and Chat Completions."""
 
 import json
+from itertools import pairwise
 
 from tests.runtime.providers.dialects.wording import (
     SAMPLING,
@@ -160,6 +161,8 @@ class Chat(OpenAIErrors):
             self.check_function(tool["function"])
         request.prompt = plain(next(m["content"] for m in messages if m["role"] == "user"))
         self.seal, unanswered = "", []
+        roles = [message["role"] for message in messages]
+        require(("tool", "user") not in pairwise(roles), "a user's message after a tool's")
         for message in messages:
             if message["role"] == "tool":
                 require(unanswered[:1] == [message["tool_call_id"]], "no call has this id")
@@ -168,7 +171,7 @@ class Chat(OpenAIErrors):
                 request.results.append(message["content"])
             else:
                 require(not unanswered, "a tool call has no result")
-            if message["role"] == "assistant":
+            if message["role"] == "assistant" and message["content"] != "I have the results.":
                 calls = message.get("tool_calls", [])
                 unanswered = [call["id"] for call in calls]
                 require(all(_is_json(c["function"]["arguments"]) for c in calls), "bad arguments")
@@ -211,6 +214,12 @@ class Chat(OpenAIErrors):
         for field in "reasoning_content", "content", "refusal":
             for piece in pieces(choice["message"][field] or ""):
                 yield chunk({field: piece}), field == "content"
+        for index, call in enumerate(choice["message"].get("tool_calls", ())):
+            opening = {**call, "index": index, "function": {"name": call["function"]["name"]}}
+            yield chunk({"tool_calls": [opening]}), False
+            for piece in pieces(call["function"]["arguments"]):
+                more = {"index": index, "function": {"arguments": piece}}
+                yield chunk({"tool_calls": [more]}), False
         yield chunk({}, choice["finish_reason"]), False
         yield {**head, "choices": [], "usage": reply["usage"]}, False
         yield "[DONE]", False

@@ -1,0 +1,86 @@
+"""Finding the answer in what a model wrote: after its thoughts, and inside a code fence."""
+
+import re
+
+from agentic.providers.http.wire import parse
+
+_THOUGHTS = re.compile(r"\s*(?:<(think|thinking|thought|reasoning)>|\[THINK\])")
+_THOUGHTS_END = "</think>"  # Some templates open the thoughts themselves, in the prompt.
+_FENCE = re.compile(r"`{3,}+\w*+\s*+(?=\{)")
+_AROUND = "` \t\r\n"
+_LONGEST_OPENING = 32
+
+
+def unwrapped(content: str) -> str:
+    """The JSON object that `content` gives as its answer, or else what follows its thoughts."""
+    if content.startswith("{") and "```" not in content and _THOUGHTS_END not in content:
+        return content
+    start = 0
+    while opening := _THOUGHTS.match(content, start):
+        end = content.find(closing := _closing(opening), opening.end())
+        if end < 0:
+            return ""  # An object among unfinished thoughts is no answer.
+        start = end + len(closing)
+    said = content[start:]
+    if parse(said) is not None:
+        return said.lstrip()
+    if (fenced := _fenced(said)) is not None and _THOUGHTS_END not in said.replace(fenced, ""):
+        return fenced
+    _, closed, after = said.partition(_THOUGHTS_END)
+    if closed and not start:
+        return after.lstrip() if parse(after) is not None else _fenced(after) or after
+    return said
+
+
+class AnswerFilter:
+    """Passes on a stream's text from where the answer's object opens, less a closing fence."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._awaited = ""
+        self._is_open = self._is_fenced = False
+
+    def take(self, delta: str) -> str:
+        """The part of the answer that `delta` makes sure of."""
+        self._held += delta
+        if not (self._is_open or self._find_opening()):
+            return ""
+        is_sure = not self._is_fenced or delta.strip(_AROUND)
+        sure = (self._held.rstrip(_AROUND) if self._is_fenced else self._held) if is_sure else ""
+        self._held = self._held[len(sure) :]
+        return sure
+
+    def _find_opening(self) -> bool:
+        while True:
+            if self._awaited:
+                before, found, after = self._held.partition(self._awaited)
+                if not found:
+                    self._held = before[-len(self._awaited) :]
+                    return False
+                self._held, self._awaited = after, ""
+            self._held = held = self._held.lstrip()
+            if thoughts := _THOUGHTS.match(held):
+                self._awaited = _closing(thoughts)
+            elif (fence := _FENCE.match(held)) or held.startswith("{"):
+                self._held = held[fence.end() if fence else 0 :]
+                self._is_open, self._is_fenced = True, bool(fence)
+                return True
+            elif len(held) > _LONGEST_OPENING or _THOUGHTS_END in held:
+                self._awaited = _THOUGHTS_END
+            else:
+                return False
+
+
+def _closing(opening: re.Match[str]) -> str:
+    return f"</{opening[1]}>" if opening[1] else "[/THINK]"
+
+
+def _fenced(said: str) -> str | None:
+    """The object in the only code fence. Of two, neither is sure to be the answer."""
+    start, end = said.find("```"), said.rfind("```")
+    if not (fence := _FENCE.match(said, max(start, 0))):
+        return None
+    inside = said[fence.end() :].rstrip(_AROUND)
+    if parse(inside) is None:  # Words may follow the fence.
+        inside = said[fence.end() : end].rstrip(_AROUND)
+    return None if parse(inside) is None else inside
