@@ -12,6 +12,7 @@ from agentic.contracts import Document, Media
 from agentic.contracts.json_schema import walk
 from agentic.errors import BadReply
 from agentic.flow.nodes import Brief
+from agentic.providers.anthropic_history import with_history
 from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of
 from agentic.providers.deltas import DeltaBuffer
@@ -94,8 +95,7 @@ class MessagesDialect(Dialect):
             paused = reply["stop_reason"] in PAUSES
             return self.read(reply) if paused else read(reply)
 
-        body: Wire = {**request, "messages": list(messages)}
-        _move_container(body)
+        body = with_history(request, messages)
         stream = None
         if deltas or count(body.get("max_tokens")) > _MOST_UNSTREAMED:
             stream, body["stream"] = Stream(MessageStream, deltas), True
@@ -180,16 +180,6 @@ class Anthropic(LlmProvider):
     _: KW_ONLY
     max_tokens: int | None = 32_000
     """The most tokens of one reply, thinking included. This API always needs one."""
-
-
-def _move_container(body: Wire) -> None:
-    """Move the latest container's id from the messages that keep it to where the API wants it."""
-    messages: list[Wire] = body["messages"]
-    for at, message in enumerate(messages):
-        if id := message.get("container"):
-            messages[at] = {name: value for name, value in message.items() if name != "container"}
-            options = record(body.get("container"))
-            body["container"] = {**options, "id": id} if options else id
 
 
 def _is_union(schema: Wire) -> bool:

@@ -13,7 +13,7 @@ from agentic.usage import Shares, Usage
 
 PAUSES = ("pause_turn", "compaction")
 """The stop reasons of a turn that goes on when it is sent back."""
-_THOUGHTS = ("thinking", "redacted_thinking")
+THOUGHTS = ("thinking", "redacted_thinking")
 
 
 def turn_of(reply: Wire, model: ModelId) -> Turn:
@@ -25,12 +25,12 @@ def turn_of(reply: Wire, model: ModelId) -> Turn:
     for block in reply["content"]:
         if block["type"] == "text":
             output.append(text(block["text"]))
-        elif block["type"] not in _THOUGHTS:
+        elif block["type"] not in THOUGHTS:
             output.clear()  # Text before a tool is talk about the tool.
         if block["type"] == "tool_use":
             id = block["id"] = unused_id(text(block["id"]), calls)
             calls[id] = ToolCall(id, text(block["name"]), _arguments(block))
-    content = _taken_back(reply["content"], paused=reply["stop_reason"] in PAUSES)
+    content = [block for block in reply["content"] if block.get("text") != ""]
     message: Wire = {"role": "assistant", "content": content}
     if container := record(reply.get("container")).get("id"):
         message["container"] = text(container)
@@ -60,7 +60,7 @@ class MessageStream:
                 block = self._blocks[event["index"]] = event["content_block"]
                 if block["type"] == "text":
                     return text(block["text"])
-                return "" if block["type"] in _THOUGHTS else None
+                return "" if block["type"] in THOUGHTS else None
             case "content_block_stop" if event.get("incomplete"):
                 del self._blocks[event["index"]]
                 for key in [key for key in self._pieces if key[0] == event["index"]]:
@@ -105,16 +105,6 @@ def _stated(fields: object) -> Wire:
     return {name: value for name, value in record(fields).items() if value is not None}
 
 
-def _taken_back(content: list[Wire], *, paused: bool) -> list[Wire]:
-    """`content` without what the API rejects in a request, though it wrote it itself."""
-    kept = [block for block in content if block["type"] != "text" or block["text"].strip()]
-    while kept and kept[-1]["type"] in _THOUGHTS:
-        kept.pop()
-    if paused and kept and kept[-1]["type"] == "text":  # It will end the request.
-        kept[-1] = {**kept[-1], "text": kept[-1]["text"].rstrip()}
-    return kept
-
-
 def _check_stop(reply: Wire, usage: Usage) -> None:
     match reply["stop_reason"]:
         case "end_turn" | "tool_use" | "stop_sequence" | "pause_turn" | "compaction":
@@ -139,8 +129,7 @@ def _check_stop(reply: Wire, usage: Usage) -> None:
 
 def _arguments(block: Wire) -> str:
     arguments = block.get("input")
-    if not isinstance(arguments, dict):
-        block["input"] = {}  # Such as a stream's broken JSON, which the API wouldn't take back.
+    block["input"] = record(arguments)  # The API wouldn't take a stream's broken JSON back.
     if isinstance(arguments, str):
         return arguments.strip() or "{}"
     return encode(block["input"]).decode()
@@ -152,7 +141,8 @@ def _billed(reported: Wire, model: ModelId) -> tuple[Usage, Shares]:
     rates = {"speed": "fast"} if reported.get("speed") == "fast" else {}
     if not iterations:
         return usage, ((share_name(model, **rates), usage),) if rates else ()
-    # The totals leave out compaction, an advisor and a model that declined. Only they have these:
+    # The totals leave out compaction, an advisor and a model that declined, and the iterations
+    # leave out thinking and searches.
     parts = [_usage(iteration) for iteration in iterations]
     parts[-1] = replace(
         parts[-1], reasoning_tokens=usage.reasoning_tokens, web_searches=usage.web_searches

@@ -23,9 +23,10 @@ class Nothing:
 
 
 async def test_claude_gets_no_blank_text_back():
-    model, sent = canned(Anthropic, claude(THINKING, text("\n "), FIND), claude(text()), system=" ")
+    first = claude(THINKING, text("\n "), text("One."), text(" "), text("Two."), FIND)
+    model, sent = canned(Anthropic, first, claude(text()), system=" ")
     await run_on(model, agent([]))
-    assert sent[1]["messages"][1]["content"] == [THINKING, FIND]
+    assert sent[1]["messages"][1]["content"] == [THINKING, text("One. "), text("Two."), FIND]
     assert "system" not in sent[1]
 
 
