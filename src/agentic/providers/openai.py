@@ -1,5 +1,6 @@
 """GPT, through OpenAI's Responses API."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -160,7 +161,7 @@ def reported_cost(usage: Wire) -> float:
     amounts = [record(cost).get("total_cost", cost)]
     if usage.get("is_byok"):  # With the user's own key, `cost` is only OpenRouter's fee.
         amounts.append(record(usage.get("cost_details")).get("upstream_inference_cost"))
-    return float(sum(amount for amount in amounts if type(amount) in (int, float) and amount > 0))
+    return float(sum(it for it in amounts if isinstance(it, int | float) and 0 < it < math.inf))
 
 
 def _strict(schema: Wire, field: str) -> Wire:

@@ -115,7 +115,9 @@ def _chunks(response: httpx.Response) -> AsyncIterable[bytes]:
     response.headers.encoding = "latin-1"
     stream = response.stream
     raw = stream if isinstance(stream, httpx.AsyncByteStream) else response.aiter_raw()
-    return decompressed(raw, response.headers.get("content-encoding"))
+    if "content-encoding" not in response.headers:  # Quicker than a `get` that misses.
+        return raw
+    return decompressed(raw, response.headers["content-encoding"])
 
 
 def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket:

@@ -20,7 +20,7 @@ def record(value: object) -> Wire:
 
 def items(value: object) -> list[Any]:
     """`value` if it is a JSON array, and otherwise an empty one."""
-    return cast(list[Any], value) if isinstance(value, list) else []
+    return cast(list[object], value) if isinstance(value, list) else []
 
 
 def parse(data: bytes | str) -> Wire | None:
