@@ -1,7 +1,9 @@
 """Reading a reply of the Responses API, whole or streamed."""
 
 from dataclasses import replace
+from operator import itemgetter
 
+from agentic.contracts import Json
 from agentic.errors import BadReply, Truncated
 from agentic.providers.call_ids import unused_id
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
@@ -10,7 +12,8 @@ from agentic.runtime.messages import ModelId, ToolCall, Turn
 from agentic.runtime.prices import share_name
 from agentic.usage import Usage
 
-_MODELS_OWN = ("message", "reasoning", "function_call")
+_TYPE = itemgetter("type")
+_MODELS_OWN = frozenset({"message", "reasoning", "function_call"})
 _UNANSWERED = (
     *("mcp_approval_request", "computer_call", "local_shell_call"),
     *("apply_patch_call", "custom_tool_call"),
@@ -20,7 +23,7 @@ _UNANSWERED = (
 def turn_of(reply: Wire, usage: Usage, model: ModelId, max_tokens: int | None) -> Turn:
     """The turn in `model`'s reply, which has used the tokens in `usage`."""
     output: list[Wire] = items(reply.get("output"))
-    used_tools = any(item["type"] not in _MODELS_OWN for item in output)
+    used_tools = not _MODELS_OWN.issuperset(map(_TYPE, output))
     if used_tools:
         usage = _with_searches(usage, reply)
     _check_status(reply, usage)
@@ -40,8 +43,8 @@ def turn_of(reply: Wire, usage: Usage, model: ModelId, max_tokens: int | None) -
     tier = reply.get("service_tier")
     is_usual = tier in (None, "default", "auto")
     shares = () if is_usual else ((share_name(model, service_tier=text(tier)), usage),)
-    raw = _taken_back(output)
-    return Turn("" if calls else said, tuple(calls.values()), [*raw], usage, shares=shares)
+    raw: list[Json] = [*_taken_back(output)]
+    return Turn("" if calls else said, tuple(calls.values()), raw, usage, shares=shares)
 
 
 class ResponseStream:
