@@ -1,6 +1,5 @@
 """GPT, through OpenAI's Responses API."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,7 +11,7 @@ from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
-from agentic.providers.http.wire import Wire, count, items, record
+from agentic.providers.http.wire import Wire, items, record
 from agentic.providers.llm import LlmProvider
 from agentic.providers.openai_replies import ResponseStream, turn_of
 from agentic.providers.schemas import (
@@ -29,7 +28,6 @@ from agentic.providers.schemas import (
 )
 from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.provider import Need
-from agentic.usage import Usage
 
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _CLIENT_TOOLS = ("computer", "computer_use_preview", "local_shell", "apply_patch", "custom")
@@ -101,8 +99,7 @@ class ResponsesDialect(Dialect):
         ]
 
     def read(self, reply: Wire) -> Turn:
-        usage = usage_of(record(reply.get("usage")), "input_tokens", "output_tokens")
-        return turn_of(reply, usage, self.endpoint.identity, self.generation.max_tokens)
+        return turn_of(reply, self.endpoint.identity, self.generation.max_tokens)
 
     def stream_reader(self) -> StreamReader:
         return ResponseStream()
@@ -139,29 +136,6 @@ class OpenAI(LlmProvider):
     dialect: ClassVar[type[Dialect]] = ResponsesDialect
 
     model: str = "gpt-6.2-sol"
-
-
-def usage_of(usage: Wire, read: str, written: str) -> Usage:
-    """The usage of either of OpenAI's APIs, which differ in their names for the two totals."""
-    cache = record(usage.get(f"{read}_details"))
-    return Usage(
-        count(usage.get(read)),
-        count(usage.get(written)),
-        count(cache.get("cached_tokens")),
-        count(cache.get("cache_write_tokens")),
-        count(record(usage.get(f"{written}_details")).get("reasoning_tokens")),
-        reported_cost=reported_cost(usage),
-    )
-
-
-def reported_cost(usage: Wire) -> float:
-    """What a reply says that it cost, in US dollars."""
-    if (cost := usage.get("cost")) is None:
-        return 0.0
-    amounts = [record(cost).get("total_cost", cost)]
-    if usage.get("is_byok"):  # With the user's own key, `cost` is only OpenRouter's fee.
-        amounts.append(record(usage.get("cost_details")).get("upstream_inference_cost"))
-    return float(sum(it for it in amounts if isinstance(it, int | float) and 0 < it < math.inf))
 
 
 def _strict(schema: Wire, field: str) -> Wire:

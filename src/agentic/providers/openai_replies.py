@@ -6,6 +6,7 @@ from operator import itemgetter
 from agentic.contracts import Json
 from agentic.errors import BadReply, Truncated
 from agentic.providers.call_ids import unused_id
+from agentic.providers.chat_replies import usage_in
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, record, text
 from agentic.runtime.messages import ModelId, ToolCall, Turn
@@ -20,8 +21,9 @@ _UNANSWERED = (
 )
 
 
-def turn_of(reply: Wire, usage: Usage, model: ModelId, max_tokens: int | None) -> Turn:
-    """The turn in `model`'s reply, which has used the tokens in `usage`."""
+def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
+    """The turn in `model`'s reply."""
+    usage = _usage(reply)
     output: list[Wire] = items(reply.get("output"))
     used_tools = not _MODELS_OWN.issuperset(map(_TYPE, output))
     if used_tools:
@@ -105,6 +107,20 @@ def _taken_back(output: list[Wire]) -> list[Wire]:
         if keep:
             kept.append(item)
     return kept[::-1]
+
+
+def _usage(reply: Wire) -> Usage:
+    usage = record(reply.get("usage"))
+    cache = record(usage.get("input_tokens_details"))
+    return Usage(
+        count(usage.get("input_tokens")),
+        count(usage.get("output_tokens")),
+        count(cache.get("cached_tokens")),
+        count(cache.get("cache_write_tokens")),
+        count(record(usage.get("output_tokens_details")).get("reasoning_tokens")),
+        # A gateway states a cost as it does in Chat Completions.
+        reported_cost=usage_in(reply).reported_cost if "cost" in usage else 0.0,
+    )
 
 
 def _with_searches(usage: Usage, reply: Wire) -> Usage:

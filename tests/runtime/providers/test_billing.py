@@ -107,6 +107,11 @@ async def test_openrouter_is_priced_by_its_reply_for_a_model_that_no_list_has(st
     assert await cost_on(OpenAICompatible, reply, base_url=url) == Decimal(cost)
 
 
+async def test_a_cost_that_a_gateway_states_in_a_response_comes_before_the_list():
+    reply = gpt(message(), usage={**TOKENS, "cost": 0.5})
+    assert await cost_on(OpenAI, reply, model=GPT) == Decimal("0.5")
+
+
 async def test_a_server_of_ones_own_does_not_borrow_the_price_of_its_models_name():
     with pytest.raises(errors.PreflightError, match="price of openai-compatible:gpt-5 is unknown"):
         await cost_on(OpenAICompatible, chat(), model=GPT)
