@@ -130,7 +130,8 @@ async def test_attributes_are_spelt_as_the_conventions_spell_them(traces):
     await runtime.run(research.named("research"), "x")
     known = {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI")}
     used = {key for span in traces.spans for key in span.attributes}
-    assert {key for key in used if not key.startswith("agentic.")} <= known
+    renamed = {"gen_ai.usage.cache_write.input_tokens"}  # Since the package's last release.
+    assert {key for key in used if not key.startswith("agentic.")} <= known | renamed
     operations = {span.attributes.get("gen_ai.operation.name") for span in traces.spans}
     standard = {member.value for member in gen_ai_attributes.GenAiOperationNameValues}
     assert operations - standard == {"judge", None}
