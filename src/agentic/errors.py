@@ -32,6 +32,7 @@ AgenticError
    │  └─ ReplayMiss
    ├─ ScriptError
    └─ DurableError
+      └─ ResultNotStored
 """
 
 import copyreg
@@ -252,3 +253,16 @@ class ScriptError(FatalError, AssertionError):
 
 class DurableError(FatalError):
     """A durable run can't be stored, resumed or answered as asked."""
+
+
+class ResultNotStored(DurableError):
+    """An act has returned, but its result can't be stored. It won't run again unless you ask."""
+
+    def __init__(self, run: str, key: str, reason: str) -> None:
+        super().__init__(
+            f"the act has run, with the idempotency key {key}, but {reason}. The run {run!r} goes "
+            "on once you call `supply_result` with what the act gave, or `try_again` to repeat it"
+        )
+        self.run: str = run
+        self.key: str = key
+        """The act's idempotency key."""

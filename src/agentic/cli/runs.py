@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
@@ -94,7 +95,8 @@ def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
         )
 
     async def then_close() -> None:
-        async with kept.runtime:
+        # The runtimes that a function gives are its own to close.
+        async with nullcontext() if callable(kept.runtime) else kept.runtime:
             await command(kept)
 
     asyncio.run(then_close())

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing_extensions import TypeForm
 
 from agentic.durable.journal.driver import JournalRuns
-from agentic.durable.runs import I, O
+from agentic.durable.runs import I, O, RuntimeFor
 from agentic.durable.sqlite.storage import SqliteStorage
 from agentic.errors import DurableError
 from agentic.flow import Agentic
-from agentic.runtime.runtime import Runtime
 
 
 class Durable(JournalRuns[I, O]):
@@ -25,6 +24,7 @@ class Durable(JournalRuns[I, O]):
 
     A model call, an act or an answer is committed before anything that depends on it runs, and
     is then never run again. An act that a crash cut short does run again: see `idempotency_key`.
+    `runtime` may be a function of a run's input, to give each run its own dependencies.
     """
 
     def __init__(
@@ -32,7 +32,7 @@ class Durable(JournalRuns[I, O]):
         flow: Agentic[I, O],
         *,
         takes: TypeForm[I],
-        runtime: Runtime,
+        runtime: RuntimeFor[I],
         path: str | PathLike[str],
     ) -> None:
         if str(path) in ("", ":memory:"):

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from agentic.contracts import show
 from agentic.durable.keys import act_key
 from agentic.durable.outcomes import OpenWait
 from agentic.durable.steps import Entry, Mismatch, Step, Steps, load_stored
-from agentic.flow.nodes import Act, Draft, Judge, WaitFor
+from agentic.flow.nodes import Act, Draft, Judge, ModelStep, WaitFor
 from agentic.runtime.address import Address, Place
 from agentic.runtime.current_act import CurrentAct, current_act
 from agentic.runtime.messages import Conversation, Judgement, LenientTurn, Turn, Verdict
@@ -55,21 +55,17 @@ class Effect(NamedTuple):
         """Do it for real. Gives the entry to commit, and the result as a replay would give it."""
         node, at = self.step.node, self.at
         if isinstance(node, Act):
-            # Not the step's place, which changes if a failed act is put under `.retry`.
-            key = act_key(f"{seed}/{self.step.rank}", at, self.digest)
-            current_act.set(CurrentAct(None, at, None, key))
-            # No replay would repeat what an act does to its input, so no other step may see it.
-            result = await seam.act(node, copy_of(self.request, {}), at)
+            result = await call_act(seam, node, self.request, at, self.key(seed))
             text, copy = store(self.step.gives, result, "the act's result")
             return self.entry("result", text), copy
         if isinstance(node, WaitFor):  # Only the question is stored here. A person answers it.
             return self.entry("asked", "null"), None
-        reply = await (
-            seam.turn(node, self.request, at)
-            if isinstance(node, Draft)
-            else seam.answer(node, self.request, at)
-        )
-        return self.entry("result", json.dumps(dump_reply(reply) | {_STRICT: True})), reply
+        reply = await ask_model(seam, node, self.request, at)
+        return self.entry("result", dump_model_reply(reply)), reply
+
+    def key(self, seed: str) -> str:
+        """The idempotency key that 0.1.0 gave this visit to an act."""
+        return act_key(f"{seed}/{self.step.rank}", self.at, self.digest)
 
     def entry(self, kind: str, outcome: str) -> Entry:
         """The journal's line for this visit."""
@@ -95,15 +91,46 @@ class Effect(NamedTuple):
         self.check(entry.request, entry.step)
         if isinstance(self.step.node, Act):
             return self.load(entry.outcome)
-        stored = json.loads(entry.outcome)
-        is_strict, reply = stored.pop(_STRICT, False), load_reply(stored)
-        if isinstance(reply, Turn) and not is_strict:
-            return LenientTurn(*(getattr(reply, field.name) for field in fields(reply)))
-        return reply
+        return load_model_reply(entry.outcome)
 
     def load(self, text: str) -> object:
         """An act's stored result, or a wait's stored answer."""
         return load_stored(self.step.gives, text, self.at)
+
+
+def visit(steps: Steps, at: Address, request: object) -> Effect:
+    """The effect of giving `request` to the step at `at`."""
+    step = steps[at]
+    digest = fingerprint(step.identity, _varying_part(step, request))
+    return Effect(step, at, request, digest if step.released_identity else SORTED + digest)
+
+
+def call_act(seam: Seam, step: Act, value: object, at: Address, key: str) -> Awaitable[object]:
+    """Call an act's function, which has `key` as its idempotency key."""
+    current_act.set(CurrentAct(None, at, None, key))
+    # No replay would repeat what an act does to its input, so no other step may see it.
+    return seam.act(step, copy_of(value, {}), at)
+
+
+def ask_model(seam: Seam, step: ModelStep, request: Any, at: Address) -> Awaitable[Turn | Verdict]:
+    """Get a draft's turn or a judgement."""
+    return (
+        seam.turn(step, request, at) if isinstance(step, Draft) else seam.answer(step, request, at)
+    )
+
+
+def dump_model_reply(reply: Turn | Verdict) -> str:
+    """A reply as a journal keeps it."""
+    return json.dumps(dump_reply(reply) | {_STRICT: True})
+
+
+def load_model_reply(text: str) -> Turn | Verdict:
+    """The reply that `dump_model_reply`, or 0.1.0, gave `text` for."""
+    stored = json.loads(text)
+    is_strict, reply = stored.pop(_STRICT, False), load_reply(stored)
+    if isinstance(reply, Turn) and not is_strict:
+        return LenientTurn(*(getattr(reply, field.name) for field in fields(reply)))
+    return cast(Turn | Verdict, reply)  # A journal keeps no provider's error as a reply.
 
 
 class StoredWait(NamedTuple):
@@ -128,12 +155,16 @@ class StoredWait(NamedTuple):
 
 def stored_wait(effect: Effect, wait_id: str) -> StoredWait:
     """What is stored when the wait of `effect` opens."""
-    wait: Wait = effect.request
+    return wait_as_stored(effect.request, wait_id, effect.step.identity, effect.digest)
+
+
+def wait_as_stored(wait: Wait, wait_id: str, identity: str, request: str) -> StoredWait:
+    """What is stored when `wait` opens. `request` stands for its input."""
     return StoredWait(
         wait_id,
         wait.at.site.place,
-        effect.step.identity,
-        effect.digest,
+        identity,
+        request,
         str(wait.at),
         str(show(wait.question).data),  # This escapes what UTF-8 can't hold.
         json.dumps(wait.shown.data),
@@ -169,9 +200,7 @@ class Journalled(Layer, ABC):
 
     def visit(self, at: Address, request: object) -> Effect:
         """The effect of giving `request` to the step at `at`."""
-        step = self.steps[at]
-        digest = fingerprint(step.identity, _varying_part(step, request))
-        return Effect(step, at, request, digest if step.released_identity else SORTED + digest)
+        return visit(self.steps, at, request)
 
     def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self.once(self.visit(at, conversation))

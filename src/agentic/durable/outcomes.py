@@ -8,7 +8,7 @@ from agentic.contracts import Json
 
 O = TypeVar("O", covariant=True)
 
-State: TypeAlias = Literal["running", "interrupted", "waiting", "finished", "failed"]
+State: TypeAlias = Literal["running", "interrupted", "waiting", "finished", "failed", "unstored"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class RunInfo:
 
     id: str
     state: State
-    """`interrupted` means that the run has work to do and no process is doing it."""
+    """`interrupted` means that the run has work to do and no process is doing it, and
+    `unstored` that an act has returned a result which couldn't be stored."""
     started: datetime
     error: str = ""
     """Why the run failed, if it did."""

@@ -2,14 +2,14 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Generic, TypeAlias, TypeVar, cast
 
 from typing_extensions import TypeForm
 
+from agentic._callables import is_async
 from agentic._text import printable
 from agentic.contracts.faults import message_of
-from agentic.durable.effects import StoredWait
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
 from agentic.errors import ConfigError, DurableError
@@ -24,6 +24,9 @@ from agentic.stored.typed_values import plain, store, store_input
 I = TypeVar("I")
 O = TypeVar("O")
 
+RuntimeFor: TypeAlias = Runtime | Callable[[I], Runtime]
+"""One runtime for every run, or a function that gives a run's own from its input."""
+
 _LONGEST_ID = 200
 _FIRST_LOOK, _LAST_LOOK = 0.02, 1.0
 
@@ -31,14 +34,11 @@ _FIRST_LOOK, _LAST_LOOK = 0.02, 1.0
 class Runs(ABC, Generic[I, O]):
     """The runs of one flow. `Durable` keeps them in SQLite, and `Temporal` on a server."""
 
-    def __init__(self, flow: Agentic[I, O], takes: TypeForm[I], runtime: Runtime) -> None:
+    def __init__(self, flow: Agentic[I, O], takes: TypeForm[I], runtime: RuntimeFor[I]) -> None:
         self.flow: Agentic[I, O] = taking(operand(flow, f"`{type(self).__name__}`"), takes)
-        if runtime.store is not None:
-            raise ConfigError(
-                "a `Store` records and replays whole runs, and a durable run comes in pieces: "
-                f"give `{type(self).__name__}` a runtime with none"
-            )
-        self.runtime: Runtime = runtime
+        if not callable(runtime) or is_async(runtime):
+            self._checked(runtime)
+        self.runtime: RuntimeFor[I] = runtime
         self._steps = Steps(self.flow)
         self._takes = plain(takes)
 
@@ -47,10 +47,7 @@ class Runs(ABC, Generic[I, O]):
 
         Starting a run again with an equal value resumes it, and with another is an error.
         """
-        text, copy = store_input(self._takes, value)
-        kept = await self._begin(id, text)
-        if kept != text and difference(self._input(kept), copy) is not None:
-            raise DurableError(f"the run {id!r} was started with another input: use a new id")
+        await self._create(id, value)
         return await self.resume(id)
 
     @abstractmethod
@@ -63,17 +60,62 @@ class Runs(ABC, Generic[I, O]):
         A reply that doesn't fit raises `DecodeError` and leaves the wait open. Giving an answer
         twice is harmless, and giving a different one is an error.
         """
-        gives = (await self._step_of(id, wait_id)).gives
-        text, copy = store(gives, gives.accept(reply), "the answer")
-        kept = await self._keep(id, wait_id, text)
-        if kept is None:
-            raise DurableError(
-                f"the wait {wait_id} of the run {id!r} takes no answer any more, "
-                "because it has timed out or the steps around it have failed"
-            )
-        if kept != text and difference(gives.load(kept), copy) is not None:
-            raise DurableError(f"the wait {wait_id} of the run {id!r} has a different answer")
-        return await self._follow(id)
+        return await self.answer_many(id, {wait_id: reply})
+
+    async def answer_many(self, id: str, replies: Mapping[str, object]) -> Finished[O] | Waiting:
+        """Answer several waits of one run, by their ids, and resume it once."""
+        await self._store_answers(id, replies)
+        return await self._after_answers(id)
+
+    async def supply_result(
+        self, id: str, result: object, *, key: str | None = None
+    ) -> Finished[O] | Waiting:
+        """Give the result of an act that raised `ResultNotStored`, and resume the run.
+
+        It is a value of the act's type, or JSON data for one. If several acts are in that state,
+        say which by its idempotency `key`.
+        """
+        key, step = await self._unstored_step(id, key)
+        text, _ = store(step.gives, step.gives.accept(result), "the result")
+        await self._resolve(id, key, text)
+        return await self.resume(id)
+
+    async def try_again(self, id: str) -> Finished[O] | Waiting:
+        """Run the acts that failed or raised `ResultNotStored` again, and resume the run.
+
+        Each keeps its idempotency key, unless a deploy has changed its input.
+        """
+        await self._resolve(id, None, None)
+        return await self.resume(id)
+
+    async def recover(
+        self, *, concurrency: int = 8
+    ) -> dict[str, Finished[O] | Waiting | Exception]:
+        """Resume every interrupted run, `concurrency` at a time. Gives each one's outcome by id.
+
+        A run that fails, or that this code refuses, has its error there and stops no other.
+        """
+        if type(concurrency) is not int or concurrency < 1:
+            raise ConfigError(f"`concurrency` is a whole number from 1, not {concurrency!r}")
+        ids = await self._interrupted()
+        outcomes: dict[str, Finished[O] | Waiting | Exception | None] = dict.fromkeys(ids)
+        pending = iter(ids)
+
+        async def work() -> None:
+            for id in pending:
+                try:
+                    outcomes[id] = await self._recover(id)
+                except Exception as error:
+                    outcomes[id] = error
+
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(concurrency, len(ids))):
+                workers.create_task(work())
+        return {id: outcome for id, outcome in outcomes.items() if outcome is not None}
+
+    async def check(self) -> dict[str, Exception]:
+        """The stored runs that this code would refuse, each with why. No effect is run."""
+        raise ConfigError(f"`{type(self).__name__}` can't check its runs")
 
     async def result(self, id: str) -> O:
         """The run's result, for which this waits through other people's answers and timeouts."""
@@ -101,28 +143,97 @@ class Runs(ABC, Generic[I, O]):
         """Store a new run unless the id is taken, and give the input that stands."""
 
     @abstractmethod
-    async def _asked(self, id: str, wait_id: str) -> StoredWait | None:
-        """A wait of the run, open or not."""
+    async def _step_of(self, id: str, wait_id: str) -> Step:
+        """The step of a wait of the run, open or not."""
 
     @abstractmethod
-    async def _keep(self, id: str, wait_id: str, text: str) -> str | None:
-        """Store an answer if the wait is open, and give the answer that stands, if any."""
+    async def _keep_all(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
+        """Store answers by their waits' ids, and give the waits that have closed without them.
+
+        Each comes with the answer that stands, if any. If there is one, the rest may be unstored.
+        """
+
+    async def _unstored(self, id: str) -> dict[str, Step]:
+        """The acts of a run whose results couldn't be stored, by their idempotency keys."""
+        return {}
+
+    async def _resolve(self, id: str, key: str | None, text: str | None) -> None:
+        """Store `text` as the result of the act with `key`, or with neither let acts try again."""
+        raise ConfigError(f"`{type(self).__name__}` can't try an act again")
+
+    async def _interrupted(self) -> list[str]:
+        """The ids of the runs that `recover` is for."""
+        return [run.id for run in await self.runs() if run.state == "interrupted"]
+
+    async def _recover(self, id: str) -> Finished[O] | Waiting | None:
+        """Resume an interrupted run, or give `None` if someone else has since."""
+        return await self._follow(id)
+
+    async def _after_answers(self, id: str) -> Finished[O] | Waiting:
+        return await self._follow(id)
+
+    async def _create(self, id: str, value: object) -> None:
+        text, copy = store_input(self._takes, value)
+        kept = await self._begin(id, text)
+        if kept != text and difference(self._input(kept), copy) is not None:
+            raise DurableError(f"the run {id!r} was started with another input: use a new id")
+
+    async def _store_answers(self, id: str, replies: Mapping[str, object]) -> None:
+        steps = {wait_id: await self._step_of(id, wait_id) for wait_id in replies}
+        texts = {
+            wait_id: store(step.gives, step.gives.accept(replies[wait_id]), "the answer")[0]
+            for wait_id, step in steps.items()
+        }
+        while texts and (closed := await self._keep_all(id, texts)):
+            for wait_id, kept in closed.items():
+                wait, load = f"the wait {wait_id} of the run {id!r}", steps[wait_id].gives.load
+                if kept is None:
+                    raise DurableError(
+                        f"{wait} takes no answer any more, "
+                        "because it has timed out or the steps around it have failed"
+                    )
+                if difference(load(kept), load(texts.pop(wait_id))) is not None:
+                    raise DurableError(f"{wait} has a different answer")
+
+    async def _unstored_step(self, id: str, key: str | None) -> tuple[str, Step]:
+        unstored = await self._unstored(id)
+        if key is None and len(unstored) == 1:
+            (key,) = unstored
+        if not unstored:
+            raise DurableError(f"no act of the run {id!r} has a result that couldn't be stored")
+        if key is None or key not in unstored:
+            keys = ", ".join(f"{key} ({step.site.label})" for key, step in unstored.items())
+            raise DurableError(f"say which act of the run {id!r} you mean by its key: {keys}")
+        return key, unstored[key]
 
     async def _follow(self, id: str) -> Finished[O] | Waiting:
         """`resume`, for a caller who hasn't asked for a failed step to be tried again."""
         return await self.resume(id)
 
-    async def _step_of(self, id: str, wait_id: str) -> Step:
-        asked = await self._asked(id, wait_id)
-        if asked is None:
-            raise DurableError(f"the run {id!r} has no wait {wait_id!r}: `waits` lists its ids")
-        return self._steps.expect(asked.place, asked.identity, asked.step)
-
     def _input(self, text: str) -> object:
         return load_stored(self._takes, text, "the run's input")
 
-    def _preflight(self) -> None:
-        live, limits = self.runtime.live, self.runtime.limits
+    def _runtime_for(self, input_text: str) -> Runtime:
+        """The runtime of the run that has this stored input."""
+        if isinstance(self.runtime, Runtime):
+            return self.runtime
+        return self._checked(self.runtime(cast(I, self._input(input_text))))
+
+    def _checked(self, runtime: object) -> Runtime:
+        if not isinstance(runtime, Runtime):
+            raise ConfigError(
+                "`runtime` takes a Runtime, or a plain function from a run's input to one, "
+                f"but got {'an async function' if is_async(runtime) else type(runtime).__name__}"
+            )
+        if runtime.store is not None:
+            raise ConfigError(
+                "a `Store` records and replays whole runs, and a durable run comes in pieces: "
+                f"give `{type(self).__name__}` a runtime with none"
+            )
+        return runtime
+
+    def _preflight(self, runtime: Runtime) -> None:
+        live, limits = runtime.live, runtime.limits
         unmet = supply_faults(self.flow, live, answers_waits=True)
         raise_faults([*model_faults(self.flow, live.models, limits), *unmet])
 
@@ -143,6 +254,11 @@ def summary_of(error: Exception) -> str:
 def no_such_run(id: str, where: object) -> DurableError:
     """The error for an id that was never started."""
     return DurableError(f"there is no run {id!r} in {where}: `runs` lists them")
+
+
+def no_such_wait(id: str, wait_id: str) -> DurableError:
+    """The error for a wait's id that isn't the run's."""
+    return DurableError(f"the run {id!r} has no wait {wait_id!r}: `waits` lists its ids")
 
 
 def checked_id(id: object) -> str:

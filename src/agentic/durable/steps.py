@@ -81,10 +81,10 @@ class Steps:
         if faults := list(self._gather(flow)):
             raise PreflightError(faults)
         self.around_waits: set[Place] = {
-            place[:length]
-            for place, step in self.by_place.items()
-            if isinstance(step.node, nodes.WaitFor)
-            for length in range(len(place))
+            site.place[:length]
+            for site in plan_of(flow).reached
+            if isinstance(site.node, nodes.WaitFor)
+            for length in range(len(site.place))
         }
         """The places of everything that has a wait inside it."""
 

@@ -189,11 +189,7 @@ class Runtime:
         self, flow: Agentic[A, B], value: A, ledger: Ledger | None, channel: Channel | None
     ) -> B:
         raise_faults(self.check(flow))
-        live, limits = self.live, self.limits
-        if channel:
-            settings = RunSettings(live, limits, (*self.observers, channel.put), channel.caught_up)
-        else:
-            settings = RunSettings(live, limits, self.observers)
+        live, limits, settings = self.live, self.limits, settings_of(self, channel)
         if self.store:
             stack = await self.store.stack(flow, value, settings, ledger)
         else:
@@ -206,6 +202,14 @@ class Runtime:
         on_wait: object = self.live.on_wait
         if not (on_wait is None or callable(on_wait)):
             raise ConfigError(f"`on_wait` takes a function, but got {type(on_wait).__name__}")
+
+
+def settings_of(runtime: Runtime, channel: Channel | None) -> RunSettings:
+    """What a run takes from `runtime`, and from its stream's `channel` if it has one."""
+    live, limits, observers = runtime.live, runtime.limits, runtime.observers
+    if channel:
+        return RunSettings(live, limits, (*observers, channel.put), channel.caught_up)
+    return RunSettings(live, limits, observers)
 
 
 async def run(flow: Agentic[A, B], value: A) -> B:

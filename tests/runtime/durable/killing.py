@@ -20,6 +20,7 @@ from random import Random
 
 from agentic import Runtime
 from agentic.durable import Durable
+from agentic.durable.journal.layout import address_of
 from agentic.runtime.live import Live
 from agentic.testing import invented
 from examples.support_inbox import SAMPLE, Email, inbox
@@ -42,7 +43,8 @@ class Forgetful:
 def log_real_steps(log):
     def logged(method):
         def step(*arguments):
-            os.write(log, f"{arguments[-1].key}\n".encode())
+            at = arguments[-1]
+            os.write(log, f"{address_of(at.key.partition('/')[0], at.indices)}\n".encode())
             return method(*arguments)
 
         return step

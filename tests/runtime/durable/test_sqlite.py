@@ -19,7 +19,7 @@ import pytest
 from pydantic import AfterValidator, BaseModel
 
 from agentic import Left, Limits, Right, Runtime, act, arr, choose, draft, each, identity, together
-from agentic.durable import Durable, Finished, idempotency_key
+from agentic.durable import Durable, Finished, Waiting, idempotency_key
 from agentic.errors import DurableError, PreflightError, StepTimeout
 from tests.runtime.durable import format_1
 from tests.runtime.durable.kit import (
@@ -151,7 +151,8 @@ async def test_an_answer_accepted_just_before_the_deadline_counts(on_file, monke
     starting = asyncio.create_task(runs.start("r", 5))
     (wait,) = await eventually(runs.waits)
     outcome = Finished(((Right(True), None), None))
-    assert await runs.answer("r", wait.id, True) == await starting == outcome
+    assert await runs.answer("r", wait.id, True) == Waiting(())
+    assert await starting == outcome
 
 
 async def test_a_waiting_run_holds_no_task_and_a_dropped_one_no_thread(on_file, tmp_path):
@@ -195,19 +196,19 @@ async def test_a_changed_step_is_refused_even_if_it_failed(on_file):
 async def test_a_finished_run_never_does_a_step_that_was_added_later(on_file):
     bank = Bank()
     await on_file(bank.pay).start("r", 5)
-    with pytest.raises(DurableError, match="finished without this step"):
-        await on_file(bank.pay.map(lambda r: r.amount) >> bank.pay).resume("r")
+    longer = on_file(bank.pay.map(lambda r: r.amount) >> bank.pay)
+    assert await longer.resume("r") == Finished(Receipt(5))
     assert bank.paid == [5]
 
 
-async def test_another_flow_cant_take_a_run_that_has_committed_nothing(on_file):
+async def test_another_flow_cant_take_a_run_whose_first_act_has_begun(on_file):
     async def stop(_: int) -> int:
         raise asyncio.CancelledError
 
     bank = Bank()
     with pytest.raises(asyncio.CancelledError):
         await on_file(act(stop)).start("r", 5)
-    with pytest.raises(DurableError, match="began with another step"):
+    with pytest.raises(DurableError, match=r"act stop.*no step is surely the same"):
         await on_file(bank.pay).resume("r")
 
 
@@ -329,11 +330,11 @@ async def test_a_runtime_that_cant_run_the_flow_stores_nothing(on_file):
     assert await runs.runs() == () and not runs.path.exists()
 
 
-async def test_a_forgotten_run_leaves_nothing_and_its_old_waits_answer_nothing(on_file, tmp_path):
+async def test_a_forgotten_run_leaves_nothing_and_its_old_waits_answer_nothing(on_file):
     runs = on_file(approve)
     (old,) = (await runs.start("r", 5)).waits
     await runs.forget("r")
-    assert await runs.runs() == () and not any((tmp_path / "runs.db-locks").iterdir())
+    assert await runs.runs() == ()
     await runs.start("r", 500)
     with pytest.raises(DurableError, match="has no wait"):
         await runs.answer("r", old.id, True)
@@ -351,7 +352,7 @@ async def test_the_file_is_private_and_must_be_a_file(on_file):
     ("script", "message"),
     [
         ("CREATE TABLE customers (name)", "another program's database"),
-        (f"PRAGMA application_id = {0x61676E74}; PRAGMA user_version = 2", "has format 2"),
+        (f"PRAGMA application_id = {0x61676E74}; PRAGMA user_version = 3", "has format 3"),
         (None, "not a database"),
     ],
 )
@@ -419,7 +420,7 @@ async def test_an_answer_in_time_counts_though_its_driver_gets_there_late(on_fil
     await eventually(none_open)
     skip_ahead(7200)
     go_on.set()
-    assert await driving == await answering == Finished((None, Right(True)))
+    assert (await driving, await answering) == (Finished((None, Right(True))), Waiting(()))
 
 
 async def test_a_failed_payment_keeps_its_key_when_the_flow_is_mended_around_it(on_file):
@@ -490,5 +491,5 @@ async def test_an_answer_in_time_counts_if_the_run_stops_just_at_its_deadline(on
     runs, answers = on_file(together(timed, act(find).map(hold_the_loop)), list[int]), []
     with ThreadPoolExecutor() as elsewhere:
         (first, second), _ = (await runs.start("r", [1, 2])).value
-    assert answers[0].result().value[0][0] == first == Right(True)
+    assert isinstance(answers[0].result(), Waiting) and first == Right(True)
     assert isinstance(second, Left)

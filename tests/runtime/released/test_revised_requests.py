@@ -43,11 +43,10 @@ async def test_a_changed_flow_is_refused_on_sqlite(path, change):
         await opened(path, [], **change).resume("waiting")
 
 
-async def test_a_new_run_is_checked_in_full_where_the_old_schema_is_lost(path):
+async def test_a_new_run_outlives_an_edit_where_the_old_schema_is_lost(path):
     long = "Tag it " * 20  # The step's label ends before the change.
-    await opened(path, [], tag=long).start("new", "Ann")
-    with pytest.raises(DurableError, match="no longer matches"):
-        await opened(path, [], tag=long + "well").resume("new")
+    waiting = await opened(path, [], tag=long).start("new", "Ann")
+    assert await opened(path, [], tag=long + "well").resume("new") == waiting
 
 
 @pytest.mark.parametrize("id", HISTORIES)

@@ -3,21 +3,26 @@
 A changed flow is so refused before any of its branches has done anything new.
 """
 
-import asyncio
-import json
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
+from collections import defaultdict
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 from agentic.contracts import Left, Right
-from agentic.durable.effects import Effect, Journalled
-from agentic.durable.journal.storage import History
-from agentic.durable.keys import wait_id
-from agentic.durable.steps import Entry, Mismatch, Steps
+from agentic.durable.effects import load_model_reply
+from agentic.durable.journal.drafts import missing_tools
+from agentic.durable.journal.intents import Intent
+from agentic.durable.journal.layout import JournalLayout, step_id_in
+from agentic.durable.journal.replay import Replay, failure_in, item_digest, replayed
+from agentic.durable.journal.rows import Changes, History
+from agentic.durable.keys import RetryKeys
+from agentic.durable.steps import Entry, Mismatch, Steps, load_stored
 from agentic.errors import FatalError
 from agentic.flow.agentic import Erased
-from agentic.runtime.address import Address
-from agentic.runtime.messages import ModelId, Turn, Verdict
+from agentic.flow.nodes import Act, Draft, ModelStep
+from agentic.runtime.address import Address, Indices
+from agentic.runtime.messages import Conversation, ModelId, Turn, Verdict
 from agentic.runtime.pool import Jobs, Slot
 from agentic.runtime.prices import spends
 from agentic.runtime.run import Stack, start_run
@@ -25,10 +30,13 @@ from agentic.runtime.runtime import Runtime
 from agentic.runtime.scheduler import Scheduler, should_yield
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
-from agentic.stored.values import unpack_error
+from agentic.stored.same_data import is_same_data
 from agentic.usage import Spend
 
 A = TypeVar("A")
+
+_DONE = ("intent", "result", "made", "failure")
+"""The kinds of entry that the flow must still get to."""
 
 
 class _EndOfJournal(BaseException):
@@ -38,44 +46,51 @@ class _EndOfJournal(BaseException):
         self.at = at
 
 
-class DryRun(Journalled):
+class BegunAct(NamedTuple):
+    """An act that has an intent and no result, in a part of the flow that is still going."""
+
+    step: Act
+    value: object
+    at: Address
+    guards: tuple[str, ...]
+    """The addresses of the guards around it."""
+    seconds: float | None
+    """The shortest of the limits on its work."""
+
+
+class DryRun(Replay):
     """A seam that answers from the journal alone, and notes what the real run needs to know."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        flow: Erased,
-        steps: Steps,
-        history: History,
-        given: Callable[[], object],
+        self, runtime: Runtime, steps: Steps, layout: JournalLayout, history: History
     ) -> None:
-        super().__init__(runtime.live, steps)
-        self._runtime, self._flow, self._history, self._given = runtime, flow, history, given
-        self._playing, self._answers_played = asyncio.Lock(), len(history.answers)
-        self._unseen = {key: e.step for key, e in history.entries.items() if e.kind != "raised"}
-        self._unseen |= {("wait", asked.id): asked.step for asked in history.asked.values()}
-        self._failed_bodies = 0
-        self.spent: Spend = Spend()
-        """What the journalled model calls have used."""
+        super().__init__(runtime.live, steps, layout, history)
+        self.runtime = runtime
+        self.asked = dict(history.waits)
+        """The stored waits, by address."""
+        self.changes = Changes()
+        """What to commit if the run goes on with this flow."""
+        if layout.outline.digest != history.run.outline:
+            self.changes.outline = layout.outline
+        self.keys = RetryKeys()
         self.in_time: set[str] = set()
         """The addresses of the timeouts whose bodies have ended."""
+        self.begun: set[str] = set()
+        """The addresses of the acts that `begun_under` lists for each guard, until they end."""
+        self.begun_under: defaultdict[str, list[BegunAct]] = defaultdict(list)
+        self.waits_under: defaultdict[str, set[str]] = defaultdict(set)
+        """The ids of the unanswered waits inside each guard."""
+        self._unseen = {key: e.step for key, e in history.entries.items() if e.kind in _DONE}
+        self._unseen |= {("wait", address): wait.step for address, wait in self.asked.items()}
+        self._guards: dict[str, float | None] = {}
+        self._failed_bodies = self._failed_calls = 0
 
-    async def catch_up(self) -> None:
-        """Play again, if answers have come since the last time."""
-        async with self._playing:
-            if (answers := len(self._history.answers)) > self._answers_played:
-                await self.play()
-                self._answers_played = answers
-
-    async def play(self) -> Any:
+    async def play(self, flow: Erased, value: object) -> Any:
         """The flow's result if the journal holds it all, or a `Mismatch` if it doesn't fit."""
-        value, self.spent = self._given(), Spend()
-        settings = RunSettings(self._runtime.live, self._runtime.limits)
-        is_finished, result, failure = self._history.run.state == "finished", None, None
+        settings = RunSettings(self.runtime.live, self.runtime.limits)
+        is_finished, result, failure = self.history.run.state == "finished", None, None
         try:
-            result = await start_run(
-                self._flow, value, settings, Stack(self, None, _SequentialScheduler())
-            )
+            result = await start_run(flow, value, settings, Stack(self, None, _OneByOne()))
         except Mismatch:
             raise
         except _EndOfJournal as end:
@@ -85,50 +100,97 @@ class DryRun(Journalled):
             if is_finished:
                 raise
             failure = error
-        for step in self._unseen.values():
-            raise Mismatch(step, "the run did this step, and no longer gets to it") from failure
+        for (_, address), step in self._unseen.items():
+            if not self._may_change(address):
+                is_matched = step_id_in(address) in self.layout.places
+                now = "no longer gets to it" if is_matched else "no step is surely the same one"
+                raise Mismatch(step, f"the run did this step, and {now}") from failure
         return result
 
-    async def once(self, effect: Effect) -> object:
-        entry = self._take("result", effect.at)
-        if entry is None:
-            # A step whose failure went unhandled may have been mended since.
-            if self._failed_bodies and (raised := self._take("raised", effect.at)):
-                effect.check(raised.request, raised.step)
-                self.spent += Spend(calls=effect.at.site.kind != "act")
-            raise _EndOfJournal(effect.at)
-        result = effect.replay(entry)
-        if effect.at.site.kind != "act":
-            reply = cast(Turn | Verdict, result)
-            by, priced = reply.by or ModelId(""), bool(reply.by and self._runtime.limits.cost)
-            for _, spend in spends(by, reply.usage, reply.shares, priced=priced):
-                self.spent += spend
-        return result
+    @property
+    def spent(self) -> Spend:
+        """What the journalled model calls have used."""
+        total, entries = Spend(calls=self._failed_calls), self.history.entries
+        for (kind, address), entry in entries.items():
+            if kind == "result" and ("intent", address) not in entries:
+                reply = load_model_reply(entry.outcome)
+                by, priced = reply.by or ModelId(""), bool(reply.by and self.runtime.limits.cost)
+                for _, spend in spends(by, reply.usage, reply.shares, priced=priced):
+                    total += spend
+        return total
+
+    def find(self, kind: str, at: Address) -> Entry | None:
+        key = kind, self.layout.address(at)
+        self._unseen.pop(key, None)
+        return self.history.entries.get(key)
+
+    def note(self, entry: Entry) -> None:
+        self.history.entries[entry.kind, entry.address] = entry
+        self.changes.add(entry)
+
+    async def act(self, step: Act, value: object, at: Address, /) -> object:
+        intent, result = self.find("intent", at), self.find("result", at)
+        if intent and is_same_data(intent.request, value):
+            self._note_key(intent, at.indices)
+            if not (result or self._failed_bodies):
+                seconds = min(filter(None, self._guards.values()), default=None)
+                begun = BegunAct(step, value, at, (*self._guards,), seconds)
+                self.begun.add(intent.address)
+                for guard in self._guards:
+                    self.begun_under[guard].append(begun)
+        elif intent and not self._may_change(intent.address):
+            raise Mismatch(at, "it has begun, and its input would now be other data")
+        if result is None:
+            raise _EndOfJournal(at)
+        return load_stored(self.steps[at].gives, result.outcome, at)
+
+    async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
+        if not conversation.history and (first := self.find("result", at)):
+            self._check_item(first, conversation, at)
+            whole = Address(at.site, at.indices[:-1])
+            if self.find("made", whole):
+                self._pass_over(whole)
+            else:
+                self._keep_brief(step, whole)
+        return await super().turn(step, conversation, at)
+
+    async def ask(self, step: ModelStep, request: Any, at: Address) -> Turn | Verdict:
+        if entry := self.find("result", at):
+            self._check_item(entry, request, at)
+            return replayed(entry)
+        self._failed_calls += bool(self._failed_bodies and self.find("stop", at))
+        raise _EndOfJournal(at)
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
-        effect, id = self.visit(wait.at, wait), wait_id(self._history.run.seed, wait.at)
-        self._unseen.pop(("wait", id), None)
-        if asked := self._history.asked.get(id):
-            effect.check(asked.request, asked.step)
-        if id not in self._history.answers:
+        address, step = self.layout.address(wait.at), self.steps[wait.at]
+        self._unseen.pop(("wait", address), None)
+        if (asked := self.asked.get(address)) is None:
             raise _EndOfJournal(wait.at)
-        return effect.load(self._history.answers[id])
+        if asked.identity != step.identity:
+            raise Mismatch(wait.at, f"it asked another question, as {asked.step}")
+        if not is_same_data(asked.request, wait.input):
+            raise Mismatch(wait.at, "it has asked, and its input would now be other data")
+        if asked.id in self.history.answers:
+            return load_stored(step.gives, self.history.answers[asked.id], wait.at)
+        for guard in self._guards:
+            self.waits_under[guard].add(asked.id)
+        raise _EndOfJournal(wait.at)
 
     async def pause(self, seconds: float, at: Address, /) -> None:
-        if self._take("pause", at) is None:
-            raise _EndOfJournal(at)
+        """No time passes. What follows a pause that is still to end has no entry."""
 
     async def within(self, seconds: float, body: Body, at: Address, /) -> object:
-        self._take("deadline", at)
-        result = await body()
-        self.in_time.add(at.key)
+        with self._inside(at, None if at.site.place in self.steps.around_waits else seconds):
+            result = await body()
+        self.in_time.add(self.layout.address(at))
         return result
 
     async def attempt(self, errors: Handled, body: Body, at: Address, /) -> Outcome:
-        entry = self._take("failure", at)
+        entry = self.find("failure", at)
         if entry is None:
             try:
-                return Right(await body())
+                with self._inside(at, None):
+                    return Right(await body())
             except FatalError:
                 raise
             except errors:
@@ -145,22 +207,80 @@ class DryRun(Journalled):
             self._failed_bodies -= 1
         return Left(failure_in(entry, errors, at))
 
-    def _take(self, kind: str, at: Address) -> Entry | None:
-        key = kind, at.key
-        self._unseen.pop(key, None)
-        return self._history.entries.get(key)
+    @contextmanager
+    def _inside(self, guard: Address, seconds: float | None) -> Generator[None]:
+        self._guards[self.layout.address(guard)] = seconds
+        try:
+            yield
+        finally:
+            self._guards.popitem()
+
+    def _may_change(self, address: str) -> bool:
+        """Whether someone has asked for another try of an act, knowing that it had begun."""
+        entries = self.history.entries
+        stop = entries.get(("stop", address))
+        return bool(stop and stop.request == "again" and ("result", address) not in entries)
+
+    def _note_key(self, intent: Entry, indices: Indices) -> None:
+        self.keys.note(step_id_in(intent.address), intent.request, indices, Intent.of(intent).key)
+
+    def _check_item(self, entry: Entry, request: Any, at: Address) -> None:
+        """A reply stands whatever becomes of its input, unless that is now another item's."""
+        now = entry.request and item_digest(request, at)
+        if now != entry.request and (step_id_in(entry.address), now) in self._items:
+            raise Mismatch(at, "its input was another item's, so their replies would be swapped")
+
+    @cached_property
+    def _items(self) -> set[tuple[str, str]]:
+        results = (e for e in self.history.entries.values() if e.kind == "result" and e.request)
+        return {(step_id_in(entry.address), entry.request) for entry in results}
+
+    def _keep_brief(self, step: Draft, whole: Address) -> None:
+        stored = self.find("brief", whole)
+        if not stored and (old := self.layout.old_briefs.get(self.layout.ids[whole.site.place])):
+            self.note(stored := self.entry("brief", whole, old))
+        if stored and (gone := missing_tools(stored.outcome, step.brief)):
+            if not self._failed_bodies:
+                raise Mismatch(whole, f"it is half done, and its tool {gone[0]!r} has gone")
+            self._pass_over(whole)
+            raise _EndOfJournal(whole)
+
+    def _pass_over(self, draft: Address) -> None:
+        """Take the turns and tools of a draft that has ended as seen."""
+        id, _, path = self.layout.address(draft).partition("/")
+        depth = sum(kind == "turn" for kind, _ in draft.indices)
+        intents: list[tuple[Indices, Entry]] = []
+        for key in self._under_turns.get(path, ()):
+            # A recursive call in a tool leads to steps that lie outside the draft.
+            if key[1].startswith((f"{id}/", f"{id}.")) or self._recurses(key[1], id, path):
+                self._unseen.pop(key, None)
+                if key[0] == "intent":
+                    indices = Intent.of(intent := self.history.entries[key]).indices
+                    turns = [i for i, (kind, _) in enumerate(indices) if kind == "turn"]
+                    intents.append((indices[turns[depth] :], intent))
+        for inner, intent in sorted(intents):
+            self._note_key(intent, draft.indices + inner)
+
+    def _recurses(self, address: str, draft_id: str, path: str) -> bool:
+        turn, _, rest = address.partition("/")[2].removeprefix(path).partition("/")
+        return "recursion:" in rest and ("result", f"{draft_id}/{path}{turn}/") in self._stored
+
+    @cached_property
+    def _stored(self) -> set[tuple[str, str]]:
+        return {*self.history.entries, *(("wait", address) for address in self.asked)}
+
+    @cached_property
+    def _under_turns(self) -> dict[str, list[tuple[str, str]]]:
+        """What lies inside drafts, by the indices that lead to each draft around it."""
+        found: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for key in self._stored:
+            parts = key[1].partition("/")[2].split("turn:")
+            for count in range(1, len(parts)):
+                found["turn:".join(parts[:count])].append(key)
+        return found
 
 
-def failure_in(entry: Entry, errors: Handled, at: Address) -> Exception:
-    """The exception that `entry` holds, as one of the classes that the guard at `at` names."""
-    data = json.loads(entry.outcome)
-    error = unpack_error(data, errors)
-    if error is None:
-        raise Mismatch(at, f"it handled a {data['raised'][0]}, which it no longer names")
-    return error
-
-
-class _SequentialScheduler(Scheduler):
+class _OneByOne(Scheduler):
     """Plays jobs one after another, each as far as it gets, whatever became of the others."""
 
     async def run_root(self, body: Body) -> object:

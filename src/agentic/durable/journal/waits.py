@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from agentic.durable.journal.storage import History, RunStorage
+from agentic.durable.journal.rows import History
+from agentic.durable.journal.storage import RunStorage
 from agentic.errors import DurableError
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.pool import Slot
@@ -47,7 +48,7 @@ class ParkedWaits(Scheduler):
 
     async def look(self, *, behind_writers: bool = False) -> None:
         """Take up new answers, and if `behind_writers`, those that are being committed too."""
-        run, last = self._history.run.number, self._last
+        run, last = self._history.run, self._last
         answers, last = await self._storage.answers_after(run, last, behind_writers=behind_writers)
         self._last = max(self._last, last)
         self._history.answers.update(answers)

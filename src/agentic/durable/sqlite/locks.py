@@ -1,61 +1,101 @@
-"""One driver for each run. The system holds the lock, so it ends the moment its process does."""
+"""One driver for each run. The system holds the lock, so it ends the moment its process does.
 
-import asyncio
-import sqlite3
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, closing, suppress
+A run's lock is one byte of an empty file, so any number of them take one descriptor. The system
+counts such locks by process, and drops them all when it closes any descriptor of the file: hence
+one table for the whole process.
+"""
+
+import errno
+import os
+import sys
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
-from weakref import WeakValueDictionary
+from threading import Lock
+from typing import NamedTuple
 
 from agentic.errors import DurableError
 
-_RETRY_SECONDS = 0.02
+
+class _LockFile(NamedTuple):
+    descriptor: int
+    held: set[int]
 
 
-class Locks:
-    """A folder with an empty file for each unfinished run.
+_files: dict[Path, _LockFile] = {}
+_using = Lock()
 
-    Each is locked as a SQLite database, which works on every system and between threads too.
-    """
+if sys.platform == "win32":
+    import msvcrt
 
-    def __init__(self, database: Path) -> None:
-        self._folder = database.with_name(f"{database.name}-locks")
-        self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+    def _take(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
-    @asynccontextmanager
-    async def held(self, name: str) -> AsyncGenerator[None]:
-        """Hold the lock `name`, once whoever has it lets go."""
-        # Tasks queue up here, or a crowd of them would fill the event loop with their polling.
-        async with self._queues.setdefault((asyncio.get_running_loop(), name), asyncio.Lock()):
-            while (lock := self._take(name)) is None:  # noqa: ASYNC110 (no event spans processes)
-                await asyncio.sleep(_RETRY_SECONDS)
-            with closing(lock):
-                yield
+    def _release(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
-    def is_held(self, name: str) -> bool:
-        """Whether some process holds the lock `name` now."""
-        if not (self._folder / name).exists():
+    def _test(descriptor: int) -> None:
+        _take(descriptor)
+        _release(descriptor)
+
+else:
+
+    def _take(descriptor: int) -> None:
+        os.lockf(descriptor, os.F_TLOCK, 1)
+
+    def _release(descriptor: int) -> None:
+        os.lockf(descriptor, os.F_ULOCK, 1)
+
+    def _test(descriptor: int) -> None:
+        os.lockf(descriptor, os.F_TEST, 1)
+
+    def _start_afresh() -> None:
+        """A child holds none of its parent's locks."""
+        while _files:
+            os.close(_files.popitem()[1].descriptor)
+        _using.release()
+
+    os.register_at_fork(
+        before=_using.acquire,
+        after_in_parent=_using.release,
+        after_in_child=_start_afresh,
+    )
+
+
+def try_lock(path: Path, number: int, *, keep: bool = True) -> bool:
+    """Whether the lock is free. If so it is taken, unless we don't `keep` it."""
+    with _at_byte(path, number) as file:
+        if number in file.held:
             return False
-        if lock := self._take(name):
-            lock.close()
-        return lock is None
-
-    def discard(self, name: str) -> None:
-        """Remove the file of a run that nobody will drive again."""
-        with suppress(OSError):  # On Windows, a rival may have it open.
-            (self._folder / name).unlink()
-
-    def _take(self, name: str) -> sqlite3.Connection | None:
-        lock = None
         try:
-            self._folder.mkdir(exist_ok=True)
-            lock = sqlite3.connect(self._folder / name, timeout=0, isolation_level=None)
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN IMMEDIATE")
-        except (sqlite3.Error, OSError) as error:
-            if lock:
-                lock.close()
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                return None
-            raise DurableError(f"can't lock the run in {self._folder}: {error}") from error
-        return lock
+            (_take if keep else _test)(file.descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EAGAIN):
+                raise
+            return False
+        if keep:
+            file.held.add(number)
+        return True
+
+
+def unlock(path: Path, number: int) -> None:
+    """Let go of a lock that `try_lock` took."""
+    with _at_byte(path, number) as file:
+        if number in file.held:
+            file.held.remove(number)
+            _release(file.descriptor)
+
+
+@contextmanager
+def _at_byte(path: Path, number: int) -> Generator[_LockFile]:
+    with _using:
+        try:
+            if path not in _files:
+                _files[path] = _LockFile(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), set())
+            os.lseek(_files[path].descriptor, number, os.SEEK_SET)
+            yield _files[path]
+        except OSError as error:
+            raise DurableError(f"can't lock the run in {path}: {error}") from error
+        finally:
+            if path in _files and not _files[path].held:
+                os.close(_files.pop(path).descriptor)

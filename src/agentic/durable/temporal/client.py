@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any
@@ -21,7 +21,17 @@ from typing_extensions import TypeForm
 from agentic.durable.effects import StoredWait
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
-from agentic.durable.runs import I, O, Runs, checked_id, no_such_run, pauses, summary_of
+from agentic.durable.runs import (
+    I,
+    O,
+    Runs,
+    checked_id,
+    no_such_run,
+    no_such_wait,
+    pauses,
+    summary_of,
+)
+from agentic.durable.steps import Step
 from agentic.durable.temporal.parts import report_in, result_in, workflow_id
 from agentic.durable.temporal.payloads import RUN, from_payload, to_payload
 from agentic.durable.temporal.server import Gone, Server
@@ -67,12 +77,13 @@ class Temporal(Runs[I, O]):
         if not _QUEUE.fullmatch(queue):
             raise ConfigError(f"`queue` is made of letters, digits and `_.:-`, unlike {queue!r}")
         self._server, self._queue, self._takeover = Server(server, queue), queue, takeover
+        self._runtime = runtime
         self._program = Program(self.flow, self._steps, self._takes, runtime.live)
 
     @asynccontextmanager
     async def worker(self, *, concurrency: int = 256) -> AsyncGenerator[None]:
         """Do the work of runs until the block ends, at most `concurrency` steps at once."""
-        self._preflight()
+        self._preflight(self._runtime)
         client = await self._server.client()
         async with serving(self._program, client, self._queue, concurrency, self._takeover):
             yield
@@ -114,7 +125,7 @@ class Temporal(Runs[I, O]):
             "root": self._root(id),
             "path": "",
             "seed": new_seed(),
-            "limits": pack(self.runtime.limits, "the limits"),
+            "limits": pack(self._runtime.limits, "the limits"),
             "takeover": self._takeover,
         }
         try:
@@ -130,6 +141,16 @@ class Temporal(Runs[I, O]):
         except WorkflowAlreadyStartedError:
             return str(await self._server.query(self._root(id), "input"))
         return text
+
+    async def _step_of(self, id: str, wait_id: str) -> Step:
+        asked = await self._asked(id, wait_id)
+        if asked is None:
+            raise no_such_wait(id, wait_id)
+        return self._steps.expect(asked.place, asked.identity, asked.step)
+
+    async def _keep_all(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
+        kept = {wait_id: await self._keep(id, wait_id, text) for wait_id, text in texts.items()}
+        return {wait_id: text for wait_id, text in kept.items() if text != texts[wait_id]}
 
     async def _asked(self, id: str, wait_id: str) -> StoredWait | None:
         await self._require(id)

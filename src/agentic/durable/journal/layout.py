@@ -1,0 +1,63 @@
+"""Addresses in a journal, which stay as they are when the flow around a step is edited."""
+
+from collections.abc import Sequence
+
+from agentic.durable.journal.matching import matches
+from agentic.durable.journal.outline import FlowOutline, OutlineStep, text_of
+from agentic.durable.journal.rows import StoredOutline
+from agentic.runtime.address import Address, Indices, Place
+from agentic.stored.fingerprints import fingerprint
+
+
+class JournalLayout:
+    """Today's flow under the ids of `old`, which is the outline that a run has stored."""
+
+    def __init__(self, flow: FlowOutline, old: Sequence[OutlineStep] = ()) -> None:
+        steps = _with_ids(flow.steps, old) if old else flow.steps
+        text = text_of(steps)
+        self.outline: StoredOutline = StoredOutline(fingerprint(text), text)
+        self.ids: dict[Place, str] = {p: s.id for p, s in zip(flow.places, steps, strict=True)}
+        self.places: dict[str, Place] = {id: place for place, id in self.ids.items()}
+        briefs = {step.id: step.brief for step in steps}
+        self.old_briefs: dict[str, str] = {
+            step.id: step.brief for step in old if briefs.get(step.id, step.brief) != step.brief
+        }
+        """What each draft that has been edited asked before."""
+
+    def address(self, at: Address) -> str:
+        """Where the journal keeps a visit, such as `2.0/item:4/turn:0/`."""
+        return address_of(self.ids[at.site.place], at.indices)
+
+
+def address_of(step_id: str, indices: Indices) -> str:
+    """The step tells which branches lead to it, and a first attempt is as good as no `.retry`."""
+    text, retries = f"{step_id}/", 0
+    for kind, index in indices:
+        if kind == "attempt":
+            retries += 1
+            text += f"attempt{retries}:{index}/" if index else ""
+        elif kind != "branch":
+            text += f"{kind}:{index}/"
+    return text
+
+
+def step_id_in(address: str) -> str:
+    """The id of the step that `address` is a visit to."""
+    return address.partition("/")[0]
+
+
+def _with_ids(new: Sequence[OutlineStep], old: Sequence[OutlineStep]) -> list[OutlineStep]:
+    pairs, version = matches(old, new), fingerprint(text_of(old))[:8]
+    steps: list[OutlineStep] = []
+    drafts: list[tuple[int, str]] = []  # Those around this step: where each ends, and its id.
+    for index, step in enumerate(new):
+        while drafts and drafts[-1][0] < index:
+            drafts.pop()
+        within = f"{drafts[-1][1]}." if drafts else ""
+        id = old[pairs[index]].id if index in pairs else ""
+        if not (id and id.startswith(within)):
+            id = f"{within}{version}-{index}"
+        steps.append(step._replace(id=id))
+        if step.kind == "draft":
+            drafts.append((index + step.size, id))
+    return steps

@@ -1,0 +1,95 @@
+"""Which step of a changed flow is which step of the flow that wrote a journal.
+
+By name, then by unchanged identity, then by position where that is no guess. A guard follows the
+steps inside it. A step that is left over matters only to a run that has got to it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Literal, TypeAlias
+
+from agentic.durable.journal.outline import OutlineStep
+
+_Rule: TypeAlias = Literal["one each", "as many", "from the first"]
+"""How many old and new steps may share a trait for them to be paired, in order."""
+
+
+class _Version:
+    def __init__(self, steps: Sequence[OutlineStep]) -> None:
+        self.steps = steps
+        self.pairs: dict[int, int] = {}
+        """For each matched step, the index in the old version of its pair."""
+
+    def before(self, order: range) -> dict[int, int]:
+        """For each step, the pair of the nearest matched effect that comes before it in `order`."""
+        nearest: dict[int, int] = {}
+        last = -1
+        for index in order:
+            nearest[index] = last
+            if self.steps[index].identity:
+                last = self.pairs.get(index, last)
+        return nearest
+
+    def groups(
+        self, trait: "Callable[[_Seen], Hashable]", *, guards: bool
+    ) -> dict[Hashable, list[int]]:
+        order = range(len(self.steps))
+        previous, following = self.before(order), self.before(order[::-1])
+        found: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, step in enumerate(self.steps):
+            if index not in self.pairs and guards != bool(step.identity):
+                inside = range(index + 1, index + 1 + step.size) if guards else ()
+                held = (self.pairs[i] for i in inside if i in self.pairs and self.steps[i].identity)
+                seen = _Seen(step, previous[index], following[index], tuple(sorted(held)))
+                if (shared := trait(seen)) is not None:
+                    found[step.kind, shared].append(index)
+        return found
+
+
+class _Seen:
+    """A step among the matches so far."""
+
+    def __init__(self, step: OutlineStep, after: int, before: int, holds: tuple[int, ...]) -> None:
+        self.step, self.after, self.gap, self.holds = step, after, (after, before), holds
+
+    def named(self, name: str) -> Hashable:
+        # Stored odds mean nothing for other options.
+        return (name, self.step.kind == "judge" and self.step.type) if self.step.name else None
+
+
+def matches(old: Sequence[OutlineStep], new: Sequence[OutlineStep]) -> dict[int, int]:
+    """For each step of `new` that `old` has too, its index there."""
+    then, now = _Version(old), _Version(new)
+
+    def pair(rule: _Rule, trait: Callable[[_Seen], Hashable], *, guards: bool = False) -> None:
+        candidates = now.groups(trait, guards=guards)
+        for shared, olds in then.groups(trait, guards=guards).items():
+            news = candidates.get(shared, [])
+            if rule == "from the first" or (
+                len(olds) == len(news) and (rule == "as many" or len(olds) == 1)
+            ):
+                for old_index, new_index in zip(olds, news, strict=False):
+                    then.pairs[old_index] = now.pairs[new_index] = old_index
+
+    def pair_alike(what: Callable[[OutlineStep], str]) -> None:
+        pair("one each", lambda s: what(s.step))
+        pair("as many", lambda s: (what(s.step), s.step.names) if s.step.names else None)
+        pair("as many", lambda s: (what(s.step), s.step.route, s.gap))
+        pair("as many", lambda s: (what(s.step), s.step.route))
+        pair("as many", lambda s: (what(s.step), s.gap))
+
+    pair("one each", lambda s: s.named(f"{s.step.names}/{s.step.name}"))
+    pair("one each", lambda s: s.named(s.step.name))
+    pair_alike(lambda step: step.identity)
+    pair_alike(lambda step: step.gist)
+    pair("as many", lambda s: s.step.gist)
+    # The same step is repeated more or less often than it was. The first is still the first.
+    pair("from the first", lambda s: (s.step.gist, s.step.route, s.after))
+    pair("one each", lambda s: (s.step.type, s.gap))
+
+    pair("as many", lambda s: (s.holds or s.gap, s.step.type), guards=True)
+    pair("as many", lambda s: s.holds or s.gap, guards=True)
+    pair("one each", lambda s: s.holds[:1] or None, guards=True)
+    pair("one each", lambda s: s.holds[-1:] or None, guards=True)
+    pair("as many", lambda s: None if s.holds else (s.step.route, s.step.type), guards=True)
+    return now.pairs
