@@ -41,7 +41,10 @@ class Plain(Generic[T]):
     @property
     def dumps_whole(self) -> bool:
         """Whether `dump` masks, drops and rewrites nothing, so it keeps to `dump_schema`."""
-        return not (self._compiled.has_secrets or self._compiled.has_redactions)
+        compiled = self._compiled
+        return not (
+            compiled.has_secrets or compiled.has_redactions or self._declared.contents.hides
+        )
 
     def load(self, text: str | bytes) -> T:
         """Read JSON text, or raise `DecodeError`."""

@@ -1,5 +1,6 @@
 """A type as a model writes it: one strict schema, and values in both directions."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +19,13 @@ T = TypeVar("T", covariant=True)
 V = TypeVar("V")
 
 _WRITER = Encoder(wire=True, reveal=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ReleasedAs:
+    """Annotates a type that is built at run time with the one that the first release built."""
+
+    form: object
 
 
 class Shape(Generic[T]):
@@ -39,6 +47,8 @@ class Shape(Generic[T]):
     @cached_property
     def released_schema(self) -> dict[str, Any] | None:
         """`schema` as the first release wrote it, or None if that depended on the hash seed."""
+        if self._released_form is not self.form:
+            return Shape[object](self._released_form).released_schema
         if self._compiled.has_sorted_sets:
             return None
         return schema_of(self._compiled.node, wire=True, hooks=False)
@@ -56,7 +66,12 @@ class Shape(Generic[T]):
     @cached_property
     def lenient(self) -> "Shape[T]":
         """This contract as 0.1.0 decoded it, for the replies that its durable runs have taken."""
-        return Shape(self.form, lenient=True)
+        return Shape(self._released_form, lenient=True)
+
+    @property
+    def _released_form(self) -> object:
+        notes = getattr(self.form, "__metadata__", ())
+        return next((note.form for note in notes if isinstance(note, ReleasedAs)), self.form)
 
     def decode(self, text: str | bytes) -> T:
         """Read JSON text written to `schema`. A `DecodeError` is fit to send back to the model."""

@@ -90,3 +90,11 @@ async def test_an_optional_field_that_is_nullable_can_be_set_cleared_or_left_out
         calls = [call_tool("t", raw(json.dumps({"a": a}))) for a in written]
         await results_of(await mcp_tools(client), *calls)
     assert [sent for _, sent in server.calls] == [{"a": "x"}, {"a": None}, {}]
+
+
+async def test_a_run_of_the_first_release_knows_a_nullable_field_as_it_was_offered_then():
+    schemas = {"nullable": record(a=TEXT | {"nullable": True}), "plain": record(a=TEXT)}
+    async with Client(serving(schemas)) as client:
+        nullable, plain = (tool.spec.takes for tool in await mcp_tools(client))
+    assert nullable.released_schema == plain.schema != nullable.schema
+    assert nullable.lenient.decode('{"a": "x"}') == {"a": "x"}

@@ -6,6 +6,7 @@ written by the model as JSON text. Types are put together at run time here, henc
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Union
 
@@ -18,8 +19,9 @@ from agentic.contracts.graph import free_name
 from agentic.contracts.json_schema import Schema
 from agentic.contracts.parsing import parse_field
 from agentic.contracts.scalars import UncheckedRules
+from agentic.contracts.shape import ReleasedAs
 from agentic.errors import ContractError
-from agentic.integrations.mcp.checking import checker_of
+from agentic.integrations.mcp.checking import checker_of, fits_its_draft
 from agentic.integrations.mcp.dialects import upgraded
 from agentic.integrations.mcp.names import portable_names
 from agentic.integrations.mcp.schemas import WORDED, SchemaDocument, merge
@@ -70,20 +72,32 @@ class _Part(NamedTuple):
 def arguments_of(schema: Schema) -> tuple[Any, str]:
     """The type of a tool's arguments, and what must be added to the tool's description."""
     try:
-        schema = upgraded(schema)
-        check, document = checker_of(schema), SchemaDocument(schema)
-        # A tool that lists no arguments takes none.
-        root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
-        if root.form is None:
-            raise InvalidValue("no arguments can fit its schema")
+        current = upgraded(schema)
+        check = checker_of(current)
+        form, document = _translated(current, check)
     except InvalidValue as invalid:
         raise ContractError(invalid.at("arguments")) from None
     except RecursionError:
         raise ContractError("its schema is nested too deeply") from None
-    checked = _Annotated[root.whole, AfterValidator(check)]
+    if current != schema and fits_its_draft(schema):
+        # A durable run that the first release stored knows the tool by its schema as it came.
+        with suppress(InvalidValue, TypeError):  # That release couldn't offer the tool.
+            released, as_given = _translated(schema, check)
+            form = _Annotated[form, ReleasedAs(released)]
+            document = as_given if as_given.quoted.keys() == document.quoted.keys() else document
+    return form, document.definitions()
+
+
+def _translated(schema: Schema, check: Callable[[object], object]) -> tuple[Any, SchemaDocument]:
+    document = SchemaDocument(schema)
+    # A tool that lists no arguments takes none.
+    root = _Translator(document).part({"properties": Schema()} | schema, {"#"}, is_root=True)
+    if root.form is None:
+        raise InvalidValue("no arguments can fit its schema")
+    form = _Annotated[root.whole, AfterValidator(check)]
     if document.quoted:  # `invented` follows them.
-        checked = _Annotated[checked, UncheckedRules({"references": document.quoted})]
-    return checked, document.definitions()
+        form = _Annotated[form, UncheckedRules({"references": document.quoted})]
+    return form, document
 
 
 class _Translator:

@@ -53,6 +53,11 @@ def checker_of(schema: Schema) -> Callable[[object], object]:
     return check
 
 
+def fits_its_draft(schema: Schema) -> bool:
+    """Whether `schema` is valid as it stands, in the draft that it names."""
+    return _fault(_library.validator_for(schema, _DRAFT_2020), schema) is None
+
+
 def _fault(dialect: Any, schema: Schema) -> jsonschema.SchemaError | None:
     try:
         dialect.check_schema(schema, format_checker=None)
