@@ -7,8 +7,9 @@ from typing import Any
 
 from agentic.providers.chat_replies import stated_usage, words
 from agentic.providers.http.failures import cut_short
-from agentic.providers.http.wire import Wire, encode, parse, record
-from agentic.providers.unwrapping import AnswerFilter, unwrapped
+from agentic.providers.http.replies import DONE
+from agentic.providers.http.wire import Wire, encode, record
+from agentic.providers.unwrapping import AnswerFilter
 
 _TEXT_FIELDS = ("refusal", "reasoning", "reasoning_content")
 
@@ -26,7 +27,7 @@ class ChunkReader:
         self._message: Wire = {}
         self._reply: Wire = {}
         self._ending: Wire | None = None
-        self._ends_in_usage = False
+        self._is_done = False
 
     def take(self, event: Wire) -> str | None:
         """More of the answer."""
@@ -35,7 +36,7 @@ class ChunkReader:
         if fingerprint := event.get("system_fingerprint"):
             self._reply["system_fingerprint"] = fingerprint
         choice: Wire = event["choices"][0] if event.get("choices") else {}
-        self._ends_in_usage = not choice and (self._ends_in_usage or bool(usage))
+        self._is_done |= event is DONE
         if choice.get("index"):
             return ""
         if choice.get("finish_reason"):
@@ -60,8 +61,7 @@ class ChunkReader:
         message["content"] = _joined_content(self._content)
         message["reasoning_details"] = list(_joined_details(self._details))
         message["tool_calls"] = list(map(_joined_call, self._calls))
-        # Some servers give no finish reason. Usage comes last, and JSON shows whether it is whole.
-        if self._ending is None and not (self._ends_in_usage or _is_whole(message)):
+        if self._ending is None and not self._is_done:  # Some servers give no finish reason.
             raise cut_short()
         return {**self._reply, "choices": [{**(self._ending or {}), "message": message}]}
 
@@ -74,11 +74,6 @@ class ChunkReader:
             call = self._open_calls[index] = []
             self._calls.append(call)
         call.append(fragment)
-
-
-def _is_whole(message: Wire) -> bool:
-    arguments = [call["function"]["arguments"] for call in message["tool_calls"]]
-    return all(parse(it) is not None for it in arguments or [unwrapped(words(message["content"]))])
 
 
 def _joined_call(fragments: list[Wire]) -> Wire:

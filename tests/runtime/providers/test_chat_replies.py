@@ -124,10 +124,9 @@ async def test_thoughts_that_come_as_parts_go_back_as_parts():
     assert service.messages[1]["content"] == [thinking, {"type": "text", "text": "No"}]
 
 
-async def test_a_stream_with_no_finish_reason_is_taken_only_if_it_is_whole():
-    assert shown(await stream_on(Service(streamed(DONE, finish=None)).model, finish)) == DONE
-    with pytest.raises(errors.Unavailable, match="ended before"):
-        await stream_on(Service(streamed(DONE[:9], finish=None)).model, finish)
+async def test_a_stream_with_no_finish_reason_is_taken_if_it_says_that_it_is_done():
+    service = Service(streamed("Dune, I think.", finish=None), streamed(BOOK, finish=None))
+    assert shown(await stream_on(service.model, agent([]))) == BOOK
 
 
 async def test_a_stream_that_is_cut_by_length_is_billed():

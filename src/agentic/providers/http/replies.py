@@ -16,6 +16,8 @@ from agentic.providers.http.failures import Failure, excerpt, rejection, reporte
 from agentic.providers.http.wire import MISREAD, Wire, items, parse, record
 
 CONNECT_TIMEOUT = 10
+DONE: Wire = {"type": "done"}
+"""What a reader takes for the line `[DONE]`."""
 # llama.cpp reports an error in a field that the standard doesn't have, and others as bare JSON.
 _ERROR_LINE = re.compile(rb'^(?:error:|(?=\{\s*"error"))', re.MULTILINE)
 _ERROR_EVENT = b"\nevent: error\ndata:"
@@ -85,9 +87,9 @@ async def streamed(
         async for event in events:
             if event.event == "error":
                 raise reported(parse(event.data) or {"error": event.data or "no reason given"})
-            if event.data in ("", "[DONE]") or event.event in _PINGS:
+            if not event.data or event.event in _PINGS:
                 continue
-            body = _checked(event.data.encode())
+            body = DONE if event.data == "[DONE]" else _checked(event.data.encode())
             try:
                 delta = reader.take(body)
                 if delta or not _is_ping(body):
