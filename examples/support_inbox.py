@@ -11,13 +11,12 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import click
 from pydantic import Field, TypeAdapter
 
 from agentic import (
-    Agentic,
     AgenticError,
     Choice,
     Limits,
@@ -25,6 +24,7 @@ from agentic import (
     Runtime,
     Score,
     Store,
+    Value,
     YesNo,
     act,
     arr,
@@ -35,13 +35,14 @@ from agentic import (
     draft,
     each,
     identity,
+    join,
     judge,
+    loop,
     or_else,
-    repeat_until,
     score,
     split,
-    together,
     tool,
+    workflow,
     yes_no,
 )
 from agentic._text import printable
@@ -130,8 +131,6 @@ class Handover:
     summary: str
 
 
-Rated: TypeAlias = tuple[Reply, YesNo]
-
 # The plain code.
 
 ORDERS = {1042: ("Atlas of Rivers", 38), 1077: ("The Salt Road", 12)}
@@ -199,11 +198,16 @@ angry = yes_no("Is the customer angry?", yes="The customer is furious.", no="The
 damaged = yes_no(
     "Is it damaged?", yes="The book is physically damaged.", no="The reader dislikes the story."
 )
-polite = judge(yes_no("Is it polite?", yes="The reply is helpful.", no="The reply is insulting."))
+polite = yes_no("Is it polite?", yes="The reply is helpful.", no="The reply is insulting.")
 
 topic, urgency = choice(Topic, "What is the email about?"), score(Urgency, "How urgent is it?")
 triage = judge(ask(topic, urgency, angry).into(Triage)).named("triage")
-policy = identity(tuple[Email, Triage]).into(open_ticket).named("policy", "Angry counts as urgent")
+
+
+@workflow
+def sort_one(email: Value[Email]) -> Value[Ticket]:
+    return join(email, email >> triage).into(open_ticket, name="policy")
+
 
 refund_agent = (
     draft(
@@ -219,24 +223,35 @@ refund_agent = (
 )
 plain_reply = draft(Reply, "Write the shop's reply to this customer").named("reply")
 
-soften = identity(Rated).map(lambda rated: rated[0]) >> draft(Reply, "Make this reply more polite")
-until_polite = repeat_until(lambda rated: rated[1].yes >= 0.5, soften.alongside(polite))
-polished = (identity(Reply).alongside(polite) >> until_polite).map(lambda rated: rated[0])
+soften = loop(draft(Reply, "Make this reply more polite").gate(0.5, polite))
+polished = identity(Reply).gate(0.5, polite) >> choose(soften, identity(Reply))
 polish = or_else(polished, arr(holding_reply).named("give up"), on=TooManyRounds).named("polish")
 
 is_refund = identity(Ticket).branch(lambda ticket: ticket.topic is Topic.REFUND, name="refund?")
-answer = is_refund >> choose(arr(email_of) >> plain_reply, arr(email_of) >> refund_agent) >> polish
-log = draft(LogLine, "Summarise what the customer wants in a few words").named("log")
-handle = together(identity(Ticket), answer, arr(email_of) >> log).into(Handled) >> act(send)
+answer = is_refund >> choose(arr(email_of) >> plain_reply, arr(email_of) >> refund_agent)
+summarise = draft(LogLine, "Summarise what the customer wants in a few words").named("log")
+
+
+@workflow
+def handle(ticket: Value[Ticket]) -> Value[Handled]:
+    reply = ticket >> answer.named("answer") >> polish
+    log = ticket.map(email_of) >> summarise
+    return join(ticket, reply, log).into(Handled) >> act(send)
+
+
 urgent, routine = each(handle >> act(page_on_call)).named("urgent"), each(handle).named("routine")
 hand_over = draft(Handover, "Summarise all of the urgent tickets for the next shift")
 
-inbox: Agentic[list[Email], tuple[Day, Handover]] = (
-    identity(list[Email]).keep(0.5, genuine).named("drop spam")
-    >> each(identity(Email).alongside(triage) >> policy)
-    >> arr(by_urgency).named("sort by urgency")
-    >> split(urgent, routine).into(Day).alongside(arr(urgent_log) >> hand_over.named("hand over"))
-)
+
+@workflow
+def inbox(emails: Value[list[Email]]) -> Value[tuple[Day, Handover]]:
+    tickets = (
+        emails >> identity(list[Email]).keep(0.5, genuine).named("drop spam") >> each(sort_one)
+    )
+    queues = tickets.map(by_urgency, name="sort by urgency")
+    day = queues >> split(urgent, routine).into(Day).named("day")  # Both queues at once.
+    return join(day, day.map(urgent_log) >> hand_over.named("hand over"))
+
 
 # Running it.
 

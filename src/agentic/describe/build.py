@@ -14,6 +14,7 @@ from agentic.describe.wording import only_glue
 from agentic.errors import ContractError
 from agentic.flow import Agentic, adapters, io_types, nodes
 from agentic.flow.agentic import operand
+from agentic.flow.annotations import exact
 from agentic.flow.nodes import Node
 from agentic.flow.scoping import Recursions, is_barrier
 from agentic.flow.variables import Variable, refuse_outside
@@ -196,7 +197,7 @@ class _Builder:
 
     def _declare(self, form: object) -> None:
         """Take the value in hand to be a `form`, if that is a type which a model can read."""
-        if self._result(stated := nodes.Pass(form)):
+        if self._result(stated := nodes.Pass(exact(form))):
             self._makers = (stated,)
 
     def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:

@@ -69,6 +69,7 @@ def dot(graph: Graph) -> str:
     for edge in graph.edges:
         wire = edge.wire
         looks = [f"label={_dot_text([wire.label])}"] if wire.label else []
+        looks += [] if edge.ranks else ["constraint=false"]
         said = ", ".join([*looks, "style=dashed"] if wire.dashed else looks)
         lines.append(f"  {wire.source} -> {edge.target}{said and f' [{said}]'};")
     return "\n".join([*lines, "}"])

@@ -43,6 +43,8 @@ class Edge:
 
     wire: Wire
     target: str
+    ranks: bool = True
+    """Whether it has a say in which node is drawn above which."""
 
 
 @dataclass
@@ -96,7 +98,7 @@ class _GraphBuilder:
                 with self._box(replace(part, function="")):
                     test = self.node("decision", [part.function or "done?"], value)
                     result = self._chain(part, dataflow.labelled(test, "not yet"))
-                self._go_back(result, test)
+                self._go_back(result, test, ranks=True)
                 return dataflow.labelled(test, "done")
             case "loop":
                 with self._box(part):
@@ -182,11 +184,12 @@ class _GraphBuilder:
         decided = self.node("decision", ["done?"], value)
         return dataflow.labelled(decided, "no"), dataflow.labelled(decided, "yes")
 
-    def _go_back(self, value: Value, start: Value) -> None:
+    def _go_back(self, value: Value, start: Value, *, ranks: bool = False) -> None:
         # What a round merely carries past its steps is no way round the loop. A fallback is.
         target = start.wires[0].source
         wires = tuple(wire for wire in value.wires if wire.source != target or wire.dashed)
-        self._connect(dataflow.labelled(Bundle(wires or value.wires), "again", dashed=True), target)
+        again = dataflow.labelled(Bundle(wires or value.wires), "again", dashed=True)
+        self.graph.edges += (Edge(wire, target, ranks) for wire in dict.fromkeys(again.wires))
 
     def _fork(self, part: Part, kind: ForkKind, value: Value) -> Value:
         branches = part.children

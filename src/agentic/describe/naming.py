@@ -14,6 +14,7 @@ from agentic.flow.variables import Variable
 
 _MOST_FOLDED = 16
 """A join of more than this, nested ones counted, keeps its own row, so that views stay linear."""
+_AROUND = "each", "loop", "repeat_until", "retry", "timeout"
 
 
 class Source(NamedTuple):
@@ -87,8 +88,12 @@ def _suggested(steps: Sequence[Part]) -> str:
     """A word for the result of `steps`."""
     if not steps:
         return "joined"
-    last = steps[-1]
+    last = next(
+        (step for step in reversed(steps) if step.kind not in ("gate", "branch")), steps[-1]
+    )
+    if last.kind in _AROUND and not last.name and (inner := shown(last)):
+        return _suggested(inner) + ("_list" if last.kind == "each" else "")
     written = last.writes.name if last.writes else ""
-    said = last.name or (last.function if last.kind != "repeat_until" else "") or written
+    said = last.name or last.function or written
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", said[:40]))
     return "_".join(words).lower() or last.kind

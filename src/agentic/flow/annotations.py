@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from typing_extensions import Format, get_annotations
 
-from agentic.contracts.annotations import local_type
+from agentic.contracts.annotations import Unresolved, local_type
 from agentic.contracts.declared import declared
 from agentic.contracts.fields import resolved
 from agentic.contracts.types import DataclassLike
@@ -86,9 +86,15 @@ def _evaluated(hint: object, names: dict[str, Any]) -> object:
 def type_argument(form: object, generic: type, position: int) -> object:
     """An argument of an annotation such as `Value[T]`, or `None` if that says nothing."""
     arguments = get_args(form) if get_origin(form) is generic else ()
-    if position >= len(arguments) or DataclassLike in get_args(arguments[position]):
-        return None  # `Contract` is any data at all.
-    return _declared(arguments[position])
+    return _declared(arguments[position]) if position < len(arguments) else None
+
+
+def exact(form: object) -> object:
+    """`form`, or `None` if it has in it `Contract`, a variable or a name that wasn't resolved."""
+    is_lost = isinstance(form, type) and form.__module__ == Unresolved.__module__
+    if is_lost or form is DataclassLike or isinstance(form, TypeVar):
+        return None
+    return None if any(part and exact(part) is None for part in get_args(form)) else form
 
 
 def parameter_type(function: object, position: int) -> object:

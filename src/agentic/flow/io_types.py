@@ -7,7 +7,7 @@ from typing import Any, assert_never, get_args, get_origin
 
 from agentic.contracts import Left, Right
 from agentic.flow import adapters, nodes
-from agentic.flow.annotations import parameter_type, result_type
+from agentic.flow.annotations import exact, parameter_type, result_type
 from agentic.flow.nodes import Node, chain
 
 
@@ -40,11 +40,11 @@ def input_type(node: Node) -> object:
             return _known([input_type(body), parameter_type(node.done, 0), output_type(body)])
         case nodes.Workflow():
             fed = (line.body for line in node.lines if line.reads == (node.input,))
-            return node.takes or _known(map(input_type, fed))
+            return exact(node.takes) or _known(map(input_type, fed))
         case nodes.Recursive():
-            return node.takes or input_type(node.body)
+            return exact(node.takes) or input_type(node.body)
         case nodes.Recurse():
-            return node.takes
+            return exact(node.takes)
         case nodes.Loop() | nodes.Noted() | nodes.Catch() | nodes.Retry() | nodes.Timeout():
             return input_type(node.body)
         case _:
@@ -103,11 +103,11 @@ def output_type(node: Node, given: object = None) -> object:
         case nodes.Loop():
             return _side(output_type(node.body, given), Right)
         case nodes.Workflow():
-            return node.gives or _result_type(node, given)
+            return exact(node.gives) or _result_type(node, given)
         case nodes.Recursive():
-            return node.gives or output_type(node.body, given)
+            return exact(node.gives) or output_type(node.body, given)
         case nodes.Recurse():
-            return node.gives
+            return exact(node.gives)
         case nodes.Noted() | nodes.Retry() | nodes.Timeout():
             return output_type(node.body, given)
         case _:
@@ -126,13 +126,13 @@ def _only_shows(flow: nodes.Workflow) -> bool:
 
 
 def _result_type(flow: nodes.Workflow, given: object) -> object:
-    types = {flow.input: flow.takes or given}
+    types = {flow.input: exact(flow.takes) or given}
     for line in flow.lines:
         read = [types.get(variable) for variable in line.reads]
         if not line.is_join:
             types[line.gives] = output_type(line.body, read[0])
-        elif not line.keys:
-            types[line.gives] = _apply(tuple, *read)
+        else:
+            types[line.gives] = dict[str, object] if line.keys else _apply(tuple, *read)
     return types.get(flow.result)
 
 

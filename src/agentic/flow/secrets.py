@@ -177,7 +177,8 @@ def _each_round(loop: nodes.Loop, given: Declared, known: Known) -> tuple[Declar
         result = result_of(loop.body, given, known)
         before, given = given, either([given, result.part(Left, "value")])
         if given.contents == before.contents:
-            return given, result
+            # Equal contents may still be hidden in other places, so a secret goes round once more.
+            return given, result_of(loop.body, given, known) if given.contents.hides else result
 
 
 def _after_calls(flow: nodes.Recursive, given: Declared, known: Known) -> Declared:
@@ -187,6 +188,8 @@ def _after_calls(flow: nodes.Recursive, given: Declared, known: Known) -> Declar
         before = known[takes].contents, known[gives].contents
         known[gives] = _both(result_of(flow.body, known[takes], known), known[gives])
         if (known[takes].contents, known[gives].contents) == before:
+            if known[takes].contents.hides or known[gives].contents.hides:  # As for a loop.
+                known[gives] = _both(result_of(flow.body, known[takes], known), known[gives])
             return known[gives]
 
 

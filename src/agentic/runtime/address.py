@@ -12,6 +12,8 @@ IndexKind: TypeAlias = Literal["branch", "item", "round", "attempt", "turn", "ca
 Place: TypeAlias = tuple[int, ...]
 Indices: TypeAlias = tuple[tuple[IndexKind, int], ...]
 
+_MOST_LEVELS = 4  # Of recursion that an address spells out for people.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Site:
@@ -70,5 +72,13 @@ class Address(NamedTuple):
         return "/".join([place, *(f"{kind}:{index}" for kind, index in self.indices)])
 
     def __str__(self) -> str:
-        shown = ", ".join(f"{kind} {index}" for kind, index in self.indices if kind != "branch")
+        levels: list[list[str]] = [[]]
+        for kind, index in self.indices:
+            if kind == "recursion":
+                levels.append([f"depth {len(levels)}"])
+            elif kind != "branch":
+                levels[-1].append(f"{kind} {index}")
+        if len(levels) > _MOST_LEVELS:
+            levels[1:-1] = [["…"]]
+        shown = ", ".join(said for level in levels for said in level)
         return f"{self.site.label} [{shown}]" if shown else self.site.label

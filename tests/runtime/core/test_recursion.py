@@ -58,8 +58,9 @@ def total(again):
 
 async def test_recursion_goes_as_deep_as_its_limit_and_no_deeper():
     assert await Runtime().run(total, 25) == 325
-    with pytest.raises(TooDeep, match=r"`total`.* depth of 25.*Limits\(depth="):
+    with pytest.raises(TooDeep, match=r"`total`.* depth of 25.*Limits\(depth=") as caught:
         await Runtime().run(total, 26)
+    assert caught.value.step == "total > recurse total […, depth 25]"
 
 
 async def test_recursion_with_no_limit_is_not_bound_by_pythons_stack():

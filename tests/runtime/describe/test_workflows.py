@@ -56,11 +56,11 @@ def test_the_tree_says_which_value_feeds_which_step_with_no_glue():
         "book  workflow(wish)",
         '├─ a = wish → a  draft str  "a"',
         '├─ when = wish → b  draft str  "b"',
-        "├─ each = a → each",
+        "├─ price_list = a → each",
         "│  └─ price  workflow(hotel)",
         '│     ├─ c = {hotel, when} → c  draft str  "c"',
         "│     └─ return c",
-        "├─ pay = (each, wish) → act  pay",
+        "├─ pay = (price_list, wish) → act  pay",
         "└─ return (a, pay)",
     ]
 
