@@ -70,6 +70,7 @@ class _GraphBuilder:
         self._ids = (f"n{number}" for number in count())
         self._values: dict[str, Value] = {}
         """A workflow's values, and the start of a recursive flow, by name."""
+        self._loops = 0
 
     def node(self, shape: Shape, lines: Sequence[str], fed: Value, name: str = "") -> Bundle:
         node = Node(name or next(self._ids), shape, lines)
@@ -103,7 +104,9 @@ class _GraphBuilder:
             case "loop":
                 with self._box(part):
                     start = self.node("junction", [], value)
+                    self._loops += 1
                     again, done = self._sides(self._chain(part, start))
+                    self._loops -= 1
                 self._go_back(again, start)
                 return done
             case "recursive":
@@ -141,6 +144,9 @@ class _GraphBuilder:
     def _chain(self, part: Part, value: Value) -> Value:
         shows_glue = part.kind != "line" and only_glue(part)
         for step in part.children:
+            if self._loops and is_glue(step) and step.function in ("Left", "Right"):
+                value = dataflow.wrapped(value, step.function.lower())  # It says which way to go.
+                continue
             hidden = is_glue(step) and not shows_glue and step.kind != "wrap"
             value = self._tidy(dataflow.mixed(value) if hidden else self.part(step, value))
         return value

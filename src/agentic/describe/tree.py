@@ -11,6 +11,7 @@ from agentic.describe.parts import Part
 from agentic.describe.wording import asking, line, only_glue, shown
 
 _KEEPING = "  (keeping its input)"
+_ASKING = "draft", "judge", "keep", "gate", "wait_for"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def _row(part: Part) -> _Row:
         case "line":
             if not (steps := shown(part)):
                 return _Row(line(part))
+            if len(steps) == 1 and steps[0].name == part.value and steps[0].kind in _ASKING:
+                steps = [replace(steps[0], name="")]  # The row has just said it.
             row = _sequence(Part("sequence", children=tuple(steps)))
             return _Row(f"{line(part)} → {row.text}", row.below)
         case "recurse":

@@ -105,7 +105,8 @@ def in_order(steps: Sequence[tuple[Site, Code]]) -> Code:
         for site, pure, code in links:
             try:
                 if pure is None:
-                    value = await code(value, scope)
+                    value = code(value, scope)  # So that the step alone holds its input.
+                    value = await value
                 elif type(value := pure(value)) is _COROUTINE:  # Quicker than a call at each step.
                     pure_result(value)
             except Exception as error:

@@ -51,6 +51,7 @@ def workflow_code(
     async def lines_code(value: object, scope: Scope) -> object:
         frame = _Values(dict(readers), scope)
         frame.keep(flow.input, value)
+        del value
         for stage, dependencies in stages:
             if dependencies:
                 await scope.when_ready(dependencies, partial(frame.run_one_of, stage))

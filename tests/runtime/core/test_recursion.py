@@ -143,6 +143,15 @@ async def test_an_agent_that_always_delegates_is_stopped():
         await Runtime(system_two=invented()).run(dig, 0)
 
 
+async def test_a_tool_that_catches_too_deep_tells_the_model():
+    flow = recursive(
+        lambda again: draft(str, "Dig", tools=[tool("part", "Part", int, again.catch(TooDeep))])
+    )
+    model = scripted(digger)
+    assert await Runtime(system_two=model, limits=Limits(depth=1)).run(flow, 5) == "at 5"
+    assert "TooDeep" in str(model.requests[2].history[0].results[0].content.data)
+
+
 @pytest.mark.parametrize(("sub_agents", "seen"), [(False, []), (True, [("at 0", False)])])
 async def test_a_stream_takes_a_recursive_call_in_a_tool_for_a_sub_agent(sub_agents, seen):
     async with Runtime(system_two=scripted(digger)).stream(dig, 1, sub_agents=sub_agents) as run:

@@ -256,6 +256,14 @@ async def test_a_value_is_freed_once_no_later_line_needs_it(overlapping):
     assert set(names) <= {"kept"}
 
 
+async def test_a_workflows_own_input_is_freed_too():
+    @workflow
+    def flow(trip):
+        return trip.map(weakref.ref).map(lambda ref: ref() is None)
+
+    assert await Runtime().run(arr(lambda city: Trip(city, 1)) >> flow, "Oslo")
+
+
 async def test_preflight_and_stand_ins_see_the_steps_of_every_line():
     @workflow
     def flow(x):

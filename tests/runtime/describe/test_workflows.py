@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from agentic import (
+    Left,
+    Right,
     Runtime,
     Value,
     act,
@@ -54,11 +56,11 @@ def book(wish: Value[str]) -> Value[tuple[str, str]]:
 def test_the_tree_says_which_value_feeds_which_step_with_no_glue():
     assert str(describe(book)).split("\n") == [
         "book  workflow(wish)",
-        '├─ a = wish → a  draft str  "a"',
+        '├─ a = wish → draft str  "a"',
         '├─ when = wish → b  draft str  "b"',
         "├─ price_list = a → each",
         "│  └─ price  workflow(hotel)",
-        '│     ├─ c = {hotel, when} → c  draft str  "c"',
+        '│     ├─ c = {hotel, when} → draft str  "c"',
         "│     └─ return c",
         "├─ pay = (price_list, wish) → act  pay",
         "└─ return (a, pay)",
@@ -120,6 +122,14 @@ def test_a_loop_goes_back_on_no_and_leaves_on_yes():
         *("input --> ", " --> a", "a --> ok?", "ok? -.->no, again ", "ok? -->yes b", "b --> output")
     }
     assert "done? -->yes output" in edges(loop(a.map(lambda either: either)))
+
+
+def test_each_state_of_a_machine_goes_back_or_out_by_its_own_side():
+    machine = loop(route(when(str) >> a.map(Left), when(int) >> b.map(Right)))
+    assert edges(machine) == {
+        *("input --> ", " --> route", "route -->str a", "route -->int b"),
+        *("a -.->again ", "b --> output"),
+    }
 
 
 def test_state_that_a_round_only_carries_is_no_edge_from_the_test_to_itself():
