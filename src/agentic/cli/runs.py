@@ -1,4 +1,4 @@
-"""`runs`: list, answer and resume durable runs."""
+"""`runs`: list, answer, resume and check durable runs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from agentic.cli.console import emit_json
+from agentic.cli.console import emit_json, explain
 
 if TYPE_CHECKING:
     from agentic.durable import Finished, OpenWait, Runs, Waiting
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def runs() -> None:
-    """List, answer and resume durable runs.
+    """List, answer, resume and check durable runs.
 
     Here a TARGET names a Durable or a Temporal, as module:name or file.py:name. Each line of
     output is one JSON object.
@@ -80,6 +80,68 @@ def resume(target: str, run: str) -> None:
     _on(target, command)
 
 
+@runs.command()
+@click.argument("target")
+@click.option("--jobs", type=click.IntRange(1), default=8, help="Runs at once; 8 by default.")
+def recover(target: str, jobs: int) -> None:
+    """Resume every interrupted run. One that fails stops no other, and makes the status 1."""
+
+    async def command(kept: _Runs) -> None:
+        outcomes = await kept.recover(concurrency=jobs)
+        for run, outcome in outcomes.items():
+            _report(kept, run, outcome)
+        if failed := sum(isinstance(outcome, Exception) for outcome in outcomes.values()):
+            raise click.ClickException(f"{failed} of {len(outcomes)} runs could not be resumed")
+
+    _on(target, command)
+
+
+@runs.command()
+@click.argument("target")
+def check(target: str) -> None:
+    """List the stored runs that this code would refuse, and fail if there are any.
+
+    No act or model is called, and nothing is stored.
+    """
+
+    async def command(kept: _Runs) -> None:
+        refused = await kept.check()
+        for run, error in refused.items():
+            _report(kept, run, error)
+        if refused:
+            raise click.ClickException(f"this code would refuse {len(refused)} of the stored runs")
+
+    _on(target, command)
+
+
+@runs.command("supply-result", context_settings={"ignore_unknown_options": True})
+@click.argument("target")
+@click.argument("run")
+@click.argument("result")
+@click.option("--key", help="The act's idempotency key, if RUN has several such acts.")
+def supply_result(target: str, run: str, result: str, key: str | None) -> None:
+    """Give the RESULT, as JSON, that an act of RUN couldn't store, and resume it."""
+    from agentic.cli.values import parse_answer
+
+    async def command(kept: _Runs) -> None:
+        value = parse_answer(await kept.result_type(run, key=key), result)
+        _report(kept, run, await kept.supply_result(run, value, key=key))
+
+    _on(target, command)
+
+
+@runs.command("try-again")
+@click.argument("target")
+@click.argument("run")
+def try_again(target: str, run: str) -> None:
+    """Repeat the acts of RUN that failed or couldn't store their results, and resume it."""
+
+    async def command(kept: _Runs) -> None:
+        _report(kept, run, await kept.try_again(run))
+
+    _on(target, command)
+
+
 def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
     import asyncio
 
@@ -102,14 +164,16 @@ def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
     asyncio.run(then_close())
 
 
-def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting) -> None:
+def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting | Exception) -> None:
     from agentic.cli.values import dump
     from agentic.contracts.hiding import hide
     from agentic.durable import Waiting
     from agentic.flow.io_types import output_type
     from agentic.flow.secrets import flow_output
 
-    if isinstance(outcome, Waiting):
+    if isinstance(outcome, Exception):
+        emit_json({"run": run, "error": explain(outcome)})
+    elif isinstance(outcome, Waiting):
         emit_json({"run": run, "state": "waiting", "waits": list(map(_shown, outcome.waits))})
     else:
         output = dump(hide(outcome.value, flow_output(kept.flow)), output_type(kept.flow.node))

@@ -80,6 +80,10 @@ class Runs(ABC, Generic[I, O]):
         await self._resolve(id, key, text)
         return await self.resume(id)
 
+    async def result_type(self, id: str, *, key: str | None = None) -> object:
+        """The type that `supply_result` takes."""
+        return (await self._unstored_step(id, key))[1].gives.form
+
     async def try_again(self, id: str) -> Finished[O] | Waiting:
         """Run the acts that failed or raised `ResultNotStored` again, and resume the run.
 

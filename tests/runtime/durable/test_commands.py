@@ -1,10 +1,13 @@
+import asyncio
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from agentic.errors import ResultNotStored
 from tests.runtime import cli_runner
 
 EXAMPLE = Path(__file__).parents[3] / "examples/refund_approval.py"
@@ -47,6 +50,61 @@ def test_a_refund_waits_for_approval_and_is_answered_from_another_process(runs):
     again = runs("answer", "order-1042", wait["wait"], "true")
     assert lines(again) == lines(answered) and again.stderr == ""
     assert "different answer" in runs("answer", "order-1042", wait["wait"], "n").stderr
+
+
+SHOP = """
+from agentic import Runtime, act, wait_for
+from agentic.durable import Durable
+
+def pay(cents: int) -> str:
+    print("paying")
+    return "paid" if cents < 100 else object()
+
+def opened(question):
+    flow = act(pay).alongside(wait_for(bool, question))
+    return Durable(flow, takes=int, runtime=lambda cents: Runtime(), path="shop.db")
+
+refunds, reworded = opened("Close it?"), opened("Reopen it?")
+"""
+
+
+@pytest.fixture
+def shop(runs, tmp_path):
+    (tmp_path / "refunding.py").write_text(SHOP)
+    return runpy.run_path(str(tmp_path / "refunding.py"))["refunds"]
+
+
+def test_check_lists_the_runs_that_new_code_would_refuse(runs, shop):
+    asyncio.run(shop.start("asked", 5))
+    assert lines(runs("check")) == []
+    checked = runs("check", name="reworded")
+    (refused,) = map(json.loads, checked.stdout.splitlines())
+    assert checked.exit_code == 1 and "paying" not in checked.stderr
+    assert refused["run"] == "asked" and "another question" in refused["error"]
+
+
+def test_a_result_that_couldnt_be_stored_is_supplied_or_tried_again(runs, shop):
+    with pytest.raises(ResultNotStored):
+        asyncio.run(shop.start("large", 500))
+    assert lines(runs("list"))[0]["state"] == "unstored"
+    assert "paying" not in runs("resume", "large").stderr
+    assert "paying" in runs("try-again", "large").stderr
+    assert "by its key" in runs("supply-result", "large", "paid", "--key", "0").stderr
+    assert lines(runs("supply-result", "large", "by hand"))[0]["waits"][0]["input"] == "by hand"
+
+
+def test_recover_reports_each_run_and_fails_if_one_does(runs, shop):
+    async def leave(id, cents):
+        async with shop.stream(id, cents) as events:
+            await anext(events)
+
+    asyncio.run(leave("large", 500))
+    asyncio.run(leave("small", 5))
+    recovered = runs("recover", "--jobs", "1")
+    large, small = map(json.loads, recovered.stdout.splitlines())
+    assert recovered.exit_code == 1 and "1 of 2 runs" in recovered.stderr
+    assert "supply_result" in large["error"] and small["state"] == "waiting"
+    assert lines(runs("recover")) == []
 
 
 def test_a_wrong_target_or_run_is_explained_and_makes_no_file(runs, tmp_path):
