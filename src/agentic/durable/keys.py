@@ -1,9 +1,11 @@
 """A key by which a service can tell that it has seen an act's request before."""
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from hashlib import blake2b
 from secrets import token_hex
 from threading import Lock
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from agentic.errors import ConfigError
@@ -11,6 +13,9 @@ from agentic.runtime.address import Address, Indices
 from agentic.runtime.current_act import current_act
 from agentic.stored.fingerprints import fingerprint
 from agentic.stored.same_data import is_same_data, mark_of
+
+_Call: TypeAlias = tuple[str, Indices, str]
+"""A step, the indices up to a retry around it, and the mark of its input."""
 
 
 class RetryKeys:
@@ -20,48 +25,65 @@ class RetryKeys:
     """
 
     def __init__(self) -> None:
-        self._given: defaultdict[object, list[str]] = defaultdict(list)
-        """By call and retry: the keys of all its attempts, in order."""
-        self._used: defaultdict[object, set[str]] = defaultdict(set)
-        """By call, and by retry or attempt."""
-        self._passed: defaultdict[object, int] = defaultdict(int)
-        """By call and attempt: how many of the first keys it is known to have used."""
-        self._marks: defaultdict[str, dict[str, set[str]]] = defaultdict(dict)
-        """By step, and by the fields that its input had, which a deploy may add to."""
+        self._given: defaultdict[_Call, list[str]] = defaultdict(list)
+        """The keys of all the attempts of a retry, in order."""
+        self._used: set[tuple[Indices, str]] = set()
+        """Each attempt, with each key that it has had."""
+        self._passed: Counter[tuple[_Call, Indices]] = Counter()
+        """How many of the first of `_given` an attempt is known to have had."""
+        self._stored: defaultdict[tuple[str, Indices], dict[str, set[str]]] = defaultdict(dict)
+        """By step and retry: the marks from before a resume, by the fields that they had."""
 
     def take(self, step: str, mark: str, indices: Indices, fresh: str, value: object) -> str:
         """The key for a call on `value`: one from an earlier attempt, or else `fresh`."""
-        if not (attempts := _attempts(indices)):
+        if not indices:
             return fresh
-        fields = mark.partition("{")[2]
-        others = (marks for had, marks in self._marks[step].items() if had != fields)
-        if any(index for _, attempt in attempts for _, index in attempt[-1:]):
-            mark = next((m for marks in others for m in marks if is_same_data(m, value)), mark)
-        earlier = (self._unused((step, mark), *attempt) for attempt in reversed(attempts))
+        attempts = _attempts(indices)
+        earlier = (
+            self._unused((step, retry, equal), attempt)
+            for retry, attempt in reversed(attempts)
+            if attempt[-1][1]
+            for equal in (*self._before_new_fields(step, retry, mark, value), mark)
+        )
         key = next(filter(None, earlier), fresh)
-        self._add((step, mark), attempts, key)
+        self._add(step, mark, attempts, key)
         return key
 
     def note(self, step: str, mark: str, indices: Indices, key: str) -> None:
         """Take account of a call that has its key already."""
-        if attempts := _attempts(indices):
-            self._marks[step].setdefault(mark.partition("{")[2], set()).add(mark)
-            self._add((step, mark), attempts, key)
+        attempts = _attempts(indices)
+        for retry, _ in attempts:
+            self._stored[step, retry].setdefault(_fields_in(mark), set()).add(mark)
+        self._add(step, mark, attempts, key)
 
-    def _unused(self, call: object, retry: Indices, attempt: Indices) -> str | None:
-        keys, used = self._given[call, retry], self._used[call, attempt, True]
+    def _before_new_fields(self, step: str, retry: Indices, mark: str, value: object) -> list[str]:
+        """The marks that `value` had before deploys added fields to its classes."""
+        stored, now = self._stored.get((step, retry), {}), json.loads(_fields_in(mark))
+        return [
+            old
+            for fields, marks in stored.items()
+            if any(set(had) < set(now.get(cls, ())) for cls, had in json.loads(fields).items())
+            for old in marks
+            if is_same_data(old, value)
+        ]
+
+    def _unused(self, call: _Call, attempt: Indices) -> str | None:
+        keys = self._given[call]
         while (passed := self._passed[call, attempt]) < len(keys):
-            if keys[passed] not in used:
+            if (attempt, keys[passed]) not in self._used:
                 return keys[passed]
             self._passed[call, attempt] += 1
         return None
 
-    def _add(self, call: object, attempts: list[tuple[Indices, Indices]], key: str) -> None:
+    def _add(self, step: str, mark: str, attempts: list[tuple[Indices, Indices]], key: str) -> None:
         for retry, attempt in attempts:
-            self._used[call, attempt, True].add(key)
-            if key not in self._used[call, retry, False]:
-                self._used[call, retry, False].add(key)
-                self._given[call, retry].append(key)
+            if (attempt, key) not in self._used:
+                self._used.add((attempt, key))
+                self._given[step, retry, mark].append(key)
+
+
+def _fields_in(mark: str) -> str:
+    return "{" + (mark.partition("{")[2] or "}")
 
 
 def _attempts(indices: Indices) -> list[tuple[Indices, Indices]]:

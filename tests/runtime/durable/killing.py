@@ -20,7 +20,6 @@ from random import Random
 
 from agentic import Runtime
 from agentic.durable import Durable
-from agentic.durable.journal.layout import address_of
 from agentic.runtime.live import Live
 from agentic.testing import invented
 from examples.support_inbox import SAMPLE, Email, inbox
@@ -40,11 +39,10 @@ class Forgetful:
         return await invented().answer(request)
 
 
-def log_real_steps(log):
+def log_real_steps(log, layout):
     def logged(method):
         def step(*arguments):
-            at = arguments[-1]
-            os.write(log, f"{address_of(at.key.partition('/')[0], at.indices)}\n".encode())
+            os.write(log, f"{layout.address(arguments[-1])}\n".encode())
             return method(*arguments)
 
         return step
@@ -59,9 +57,9 @@ def run(folder, name, kill_at):
         if next(calls) == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    log_real_steps(os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND))
     runtime = Runtime(system_one=Forgetful(), system_two=Forgetful())
     runs = Durable(inbox, takes=list[Email], runtime=runtime, path=folder / "runs.db")
+    log_real_steps(os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND), runs._layout)
     if name == "before":
         threading.setprofile(tick)
         sys.setprofile(tick)

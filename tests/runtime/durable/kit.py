@@ -1,9 +1,16 @@
 """What the tests of durable runs share."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
+import pytest
+
 from agentic import act, identity, wait_for
+from agentic.errors import DurableError
+
+on_journals = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+"""For tests of the back ends that `Durable` drives itself."""
 
 approve = wait_for(bool, "Approve?")
 pause = identity(object).alongside(approve).map(lambda pair: pair[0])
@@ -44,3 +51,29 @@ async def eventually(look):
         while not (seen := await look()):  # noqa: ASYNC110
             await asyncio.sleep(0.02)
     return seen
+
+
+def break_writes(runs, fails):
+    """Have each write ask `fails()`, and fail "before" or "after" its commit if it says so."""
+    storage = runs._storage
+    write = storage.write
+
+    async def unreliable(query, **options):
+        when = fails()
+        outcome = None if when == "before" else await write(query, **options)
+        if when:
+            raise DurableError("the database is away")
+        return outcome
+
+    storage.write = unreliable
+
+
+async def crash(call):
+    """Await a call whose act stops it as a dying process would, by raising `CancelledError`."""
+    with pytest.raises(asyncio.CancelledError):
+        await call
+
+
+def skip_ahead(monkeypatch, seconds):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)

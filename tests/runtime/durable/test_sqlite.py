@@ -30,18 +30,10 @@ from tests.runtime.durable.kit import (
     approve_all,
     eventually,
     pause,
+    skip_ahead,
 )
 
 ROOT = Path(__file__).parents[3]
-
-
-@pytest.fixture
-def skip_ahead(monkeypatch):
-    def skip(seconds):
-        now = time.time
-        monkeypatch.setattr(time, "time", lambda: now() + seconds)
-
-    return skip
 
 
 async def test_a_failed_run_tries_only_its_failed_step_again_with_the_same_key(on_file):
@@ -226,25 +218,25 @@ async def test_an_input_of_an_ordinary_class_is_checked_too(on_file):
         await on_file(arr(lambda n: Order(n + 1)) >> act(place) >> approve).resume("r")
 
 
-async def test_a_deadline_passes_while_no_process_runs(on_file, skip_ahead):
+async def test_a_deadline_passes_while_no_process_runs(on_file, monkeypatch):
     runs = on_file(approve.timeout(1000).catch(StepTimeout))
     (wait,) = (await runs.start("r", 5)).waits
-    skip_ahead(2000)
+    skip_ahead(monkeypatch, 2000)
     assert await runs.waits() == () and (await runs.runs())[0].state == "interrupted"
     with pytest.raises(DurableError, match="timed out"):
         await runs.answer("r", wait.id, True)
     assert "no result after 1000 s" in str((await runs.result("r")).value)
 
 
-async def test_an_answer_in_time_still_counts_after_the_deadline(on_file, skip_ahead):
+async def test_an_answer_in_time_still_counts_after_the_deadline(on_file, monkeypatch):
     runs = on_file(together(approve, approve).timeout(1000) >> pause)
     await runs.start("r", 5)
     await approve_all(runs, "r")
-    skip_ahead(2000)
+    skip_ahead(monkeypatch, 2000)
     assert await approve_all(runs, "r") == Finished((True, True))
 
 
-async def test_the_time_that_a_run_lay_idle_doesnt_count_against_an_act(on_file, skip_ahead):
+async def test_the_time_that_a_run_lay_idle_doesnt_count_against_an_act(on_file, monkeypatch):
     tries = []
 
     async def pay(amount: int) -> int:
@@ -256,7 +248,7 @@ async def test_the_time_that_a_run_lay_idle_doesnt_count_against_an_act(on_file,
     runs = on_file(act(pay).timeout(1000))
     with pytest.raises(asyncio.CancelledError):
         await runs.start("r", 5)
-    skip_ahead(2000)
+    skip_ahead(monkeypatch, 2000)
     assert await runs.resume("r") == Finished(5)
 
 
@@ -401,7 +393,7 @@ def test_the_support_inbox_survives_sigkill_at_100_random_points():
     assert any(set(trial["before"]) & set(trial["after"]) for trial in trials)
 
 
-async def test_an_answer_in_time_counts_though_its_driver_gets_there_late(on_file, skip_ahead):
+async def test_an_answer_in_time_counts_though_its_driver_gets_there_late(on_file, monkeypatch):
     working, go_on = asyncio.Event(), asyncio.Event()
 
     async def work(_: bool) -> None:
@@ -418,7 +410,7 @@ async def test_an_answer_in_time_counts_though_its_driver_gets_there_late(on_fil
     await working.wait()
     answering = asyncio.create_task(runs.answer("r", second.id, True))
     await eventually(none_open)
-    skip_ahead(7200)
+    skip_ahead(monkeypatch, 7200)
     go_on.set()
     assert (await driving, await answering) == (Finished((None, Right(True))), Waiting(()))
 

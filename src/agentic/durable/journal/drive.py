@@ -15,6 +15,7 @@ from agentic.durable.outcomes import Finished, State, Waiting
 from agentic.durable.runs import summary_of
 from agentic.errors import DurableError, ResultNotStored
 from agentic.flow.agentic import Erased
+from agentic.runtime.address import Place
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.failures import other_failures
 from agentic.runtime.metering import Metered
@@ -44,6 +45,8 @@ class Drive:
             await self._writer.commit()
             waits = await self._storage.set_waiting(self._run, outcome)
             return None if waits is None else Waiting(waits)
+        except GeneratorExit:  # Its loop has gone, so nothing can be awaited.
+            raise
         except BaseException as error:
             await self._stop(error)
             raise
@@ -65,8 +68,8 @@ class Drive:
         settings = settings_of(runtime, channel)
         meter = Metered(runtime.live, runtime.live.models, runtime.limits, None)
         # An observer is the user's code too.
-        before_acts = outline.before_acts if not settings.observers else set[tuple[int, ...]]()
-        stack = Stack(Journal(meter, dry_run, self._writer, waits, before_acts), meter, waits)
+        sharing = set[Place]() if settings.observers else outline.before_commits
+        stack = Stack(Journal(meter, dry_run, self._writer, waits, sharing), meter, waits)
         try:
             async with stop:
                 with apart_from_outer_run(), closing(waits):

@@ -245,8 +245,8 @@ class JournalRuns(Runs[I, O]):
         history = await self._storage.history(run)
         if history is None:
             raise no_such_run(run.id, self._storage)
-        await _committed(self._unstored_results.settle(history))
-        return history
+        is_stale = await _committed(self._unstored_results.settle(history))
+        return await self._history(run) if is_stale else history
 
     async def _info(self, run: RunRow, is_due: bool) -> RunInfo:
         state = run.state

@@ -139,7 +139,8 @@ class DryRun(Replay):
                 for guard in self._guards:
                     self.begun_under[guard].append(begun)
         elif intent and not self._may_change(intent.address):
-            raise Mismatch(at, "it has begun, and its input would now be other data")
+            way_out = " (if it failed, `try_again` takes that)" if result is None else ""
+            raise Mismatch(at, f"it has begun, and its input would now be other data{way_out}")
         if result is None:
             raise _EndOfJournal(at)
         return load_stored(self.steps[at].gives, result.outcome, at)

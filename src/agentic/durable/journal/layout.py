@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentic.durable.journal.matching import matches
-from agentic.durable.journal.outline import FlowOutline, OutlineStep, text_of
+from agentic.durable.journal.outline import FlowOutline, OutlineStep, drafts_around, id_of, text_of
 from agentic.durable.journal.rows import StoredOutline
 from agentic.runtime.address import Address, Indices, Place
 from agentic.stored.fingerprints import fingerprint
@@ -18,6 +18,7 @@ class JournalLayout:
         self.outline: StoredOutline = StoredOutline(fingerprint(text), text)
         self.ids: dict[Place, str] = {p: s.id for p, s in zip(flow.places, steps, strict=True)}
         self.places: dict[str, Place] = {id: place for place, id in self.ids.items()}
+        self._retries = flow.retries
         briefs = {step.id: step.brief for step in steps}
         self.old_briefs: dict[str, str] = {
             step.id: step.brief for step in old if briefs.get(step.id, step.brief) != step.brief
@@ -26,19 +27,23 @@ class JournalLayout:
 
     def address(self, at: Address) -> str:
         """Where the journal keeps a visit, such as `2.0/item:4/turn:0/`."""
-        return address_of(self.ids[at.site.place], at.indices)
+        return self.address_of(at.site.place, at.indices)
 
+    def address_of(self, place: Place, indices: Indices) -> str:
+        """The step tells which branches lead to it, and a first attempt is as good as no retry."""
+        text, retries = f"{self.ids.get(place) or id_of(place)}/", 0
+        for kind, index in indices:
+            if kind == "attempt":
+                text += f"attempt@{self._retry(place, retries)}:{index}/" if index else ""
+                retries += 1
+            elif kind != "branch":
+                text += f"{kind}:{index}/"
+        return text
 
-def address_of(step_id: str, indices: Indices) -> str:
-    """The step tells which branches lead to it, and a first attempt is as good as no `.retry`."""
-    text, retries = f"{step_id}/", 0
-    for kind, index in indices:
-        if kind == "attempt":
-            retries += 1
-            text += f"attempt{retries}:{index}/" if index else ""
-        elif kind != "branch":
-            text += f"{kind}:{index}/"
-    return text
+    def _retry(self, place: Place, depth: int) -> str:
+        """What to call one of the retries around `place`, so that others may come and go."""
+        around = [place[:end] for end in range(len(place) + 1) if place[:end] in self._retries]
+        return self.ids[around[depth]] if depth < len(around) else f"+{depth - len(around)}"
 
 
 def step_id_in(address: str) -> str:
@@ -49,15 +54,9 @@ def step_id_in(address: str) -> str:
 def _with_ids(new: Sequence[OutlineStep], old: Sequence[OutlineStep]) -> list[OutlineStep]:
     pairs, version = matches(old, new), fingerprint(text_of(old))[:8]
     steps: list[OutlineStep] = []
-    drafts: list[tuple[int, str]] = []  # Those around this step: where each ends, and its id.
-    for index, step in enumerate(new):
-        while drafts and drafts[-1][0] < index:
-            drafts.pop()
-        within = f"{drafts[-1][1]}." if drafts else ""
+    for index, (step, draft) in enumerate(zip(new, drafts_around(new), strict=True)):
+        within = f"{steps[draft].id}." if draft >= 0 else ""
         id = old[pairs[index]].id if index in pairs else ""
-        if not (id and id.startswith(within)):
-            id = f"{within}{version}-{index}"
-        steps.append(step._replace(id=id))
-        if step.kind == "draft":
-            drafts.append((index + step.size, id))
+        is_kept = id and id.startswith(within)
+        steps.append(step._replace(id=id if is_kept else f"{within}{version}-{index}"))
     return steps

@@ -6,62 +6,69 @@ steps inside it. A step that is left over matters only to a run that has got to 
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from agentic.durable.journal.outline import OutlineStep
+from agentic.durable.journal.outline import OutlineStep, drafts_around
 
 _Rule: TypeAlias = Literal["one each", "as many", "from the first"]
 """How many old and new steps may share a trait for them to be paired, in order."""
 
 
-class _Version:
-    def __init__(self, steps: Sequence[OutlineStep]) -> None:
-        self.steps = steps
-        self.pairs: dict[int, int] = {}
-        """For each matched step, the index in the old version of its pair."""
+class _Candidate(NamedTuple):
+    """A step that has no match yet, among those that have. Each number is an index in `old`."""
 
-    def before(self, order: range) -> dict[int, int]:
-        """For each step, the pair of the nearest matched effect that comes before it in `order`."""
-        nearest: dict[int, int] = {}
-        last = -1
-        for index in order:
-            nearest[index] = last
-            if self.steps[index].identity:
-                last = self.pairs.get(index, last)
-        return nearest
-
-    def groups(
-        self, trait: "Callable[[_Seen], Hashable]", *, guards: bool
-    ) -> dict[Hashable, list[int]]:
-        order = range(len(self.steps))
-        previous, following = self.before(order), self.before(order[::-1])
-        found: defaultdict[Hashable, list[int]] = defaultdict(list)
-        for index, step in enumerate(self.steps):
-            if index not in self.pairs and guards != bool(step.identity):
-                inside = range(index + 1, index + 1 + step.size) if guards else ()
-                held = (self.pairs[i] for i in inside if i in self.pairs and self.steps[i].identity)
-                seen = _Seen(step, previous[index], following[index], tuple(sorted(held)))
-                if (shared := trait(seen)) is not None:
-                    found[step.kind, shared].append(index)
-        return found
-
-
-class _Seen:
-    """A step among the matches so far."""
-
-    def __init__(self, step: OutlineStep, after: int, before: int, holds: tuple[int, ...]) -> None:
-        self.step, self.after, self.gap, self.holds = step, after, (after, before), holds
+    step: OutlineStep
+    gap: tuple[int, int]
+    """Its nearest matched effects on either side, or -1."""
+    holds: tuple[int, ...]
+    """The matched effects inside a guard."""
 
     def named(self, name: str) -> Hashable:
         # Stored odds mean nothing for other options.
         return (name, self.step.kind == "judge" and self.step.type) if self.step.name else None
 
 
+_Trait: TypeAlias = Callable[[_Candidate], Hashable]
+
+
+class _Version:
+    def __init__(self, steps: Sequence[OutlineStep]) -> None:
+        self.steps = steps
+        self.pairs: dict[int, int] = {}
+        """For each matched step, its index in the old version."""
+        self._drafts = drafts_around(steps)
+
+    def groups(self, trait: _Trait, *, guards: bool) -> dict[Hashable, list[int]]:
+        """The unmatched effects, or else guards, by their kind and `trait`."""
+        order = range(len(self.steps))
+        previous, following = self._neighbours(order), self._neighbours(order[::-1])
+        found: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, step in enumerate(self.steps):
+            if index not in self.pairs and guards != bool(step.identity):
+                inside = range(index + 1, index + 1 + step.size) if guards else ()
+                held = (self.pairs[i] for i in inside if i in self.pairs and self.steps[i].identity)
+                gap = previous[index], following[index]
+                if (shared := trait(_Candidate(step, gap, tuple(sorted(held))))) is not None:
+                    found[step.kind, shared].append(index)
+        return found
+
+    def _neighbours(self, order: range) -> dict[int, int]:
+        """A draft bounds the steps of its tools, and those are no neighbours of any outside."""
+        nearest: dict[int, int] = {}
+        last: dict[int, int] = {}
+        for index in order:
+            draft = self._drafts[index]
+            nearest[index] = last.get(draft, self.pairs.get(draft, -1))
+            if index in self.pairs and self.steps[index].identity:
+                last[draft] = self.pairs[index]
+        return nearest
+
+
 def matches(old: Sequence[OutlineStep], new: Sequence[OutlineStep]) -> dict[int, int]:
     """For each step of `new` that `old` has too, its index there."""
     then, now = _Version(old), _Version(new)
 
-    def pair(rule: _Rule, trait: Callable[[_Seen], Hashable], *, guards: bool = False) -> None:
+    def pair(rule: _Rule, trait: _Trait, *, guards: bool = False) -> None:
         candidates = now.groups(trait, guards=guards)
         for shared, olds in then.groups(trait, guards=guards).items():
             news = candidates.get(shared, [])
@@ -73,6 +80,7 @@ def matches(old: Sequence[OutlineStep], new: Sequence[OutlineStep]) -> dict[int,
 
     def pair_alike(what: Callable[[OutlineStep], str]) -> None:
         pair("one each", lambda s: what(s.step))
+        pair("as many", lambda s: (what(s.step), s.step.exact_route))
         pair("as many", lambda s: (what(s.step), s.step.names) if s.step.names else None)
         pair("as many", lambda s: (what(s.step), s.step.route, s.gap))
         pair("as many", lambda s: (what(s.step), s.step.route))
@@ -84,12 +92,14 @@ def matches(old: Sequence[OutlineStep], new: Sequence[OutlineStep]) -> dict[int,
     pair_alike(lambda step: step.gist)
     pair("as many", lambda s: s.step.gist)
     # The same step is repeated more or less often than it was. The first is still the first.
-    pair("from the first", lambda s: (s.step.gist, s.step.route, s.after))
+    pair("from the first", lambda s: (s.step.gist, s.step.route, s.gap[0]))
     pair("one each", lambda s: (s.step.type, s.gap))
 
     pair("as many", lambda s: (s.holds or s.gap, s.step.type), guards=True)
     pair("as many", lambda s: s.holds or s.gap, guards=True)
+    pair("one each", lambda s: (s.holds[0], s.step.type) if s.holds else None, guards=True)
+    pair("one each", lambda s: (s.holds[-1], s.step.type) if s.holds else None, guards=True)
     pair("one each", lambda s: s.holds[:1] or None, guards=True)
     pair("one each", lambda s: s.holds[-1:] or None, guards=True)
-    pair("as many", lambda s: None if s.holds else (s.step.route, s.step.type), guards=True)
+    pair("as many", lambda s: (s.step.exact_route, s.step.type), guards=True)
     return now.pairs

@@ -9,7 +9,7 @@ from typing import Any, cast
 from agentic.durable.effects import Effect, visit
 from agentic.durable.journal.dry_run import DryRun
 from agentic.durable.journal.intents import Intent, stopped
-from agentic.durable.journal.layout import JournalLayout, address_of
+from agentic.durable.journal.layout import JournalLayout
 from agentic.durable.journal.replay import item_digest
 from agentic.durable.journal.rows import History, WaitRow
 from agentic.durable.steps import Entry, Mismatch, Steps
@@ -27,11 +27,10 @@ class Migration(DryRun):
     """`layout` must give each step its place as its id."""
 
     def __init__(self, runtime: Runtime, steps: Steps, layout: JournalLayout, old: History) -> None:
-        entries = {
-            (entry.kind, entry.address): entry for entry in map(_moved, old.entries.values())
-        }
+        moved = (_moved(entry, layout) for entry in old.entries.values())
+        entries = {(entry.kind, entry.address): entry for entry in moved}
         waits = [
-            WaitRow(address_of(".".join(map(str, wait.place)), _indices(indices.split())), wait)
+            WaitRow(layout.address_of(wait.place, _indices(indices.split())), wait)
             for indices, wait in old.waits
         ]
         # A failure is kept only where the flow gets to it, since that step may have been mended.
@@ -78,9 +77,10 @@ class Migration(DryRun):
         return effect
 
 
-def _moved(entry: Entry) -> Entry:
+def _moved(entry: Entry, layout: JournalLayout) -> Entry:
     place, *indices = entry.address.split("/")
-    return entry._replace(address=address_of(place, _indices(indices)))
+    address = layout.address_of(tuple(map(int, place.split("."))), _indices(indices))
+    return entry._replace(address=address)
 
 
 def _indices(parts: list[str]) -> Indices:

@@ -6,6 +6,7 @@ A query yields statements and is sent each one's rows, so any driver can run it,
 
 import time
 from collections.abc import Generator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from agentic.durable.effects import StoredWait
@@ -28,13 +29,16 @@ _OPEN = "closed = 0 AND (deadline IS NULL OR deadline > ?)"
 
 
 def add_run(flow: str, id: str, seed: str, outline: StoredOutline, text: str) -> Query[str]:
+    find = "SELECT input FROM runs WHERE flow = ? AND id = ?", (flow, id)
+    if rows := (yield find):  # Even an insert that does nothing needs room on the disk.
+        return str(rows[0][0])
     yield from _add_outline(outline)
     yield (
         f"INSERT INTO runs (flow, {_RUN.removeprefix('number, ')}) "
         "VALUES (?, ?, ?, ?, ?, ?, 'running', '', ?, '') ON CONFLICT DO NOTHING",
         (flow, id, seed, FORMAT, outline.digest, time.time(), text),
     )
-    rows = yield "SELECT input FROM runs WHERE flow = ? AND id = ?", (flow, id)
+    rows = yield find
     return str(rows[0][0]) if rows else text
 
 
@@ -75,13 +79,7 @@ def commit(run: int, changes: Changes) -> Query[None]:
     entries = list(changes.entries.values())
     for first in range(0, len(entries), ROWS_AT_ONCE):
         some = entries[first : first + ROWS_AT_ONCE]
-        yield (
-            f"INSERT INTO entries (run, {_ENTRY}) "
-            f"VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * len(some))} "
-            "ON CONFLICT (run, kind, address) DO UPDATE SET request = excluded.request, "
-            "outcome = excluded.outcome WHERE entries.kind <> 'result'",
-            [cell for entry in some for cell in (run, *entry)],
-        )
+        yield _adding_entries(len(some)), [cell for entry in some for cell in (run, *entry)]
     for address, wait in changes.waits.values():
         row = run, address, wait.id, " ".join(map(str, wait.place)), *wait[2:]
         yield (
@@ -162,6 +160,15 @@ def answers_after(
     query = "SELECT number, wait, value FROM answers WHERE run = ? AND number > ? ORDER BY 1"
     rows = yield query, (run, number)
     return {wait: value for _, wait, value in rows}, rows[-1][0] if rows else number
+
+
+@cache
+def _adding_entries(count: int) -> str:
+    return (
+        f"INSERT INTO entries (run, {_ENTRY}) VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * count)} "
+        "ON CONFLICT (run, kind, address) DO UPDATE SET request = excluded.request, "
+        "outcome = excluded.outcome WHERE entries.kind <> 'result'"
+    )
 
 
 def _take_turn(run: int) -> Query[None]:

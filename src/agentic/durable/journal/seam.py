@@ -54,7 +54,7 @@ class _TooLate(BaseException):
 class Journal(Replay):
     """None of the user's code sees a result that is ahead of the disk.
 
-    The result of a step in `before_acts` shares the commit of the next act's intent.
+    The result of a step in `before_commits` shares the commit that follows it at once.
     """
 
     def __init__(
@@ -63,12 +63,12 @@ class Journal(Replay):
         dry_run: DryRun,
         writer: Writer,
         waits: ParkedWaits,
-        before_acts: set[Place],
+        before_commits: set[Place],
     ) -> None:
         super().__init__(inner, dry_run.steps, dry_run.layout, dry_run.history)
         inner.carry(dry_run.spent)
         self._dry_run, self._writer, self._waits = dry_run, writer, waits
-        self._before_acts, self._seed = before_acts, dry_run.history.run.seed
+        self._before_commits, self._seed = before_commits, dry_run.history.run.seed
         self._may_play_twice = bool(dry_run.begun)
         self._raised: dict[str, Exception] = {}
 
@@ -84,7 +84,7 @@ class Journal(Replay):
         if error := self._raised.pop(address, None):
             raise error
         self._check_may_begin()
-        may_wait = at.site.place in self._before_acts
+        may_wait = at.site.place in self._before_commits
         return await self._perform(step, value, at, address, may_wait=may_wait)
 
     async def ask(self, step: ModelStep, request: Any, at: Address) -> Turn | Verdict:
@@ -207,12 +207,12 @@ class Journal(Replay):
         try:
             text, result = store(self.steps[at].gives, returned, "its result")
         except DurableError as error:
-            writer.results[address] = entry = stopped(intent, "unstored", str(error))
+            writer.results[key] = entry = stopped(intent, "unstored", str(error))
             self.note(entry)
             with suppress(DurableError):  # The driver tries again, and tells the caller.
                 await writer.commit()
             raise ResultNotStored(self.history.run.id, key, str(error)) from error
-        writer.results[address] = entry = Entry("result", address, intent.step, "", text)
+        writer.results[key] = entry = Entry("result", address, intent.step, "", text)
         self.note(entry)
         if not may_wait or has_deferred_cancel():
             await writer.commit()

@@ -37,11 +37,8 @@ class UnstoredResults:
         """Keep `results`, note that in whatever way still works, and give the error to raise."""
         self._held[run.seed] = entries = list(results.values())
         self._storage.set_flag(run, True)
-        reason, history = f"{_NOT_TAKEN} ({cause})", None
-        with suppress(DurableError):
-            history = await self._storage.history(run)
-        intent = history.entries.get(("intent", entries[0].address)) if history else None
-        error = ResultNotStored(run.id, Intent.of(intent).key if intent else "(unread)", reason)
+        reason = f"{_NOT_TAKEN} ({cause})"
+        error = ResultNotStored(run.id, next(iter(results)), reason)
         error.step = entries[0].step
         with suppress(DurableError):  # There may be room for this much.
             changes = Changes(state="unstored", error=summary_of(error))
@@ -51,24 +48,23 @@ class UnstoredResults:
             self._storage.set_flag(run, False)
         return error
 
-    async def settle(self, history: History) -> None:
-        """Bring the database and `history` up to date with what is known outside them."""
-        run, changes = history.run, Changes()
+    async def settle(self, history: History) -> bool:
+        """Commit what is known outside the database, and say whether there was any."""
+        run = history.run
         if not (history.entries and self.is_outside_database(run)):
-            return
+            return False
         # A flag doesn't say which act it was, so each that is unfinished may have been.
         lost = (stopped(act, "unstored", _NOT_TAKEN) for act in unfinished(history, ""))
+        changes = Changes(state="running" if run.state == "unstored" else None)
         for entry in self._held.get(run.seed) or lost:
             changes.add(entry)
-        try:
-            if changes.entries:
+        if first := next(iter(changes.entries.values()), None):
+            try:
                 await self._storage.commit(run, changes)
-        except DurableError as cause:
-            first = next(iter(changes.entries.values()))
-            raise _error(history, first.address, f"{_NOT_TAKEN} ({cause})") from cause
+            except DurableError as cause:
+                raise _error(history, first.address, f"{_NOT_TAKEN} ({cause})") from cause
         self.drop(run)
-        history.entries.update(changes.entries | history.entries)
-        history.entries.update({k: e for k, e in changes.entries.items() if e.kind == "stop"})
+        return True
 
     async def refuse(self, history: History) -> None:
         """Raise `ResultNotStored` if the run has such an act, and see that it is listed so."""

@@ -15,7 +15,7 @@ class Writer:
         self._storage, self._run = storage, run
         self.changes = changes
         self.results: dict[str, Entry] = {}
-        """What acts have returned that isn't committed yet, by address."""
+        """What acts have returned that isn't committed yet, by their idempotency keys."""
         self.failure: Exception | None = None
         """What the database last raised."""
         self._added = self._committed = 0
