@@ -1,10 +1,13 @@
 """What a part of a flow reaches outside itself: values, and the flows that it calls again."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from agentic.flow import nodes
 from agentic.flow.nodes import Node
 from agentic.flow.variables import Variable
+
+_MOST_OF_A_KIND = 32  # Enough to weigh a call by. All would be quadratic in a flow of many calls.
 
 
 def free_in(node: Node) -> tuple[Variable, ...]:
@@ -34,14 +37,14 @@ class Recursions:
         self._values[flow.itself] = self.values_in(flow)
 
     def effects_in(self, node: Node) -> list[nodes.Effect]:
-        """One effect of each kind that running `node` may have."""
-        found: dict[str, nodes.Effect] = {}
+        """The distinct effects that running `node` may have, up to a few of each kind."""
+        found: defaultdict[str, dict[nodes.Effect, None]] = defaultdict(dict)
         for inner in _walk(node):
-            if isinstance(inner, nodes.Recurse):
-                found |= {effect.kind: effect for effect in self._effects.get(inner.target, ())}
-            elif isinstance(inner, nodes.Effect):
-                found[inner.kind] = inner
-        return list(found.values())
+            called = self._effects.get(inner.target, []) if isinstance(inner, nodes.Recurse) else []
+            for step in called or [inner]:
+                if isinstance(step, nodes.Effect) and len(found[step.kind]) < _MOST_OF_A_KIND:
+                    found[step.kind][step] = None
+        return [step for steps in found.values() for step in steps]
 
     def values_in(self, node: Node) -> tuple[Variable, ...]:
         """The values of the workflows around `node` that running it may read."""

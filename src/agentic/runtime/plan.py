@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     eaches: Mapping[Place, Subflow]
     """The body of every `each`."""
     reached: Sequence[Site]
-    """Every effect, and at the place of each recursive call, one of each kind that it may have."""
+    """Every effect, and at the place of each recursive call, those that it may have."""
 
 
 def plan_of(flow: Agentic[Any, object], *, observed: bool = False) -> Plan:
