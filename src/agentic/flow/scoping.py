@@ -41,7 +41,7 @@ class Recursions:
         found: defaultdict[str, dict[nodes.Effect, None]] = defaultdict(dict)
         for inner in _walk(node):
             called = self._effects.get(inner.target, []) if isinstance(inner, nodes.Recurse) else []
-            for step in called or [inner]:
+            for step in (inner, *called):
                 if isinstance(step, nodes.Effect) and len(found[step.kind]) < _MOST_OF_A_KIND:
                     found[step.kind][step] = None
         return [step for steps in found.values() for step in steps]
