@@ -4,10 +4,17 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-if ! command -v npm >/dev/null; then
-    [ "$(id -u)" = 0 ] && sudo="" || sudo="sudo"
-    $sudo apt-get update -qq
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nodejs npm
+# The clients need Node 20, and a distribution's may be older. The tests look here first too.
+PATH=$PWD/.cache/node/bin:$PATH
+if ! command -v npm >/dev/null ||
+    ! node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null; then
+    if ! command -v micromamba >/dev/null; then
+        echo "npm.sh needs Node 20 or later, or micromamba: see https://mamba.readthedocs.io" >&2
+        exit 1
+    fi
+    micromamba create --quiet --yes --root-prefix "$PWD/.cache/mamba" --prefix "$PWD/.cache/node" \
+        --override-channels --channel conda-forge 'nodejs>=20'
+    hash -r
 fi
 
 scope=@modelcontextprotocol

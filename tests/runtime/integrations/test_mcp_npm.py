@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -23,7 +24,9 @@ from tests.runtime.providers.rules import check_anthropic_schema, check_openai_s
 pytestmark = pytest.mark.npm
 
 HERE = Path(__file__).parent
-MODULES = HERE.parents[2] / ".cache/npm/node_modules"
+CACHE = HERE.parents[2] / ".cache"
+NODE = shutil.which(CACHE / "node/bin/node") or "node"
+MODULES = CACHE / "npm/node_modules"
 EVERYTHING = MODULES / "@modelcontextprotocol/server-everything/dist"
 FILESYSTEM = MODULES / "@modelcontextprotocol/server-filesystem/dist"
 # Of its other tools, one fetches a URL and one prints the environment.
@@ -34,12 +37,12 @@ LOCAL = [
 
 
 def node(script, *arguments):
-    return StdioServerParameters(command="node", args=[str(script), *map(str, arguments)])
+    return StdioServerParameters(command=NODE, args=[str(script), *map(str, arguments)])
 
 
 def everything_on_http():
     script = EVERYTHING / "transports/streamableHttp.js"
-    return HttpProcess("node", HERE / "mcp_everything.mjs", script)
+    return HttpProcess(NODE, HERE / "mcp_everything.mjs", script)
 
 
 @asynccontextmanager
@@ -146,7 +149,7 @@ async def test_runs_go_on_after_the_everything_server_is_killed_and_restarted():
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_both_typescript_clients_accept_every_result_of_a_flow(transport):
     def results(major, *server):
-        command = ["node", HERE / "mcp_client.cjs", major, *server]
+        command = [NODE, HERE / "mcp_client.cjs", major, *server]
         environment = os.environ | {"NODE_PATH": str(MODULES)}
         return json.loads(subprocess.check_output(command, env=environment, timeout=120))
 
