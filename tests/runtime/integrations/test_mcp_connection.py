@@ -181,3 +181,13 @@ async def test_a_connection_is_made_from_a_function_and_entered_once():
         with pytest.raises(ConfigError, match="open already"):
             await server.__aenter__()
         assert len(await mcp_tools(server)) == 4
+
+
+@pytest.mark.parametrize(("connect", "is_warned"), [(Client, True), (McpConnection, False)])
+async def test_a_plain_client_over_http_is_warned_of_at_once(tmp_path, caplog, connect, is_warned):
+    async with (
+        HttpProcess(sys.executable, mcp_servers.__file__, "till", tmp_path / "ledger") as process,
+        connect(process.url) as server,
+    ):
+        assert await pay(await mcp_tools(server), "ann") == "done"
+    assert ("`McpConnection(url)`" in caplog.text) == is_warned

@@ -1,5 +1,6 @@
 """An MCP server's tools as a draft's tools."""
 
+import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ from agentic.integrations.mcp.results import McpResult, result_of
 
 MAX_PAGES = 1000
 
+_log = logging.getLogger("agentic")
+
 
 async def mcp_tools(
     client: McpConnection | Client, *, only: Collection[str] | None = None, prefix: str = ""
@@ -29,6 +32,11 @@ async def mcp_tools(
     `only` picks tools by the server's names for them. `prefix` goes before each name that the
     model sees, to keep two servers' tools apart.
     """
+    if _ends_on_network_error(client):
+        _log.warning(
+            "If this MCP server goes down, its `Client` cancels the run past any `.catch`, and "
+            "never connects again: give `mcp_tools` an `McpConnection(url)` instead"
+        )
     try:
         listed = await send(client, _listed)
     except ToolServerError:
@@ -52,6 +60,14 @@ async def mcp_tools(
             + "".join(refusals)
         )
     return tools
+
+
+def _ends_on_network_error(client: McpConnection | Client) -> bool:
+    return (
+        isinstance(client, Client)
+        and isinstance(client.server, str)
+        and not client.keep_open_on_network_error
+    )
 
 
 async def _listed(client: Client) -> dict[str, types.Tool]:
