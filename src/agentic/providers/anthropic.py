@@ -99,12 +99,14 @@ class MessagesDialect(Dialect):
         stream = None
         if deltas or count(body.get("max_tokens")) > _MOST_UNSTREAMED:
             stream, body["stream"] = Stream(MessageStream, deltas), True
-        turn = await self.endpoint.call(body, read_unless_paused, stream)
+        turn = await self.call(body, read_unless_paused, stream)
         if not paused:
             return turn
         if pauses == _MOST_PAUSES:
             problem = f"the turn was still unfinished after {pauses} pauses"
-            raise BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
+            error = BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
+            error.shares = turn.shares
+            raise error
         if deltas:
             deltas.void()
         go_on = partial(self.send, request, read=read, deltas=deltas, pauses=pauses + 1)

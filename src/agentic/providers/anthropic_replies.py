@@ -19,7 +19,11 @@ THOUGHTS = ("thinking", "redacted_thinking")
 def turn_of(reply: Wire, model: ModelId) -> Turn:
     """The turn in `model`'s reply. Its message also holds the `container`, if the reply has one."""
     usage, shares = _billed(record(reply.get("usage")), model)
-    _check_stop(reply, usage)
+    try:
+        _check_stop(reply, usage)
+    except Failure as failure:
+        failure.shares = shares
+        raise
     output: list[str] = []
     calls: dict[str, ToolCall] = {}
     for block in reply["content"]:

@@ -33,8 +33,9 @@ class ChunkReader:
         """More of the answer."""
         if usage := stated_usage(event):
             self._reply["usage"] = usage
-        if fingerprint := event.get("system_fingerprint"):
-            self._reply["system_fingerprint"] = fingerprint
+        for field in "model", "system_fingerprint":
+            if stated := event.get(field):
+                self._reply[field] = stated
         choice: Wire = event["choices"][0] if event.get("choices") else {}
         self._is_done |= event is DONE
         if choice.get("index"):

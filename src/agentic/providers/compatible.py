@@ -34,7 +34,7 @@ from agentic.providers.inlining import inlined
 from agentic.providers.llm import LlmProvider
 from agentic.providers.profiles import ServerProfile, changes, profile_of
 from agentic.providers.schemas import BOUNDS, LENGTHS, Keywords, is_plain_regex
-from agentic.providers.truncation import FINGERPRINT, check_prompt
+from agentic.providers.truncation import FINGERPRINT, PromptCheck
 from agentic.runtime.messages import ToolResult, Turn
 from agentic.usage import Usage
 
@@ -79,6 +79,10 @@ class ChatDialect(Dialect):
     @cached_property
     def _profile(self) -> ServerProfile:
         return profile_of(self._chosen_profile, self._address)
+
+    @cached_property
+    def _prompt_check(self) -> PromptCheck:
+        return PromptCheck(self.endpoint)
 
     def fields(self, task: Task) -> Wire:
         kind, profile = self._profile.response_format, self._profile
@@ -165,7 +169,7 @@ class ChatDialect(Dialect):
             return used
         counted = usage_in(reply).input_tokens
         try:
-            is_cut, more = await check_prompt(self.endpoint, {**request, "messages": sent}, counted)
+            is_cut, more = await self._prompt_check.run({**request, "messages": sent}, counted)
         except ProviderError as error:
             error.usage = used + (error.usage or Usage())
             raise

@@ -17,6 +17,7 @@ from agentic.providers.http.wire import Wire, merged
 from agentic.providers.schemas import Keywords
 from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up
 from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.prices import billed_shares
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
 
@@ -146,7 +147,26 @@ class Dialect(ABC):
     ) -> Awaitable[Turn]:
         """Make one request."""
         stream = Stream(self.stream_reader, deltas) if deltas else None
-        return self.endpoint.call({**request, self.messages_field: messages}, read, stream)
+        return self.call({**request, self.messages_field: messages}, read, stream)
+
+    async def call(self, body: Wire, read: Callable[[Wire], Turn], stream: Stream | None) -> Turn:
+        """Send `body`. The shares of the turn, or of the error, have all that sets their price."""
+        model, host = self.endpoint.identity, self.endpoint.other_host()
+        answered_by: object = None
+
+        def note_model(reply: Wire) -> Turn:
+            nonlocal answered_by
+            answered_by = reply.get("model")
+            return read(reply)
+
+        try:
+            turn = await self.endpoint.call(body, note_model, stream)
+        except ProviderError as error:
+            if error.usage:
+                error.shares = billed_shares(model, error.usage, error.shares, host, answered_by)
+            raise
+        shares = billed_shares(model, turn.usage, turn.shares, host, answered_by)
+        return turn if shares is turn.shares else replace(turn, shares=shares)
 
 
 async def continued(

@@ -14,7 +14,15 @@ from agentic.flow.nodes import Brief
 from agentic.providers.attachments import renamed
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.prices import itemised
-from agentic.runtime.provider import Need, Provider, SystemOne, SystemTwo, identify, is_test_double
+from agentic.runtime.provider import (
+    Model,
+    Need,
+    Provider,
+    SystemOne,
+    SystemTwo,
+    identify,
+    is_test_double,
+)
 from agentic.usage import Shares, Usage
 
 M = TypeVar("M", covariant=True)
@@ -96,15 +104,7 @@ class Fallback(Provider, Generic[M]):
 
     def candidates(self, need: Need) -> Sequence[ModelId]:
         """Everyone who might answer `need`."""
-        return [
-            candidate
-            for member in self._members
-            for candidate in (
-                member.candidates(need)
-                if isinstance(member, Provider)
-                else [identify(member, need)]
-            )
-        ]
+        return [each for member in self._members for each in _candidates(member, need)]
 
     def faults(self, need: Need) -> Sequence[str]:
         """Every member's faults, as a stand-in that can't serve is found too late otherwise."""
@@ -134,7 +134,7 @@ class Fallback(Provider, Generic[M]):
                 reply = await ask(index)
             except ProviderError as error:
                 failed.append(error)
-                own = itemised(identify(member, need), error.usage or Usage(), error.shares)
+                own = itemised(_candidates(member, need)[0], error.usage or Usage(), error.shares)
                 shares += own
                 billed += own if _total(own).tokens else ()
                 if isinstance(error, Refused | Truncated) or index == order[-1]:
@@ -151,6 +151,10 @@ class Fallback(Provider, Generic[M]):
             last.add_note(f"Before that, {type(other).__name__}: {other}")
         last.usage, last.shares = _total(billed) if billed else None, shares
         raise last
+
+
+def _candidates(member: Model, need: Need) -> Sequence[ModelId]:
+    return member.candidates(need) if isinstance(member, Provider) else [identify(member, need)]
 
 
 def _total(shares: Shares) -> Usage:

@@ -28,6 +28,7 @@ from agentic.providers.llm_judge import JudgePrompt, judge_prompt
 from agentic.providers.schemas import trimmed
 from agentic.runtime.follow_ups import named_shares
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.prices import sold_at
 from agentic.runtime.provider import Need, Provider
 
 
@@ -67,6 +68,13 @@ class LlmProvider(HttpSettings, Provider):
         """The model, and every setting that can change its answers."""
         return self._api.endpoint.identity
 
+    def candidates(self, need: Need) -> Sequence[ModelId]:
+        """The model, at the host that sets its price."""
+        return [self._as_sold()]
+
+    def _as_sold(self) -> ModelId:
+        return sold_at(self._api.endpoint.identity, self._api.endpoint.other_host())
+
     def faults(self, need: Need) -> Sequence[str]:
         """A missing key, and whatever in `need` is past the provider's limits."""
         task = self._task(need if isinstance(need, Brief) else judge_prompt(need))
@@ -98,7 +106,7 @@ class LlmProvider(HttpSettings, Provider):
 
     async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
         """The turn, with this model's name on each request's share if it took several."""
-        model = self._api.endpoint.identity
+        model = self._as_sold()
         try:
             turn = await taking
         except ProviderError as error:

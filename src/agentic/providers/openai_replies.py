@@ -28,7 +28,14 @@ def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
     used_tools = not _MODELS_OWN.issuperset(map(_TYPE, output))
     if used_tools:
         usage = _with_searches(usage, reply)
-    _check_status(reply, usage)
+    tier = reply.get("service_tier")
+    is_usual = tier in (None, "default", "auto")
+    shares = () if is_usual else ((share_name(model, service_tier=text(tier)), usage),)
+    try:
+        _check_status(reply, usage)
+    except Failure as failure:
+        failure.shares = shares
+        raise
     # llama.cpp calls a reply complete even when the limit cut it off.
     if max_tokens and usage.output_tokens >= max_tokens and not used_tools:
         raise truncation(usage)
@@ -42,9 +49,6 @@ def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
             words = _words(item, usage)
             if words.strip() and item.get("phase") != "commentary":
                 said = words
-    tier = reply.get("service_tier")
-    is_usual = tier in (None, "default", "auto")
-    shares = () if is_usual else ((share_name(model, service_tier=text(tier)), usage),)
     raw: list[Json] = [*_taken_back(output)]
     return Turn("" if calls else said, tuple(calls.values()), raw, usage, shares=shares)
 

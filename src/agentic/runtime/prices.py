@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from itertools import product
 
 from agentic.errors import needs_extra
 from agentic.runtime.messages import ModelId
 from agentic.usage import Shares, Spend, Usage
 
 _BEDROCK_ID = re.compile(r"(?:^|[./])(?:anthropic|openai)\.")
+_DATE = re.compile(r"-[0-9]{4}-?[0-9]{2}-?[0-9]{2}$")
 _RATES = ("service_tier", "speed")
 
 
@@ -54,6 +56,29 @@ def share_name(model: ModelId, **rates: str) -> str:
     return f"{model} {json.dumps(terms)}" if terms else str(model)
 
 
+def sold_at(model: ModelId, host: str) -> ModelId:
+    """`model` as it is priced at `host`. It is no key for a recording."""
+    return _named(share_name(model, host=host)) if host else model
+
+
+def billed_shares(
+    model: ModelId, usage: Usage, shares: Shares, host: str, answered_by: object
+) -> Shares:
+    """One request's `shares`, with what `model` doesn't say: its host, and what an alias was."""
+    terms = {"host": host} if host else {}
+    # Several shares name their own models. A part of the name asked for says less than all of it.
+    if (
+        isinstance(answered_by, str)
+        and len(shares) < 2
+        and _DATE.sub("", answered_by) not in model.model
+    ):
+        terms["answered_by"] = answered_by
+    if not terms:
+        return shares
+    parts = itemised(model, usage, shares)
+    return tuple((share_name(_named(name), **terms), part) for name, part in parts)
+
+
 @cache
 def has_prices() -> bool:
     """Whether the `prices` extra is installed."""
@@ -69,7 +94,7 @@ def _named(share: str) -> ModelId:
 def _terms(settings: str) -> Mapping[str, str]:
     """The settings that decide a price. A provider of the user's own may have any text here."""
     with suppress(ValueError, AttributeError):
-        found = {name: json.loads(settings).get(name) for name in ("host", *_RATES)}
+        found = {name: json.loads(settings).get(name) for name in ("host", "answered_by", *_RATES)}
         return {name: value for name, value in found.items() if isinstance(value, str)}
     return {}
 
@@ -77,33 +102,38 @@ def _terms(settings: str) -> Mapping[str, str]:
 def _listed(model: ModelId, usage: Usage, terms: Mapping[str, str]) -> Decimal | None:
     with needs_extra("prices"):
         import genai_prices
-    seller, host = model.provider, terms.get("host", "")
-    if host.endswith(".api.aws") or (
-        seller in ("anthropic", "openai") and _BEDROCK_ID.search(model.model)
-    ):
-        seller = "aws"
     rates = {name: terms[name] for name in _RATES if name in terms}
     extras = {
         "cache_write_1h_tokens": usage.cache_write_1h_tokens,
         "web_searches": usage.web_searches,
         "storage_searches": usage.file_searches,
     }
-    with suppress(LookupError, ValueError):  # A server may report counts that can't be.
-        counts = genai_prices.Usage(
-            input_tokens=usage.input_tokens,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            **{name: number for name, number in extras.items() if number},
-        )
-        if seller == "openai-compatible":
-            return genai_prices.calc_price(
-                counts, model.model, provider_api_url=f"https://{host}/", price_context=rates
-            ).total_price
-        found = genai_prices.calc_price(
-            counts, model.model, provider_id=seller, price_context=rates
-        )
-        # The list takes any name with `openai` in it for OpenAI, whoever runs the server.
-        if found.provider.id == seller:
-            return found.total_price
+    for seller, name in _listings(model, terms):
+        with suppress(LookupError, ValueError):  # A server may report counts that can't be.
+            counts = genai_prices.Usage(
+                input_tokens=usage.input_tokens,
+                output_tokens=usage.output_tokens,
+                cache_read_tokens=usage.cache_read_tokens,
+                cache_write_tokens=usage.cache_write_tokens,
+                **{kind: number for kind, number in extras.items() if number},
+            )
+            if seller.startswith("https://"):
+                return genai_prices.calc_price(
+                    counts, name, provider_api_url=seller, price_context=rates
+                ).total_price
+            found = genai_prices.calc_price(counts, name, provider_id=seller, price_context=rates)
+            # The list takes any name with `openai` in it for OpenAI, whoever runs the server.
+            if found.provider.id == seller:
+                return found.total_price
     return None
+
+
+def _listings(model: ModelId, terms: Mapping[str, str]) -> Iterable[tuple[str, str]]:
+    """Where the list may have the price, the best first: a seller or its address, and a model."""
+    host = terms.get("host", "")
+    if host.endswith(".api.aws") or (
+        model.provider in ("anthropic", "openai") and _BEDROCK_ID.search(model.model)
+    ):
+        return [("aws", model.model)]  # Its id names the region, and a reply's doesn't.
+    sellers = [f"https://{host}/", model.provider] if host else [model.provider]
+    return product(sellers, filter(None, (terms.get("answered_by"), model.model)))

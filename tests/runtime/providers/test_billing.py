@@ -5,9 +5,19 @@ from decimal import Decimal
 import httpx
 import pytest
 
-from agentic import Limits, errors
+from agentic import Ledger, Limits, errors
 from agentic.providers import Anthropic, Fallback, OpenAI, OpenAICompatible
-from tests.runtime.providers.canned import canned, chat, claude, gpt, ledger_of, message, text
+from tests.runtime.providers.canned import (
+    canned,
+    chat,
+    claude,
+    gpt,
+    ledger_of,
+    message,
+    stream,
+    text,
+)
+from tests.runtime.providers.common import name_a_book, runtime_of
 
 genai_prices = pytest.importorskip("genai_prices")
 
@@ -115,3 +125,61 @@ async def test_a_cost_that_a_gateway_states_in_a_response_comes_before_the_list(
 async def test_a_server_of_ones_own_does_not_borrow_the_price_of_its_models_name():
     with pytest.raises(errors.PreflightError, match="price of openai-compatible:gpt-5 is unknown"):
         await cost_on(OpenAICompatible, chat(), model=GPT)
+
+
+DEEPSEEK, FLASH = "https://api.deepseek.com", "deepseek-v4-flash"
+
+
+async def test_an_alias_has_the_price_of_the_model_that_answered_and_keeps_its_name():
+    reply = chat(usage=CHAT_TOKENS, model=FLASH)
+    model, _ = canned(OpenAICompatible, reply, model="deepseek-reasoner", base_url=DEEPSEEK)
+    spend = (await ledger_of(model)).by_model["openai-compatible:deepseek-reasoner"]
+    assert spend.calls == 1
+    assert spend.cost == listed("deepseek", FLASH) != listed("deepseek", "deepseek-reasoner")
+
+
+async def test_a_stream_and_a_reply_that_is_cut_off_name_their_model_too():
+    choice = {"delta": {"content": "{"}, "finish_reason": "length"}
+    reply = stream({"model": FLASH, "choices": [choice], "usage": CHAT_TOKENS})
+    model, _ = canned(OpenAICompatible, reply, model="deepseek-reasoner", base_url=DEEPSEEK)
+    ledger = Ledger()
+    with pytest.raises(errors.Truncated):
+        async with runtime_of(model).stream(name_a_book, "sand", ledger=ledger) as events:
+            _ = [event async for event in events]
+    assert (ledger.total.calls, ledger.total.cost) == (1, listed("deepseek", FLASH))
+
+
+async def test_a_model_that_the_list_lacks_has_the_price_of_the_one_asked_for():
+    reply = gpt(message(), usage=TOKENS, model="house-blend")
+    gateway = "https://gateway.example.com/v1"
+    assert await cost_on(OpenAI, reply, model=GPT, base_url=gateway) == listed("openai", GPT)
+
+
+async def test_a_free_route_is_not_priced_as_the_model_behind_it():
+    reply, url = chat(usage=CHAT_TOKENS, model="openai/gpt-5"), "https://openrouter.ai/api/v1"
+    assert await cost_on(OpenAICompatible, reply, model="openai/gpt-5:free", base_url=url) == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply"),
+    [(OpenAI, gpt(message(), usage=TOKENS)), (Anthropic, claude(text(), usage=TOKENS))],
+)
+async def test_another_host_sets_the_price_and_is_no_part_of_a_recordings_key(kind, reply):
+    assert await cost_on(kind, reply, model=FLASH, base_url=DEEPSEEK) == listed("deepseek", FLASH)
+    assert kind(FLASH, base_url=DEEPSEEK).identify(()) == kind(FLASH).identify(())
+
+
+async def test_a_reply_that_is_cut_off_is_charged_at_its_rate():
+    fast = claude(text(), stop="max_tokens", usage={**TOKENS, "speed": "fast"})
+    flex = gpt(status="incomplete", usage=TOKENS, service_tier="flex")
+    flow = name_a_book.catch(errors.Truncated)
+    on_claude = await ledger_of(canned(Anthropic, fast, model=OPUS)[0], flow)
+    on_gpt = await ledger_of(canned(OpenAI, flex, model=GPT)[0], flow)
+    assert on_claude.total.cost == listed("anthropic", OPUS, {"speed": "fast"})
+    assert on_gpt.total.cost == listed("openai", GPT, {"service_tier": "flex"})
+
+
+async def test_members_that_fail_at_another_host_leave_the_cost_known():
+    down, _ = canned(OpenAI, httpx.Response(400), model=FLASH, base_url=DEEPSEEK)
+    ledger = await ledger_of(Fallback(down, down), name_a_book.catch(errors.BadRequest))
+    assert (ledger.total.calls, ledger.total.cost) == (1, 0)

@@ -168,3 +168,11 @@ async def test_a_count_that_leaves_out_a_cache_is_not_taken_for_a_cut():
     )
     assert await Service(*replies).run(value="word " * 3000) == "done"
     assert await Service(said(usage={"prompt_tokens": 400})).run(value="word " * 3000) == "done"
+
+
+@pytest.mark.parametrize("probed", [said(usage={"prompt_tokens": 720}), httpx.Response(400)])
+async def test_an_ollama_that_cannot_render_a_prompt_is_asked_to_only_once(probed):
+    reply = said(usage={"prompt_tokens": 707})
+    service = Service(reply, probed, reply, profile="ollama")
+    assert [await service.run(), await service.run()] == ["done", "done"]
+    assert ["_debug_render_only" in body for body in service.bodies] == [False, True, False]

@@ -9,7 +9,7 @@ from typing import Literal
 import httpx
 import pytest
 
-from agentic import Document, act, draft, errors, tool
+from agentic import Document, Left, act, draft, errors, tool
 from agentic.providers import OpenAICompatible
 from agentic.runtime import ToolCall, Turn
 from tests.runtime.providers.common import run_on
@@ -17,7 +17,7 @@ from tests.runtime.providers.watching import shown, stream_on
 
 pytestmark = pytest.mark.ollama
 
-WINDOW = 4096
+WINDOW, ODD_WINDOW = 4096, 1337
 TEMPLATE = "{{ range .Tools }}{{ .Function }}\n{{ end }}{{ range .Messages }}{{ .Role }}: "
 TEMPLATE += "{{ .Content }}{{ range .ToolCalls }}<call>{{ .Function.Name }}{{ end }}\n{{ end }}>"
 TASK = "Find the ferry's timetable"
@@ -47,20 +47,26 @@ def url(request, tmp_path_factory):
                 assert process.poll() is None, log.read_text()
                 time.sleep(0.2)
             subprocess.run([ollama, "create", "parrot"], env=variables, cwd=work, check=True)
+            (work / "Modelfile").write_text(f"{recipe}\nPARAMETER num_ctx {ODD_WINDOW}")
+            subprocess.run([ollama, "create", "odd"], env=variables, cwd=work, check=True)
             yield f"{address}/v1"
         finally:
             process.terminate()  # So that it ends its runner.
 
 
-def parrot(url, **settings):
-    return OpenAICompatible("parrot", base_url=url, retries=0, **settings)
+def parrot(url, name="parrot", **settings):
+    return OpenAICompatible(name, base_url=url, retries=0, **settings)
+
+
+def tokens(prompt):
+    return len(prompt.encode())  # The model reads a byte a token.
 
 
 class Observed:
     """Plays `calls` turns that call `fetch`, then asks Ollama, and keeps what its model saw."""
 
-    def __init__(self, url, calls=0):
-        self._url, self._calls, self.prompts = url, calls, []
+    def __init__(self, url, calls=0, name="parrot"):
+        self._url, self._calls, self._name, self.prompts = url, calls, name, []
 
     async def turn(self, conversation):
         if (number := len(conversation.history)) < self._calls:
@@ -69,7 +75,7 @@ class Observed:
             raw = [{"role": "assistant", "content": "", "tool_calls": [call]}]
             return Turn(calls=(ToolCall(call["id"], **function),), raw=raw)
         async with httpx.AsyncClient(event_hooks={"request": [self._render]}) as client:
-            return await parrot(self._url, client=client).turn(conversation)
+            return await parrot(self._url, self._name, client=client).turn(conversation)
 
     async def _render(self, request):
         body = request.content[:-1] + b',"_debug_render_only":true}'
@@ -117,8 +123,25 @@ async def test_a_conversation_is_read_whole_or_is_an_overflow(url, calls):
         except errors.ContextOverflow:
             is_taken = False
         # Within a few tokens of the window, the check's own marker is too much.
-        assert is_taken == all(TASK in prompt for prompt in model.prompts), total
-        assert is_taken or TASK not in model.prompts[0] or len(model.prompts[0]) > WINDOW - 40
+        read = model.prompts[0]
+        assert is_taken == (TASK in read) or (not is_taken and tokens(read) > WINDOW - 40), total
+        outcomes.add(is_taken)
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("calls", [0, 12])
+async def test_a_slight_cut_is_noticed_in_a_window_of_any_size(url, calls):
+    outcomes = set()
+    for total in range(300, 1500, 45):
+        fetch = tool("fetch", "Fetch a page", str, act(lambda _, n=total // 12: "x" * n))
+        model = Observed(url, calls, "odd")
+        flow = draft(str, TASK, tools=[fetch] if calls else []).catch(errors.ContextOverflow)
+        is_taken = not isinstance(await run_on(model, flow, "y" * (1 if calls else total)), Left)
+        read = model.prompts[0]
+        if TASK not in read or tokens(read) > ODD_WINDOW:
+            assert not is_taken, total
+        elif tokens(read) < ODD_WINDOW - 40:
+            assert is_taken, total
         outcomes.add(is_taken)
     assert outcomes == {True, False}
 

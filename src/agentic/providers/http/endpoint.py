@@ -78,6 +78,10 @@ class Endpoint:
             found.append(str(error))
         return found
 
+    def other_host(self) -> str:
+        """The host that stands in for the service's own, if one does. It may set the price."""
+        return self._target.other_host()
+
     async def aclose(self) -> None:
         """Close this event loop's connections, once the calls on them have ended."""
         for sender in list(self._senders.values()):
@@ -191,10 +195,12 @@ class Endpoint:
             message += f"; the server asks for a wait of {failure.wait:g} s"
         if attempts > 1:
             message += f"; tried {attempts} times"
-        return failure.kind(
+        error = failure.kind(
             message,
             provider=str(self.identity),
             status=failure.status,
             request_id=failure.request_id and self._target.redacted(failure.request_id),
             usage=failure.usage,
         )
+        error.shares = failure.shares
+        return error

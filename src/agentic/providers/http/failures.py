@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from agentic import errors
 from agentic.providers.http.wire import Wire, count, items, parse, record
-from agentic.usage import Usage
+from agentic.usage import Shares, Usage
 
 
 @dataclass(eq=False)
@@ -25,6 +25,7 @@ class Failure(Exception):
     timed_out: bool = False
     status: int | None = None
     request_id: str | None = None
+    shares: Shares = ()
 
     @property
     def took_too_long(self) -> bool:

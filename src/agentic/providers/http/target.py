@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr
@@ -72,6 +73,14 @@ class Target:
             or self.service.base_url
         )
 
+    def other_host(self) -> str:
+        """The host that stands in for the service's own, if one does."""
+        if not self.service.base_url:
+            return ""
+        client = self._settings.client
+        url = getattr(client, "base_url", "") if self.is_official else self.base_url()
+        return _other_host(str(url), self.service.base_url)
+
     def url(self) -> str:
         """Where requests go. Raises `ConfigError`, without quoting it, if the base is no URL."""
         is_given = self._settings.base_url is not None
@@ -124,6 +133,13 @@ class Target:
 
     def _require(self, holds: bool, what: str) -> None:
         require(self._settings, holds, what)
+
+
+@lru_cache(maxsize=64)
+def _other_host(url: str, usual: str) -> str:
+    host = host_of(url) or ""
+    is_domain = "." in host and host[-1].isalpha()  # No price list has any other.
+    return host if is_domain and host != host_of(usual) else ""
 
 
 def host_of(url: object) -> str | None:
