@@ -15,6 +15,7 @@ from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, merged
 from agentic.providers.schemas import Keywords
+from agentic.providers.unwrapping import unwrapped
 from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up
 from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.prices import billed_shares
@@ -121,14 +122,22 @@ class Dialect(ABC):
     def template(self, task: Task) -> Template:
         """What every request for `task` has."""
         fields = self.fields(task)
-        return Template(self.request(fields), self.request({**fields, "stream": True}))
+        streaming = self.request({**fields, "stream": True})
+        return Template(self.request(fields), streaming, fits=task.fits)
 
     async def take(
         self, template: Template, messages: list[object], deltas: DeltaBuffer | None
     ) -> Turn:
         """One turn, which streams if anyone listens. Some APIs need several requests for one."""
         request = template.streaming if deltas else template.whole
-        return await self.send(request, messages, self.read, deltas)
+        turn = await self.send(request, messages, self.read, deltas)
+        # Other servers speak every API, and not all of them hold their model to the schema.
+        if (answer := unwrapped(turn.text)) == turn.text.lstrip() or not template.fits(answer):
+            return turn
+        if deltas:
+            deltas.void()
+            deltas.write(answer)
+        return replace(turn, text=answer)
 
     def request(self, fields: Wire) -> Wire:
         """`fields` with the model, and with `extra_body` laid over them."""

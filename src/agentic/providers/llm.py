@@ -26,6 +26,7 @@ from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire
 from agentic.providers.llm_judge import JudgePrompt, judge_prompt
 from agentic.providers.schemas import trimmed
+from agentic.providers.unwrapping import unwrapped
 from agentic.runtime.follow_ups import named_shares
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.prices import sold_at
@@ -121,6 +122,7 @@ class LlmProvider(HttpSettings, Provider):
         def read(reply: Wire) -> Turn:
             nonlocal problem
             turn = self._api.read(reply)
+            turn = replace(turn, text=unwrapped(turn.text))
             problem = asked.problem(turn.text)
             if problem and attempt == JUDGE_ATTEMPTS:
                 raise Failure(

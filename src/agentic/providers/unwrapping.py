@@ -4,9 +4,17 @@ import re
 
 from agentic.providers.http.wire import parse
 
-_THOUGHTS = re.compile(r"\s*(?:<(think|thinking|thought|reasoning)>|\[THINK\])")
+_CLOSINGS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")},
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis": "<|channel|>final<|message|>",
+}
+_THOUGHTS = re.compile(rf"\s*({'|'.join(map(re.escape, _CLOSINGS))})")
 _THOUGHTS_END = "</think>"  # Some templates open the thoughts themselves, in the prompt.
-_FENCE = re.compile(r"`{3,}+\w*+\s*+(?=\{)")
+_FENCE = re.compile(r"`{3,}+ *+[\w-]*+\s*+(?=\{)")
 _AROUND = "` \t\r\n"
 _LONGEST_OPENING = 32
 
@@ -17,7 +25,7 @@ def unwrapped(content: str) -> str:
         return content
     start = 0
     while opening := _THOUGHTS.match(content, start):
-        end = content.find(closing := _closing(opening), opening.end())
+        end = content.find(closing := _CLOSINGS[opening[1]], opening.end())
         if end < 0:
             return ""  # An object among unfinished thoughts is no answer.
         start = end + len(closing)
@@ -60,7 +68,7 @@ class AnswerFilter:
                 self._held, self._awaited = after, ""
             self._held = held = self._held.lstrip()
             if thoughts := _THOUGHTS.match(held):
-                self._awaited = _closing(thoughts)
+                self._awaited = _CLOSINGS[thoughts[1]]
             elif (fence := _FENCE.match(held)) or held.startswith("{"):
                 self._held = held[fence.end() if fence else 0 :]
                 self._is_open, self._is_fenced = True, bool(fence)
@@ -69,10 +77,6 @@ class AnswerFilter:
                 self._awaited = _THOUGHTS_END
             else:
                 return False
-
-
-def _closing(opening: re.Match[str]) -> str:
-    return f"</{opening[1]}>" if opening[1] else "[/THINK]"
 
 
 def _fenced(said: str) -> str | None:

@@ -7,13 +7,20 @@ import httpx
 import pytest
 
 from agentic import Image, Ledger, Limits, Usage, errors, events
+from agentic.providers import Anthropic, OpenAI
+from tests.runtime.providers.canned import canned, claude, gpt, message, text
 from tests.runtime.providers.chat import DONE, Service, call, finish, said, streamed
-from tests.runtime.providers.common import Book, agent, is_it_good
+from tests.runtime.providers.common import Book, agent, is_it_good, run_on
 from tests.runtime.providers.watching import shown, stream_on
 
 BOOK = '{"title": "Dune"}'
 ODDS = '{"q1": {"yes": 0.75, "no": 0.25}}'
 WRAPPERS = [
+    "``` json\n@\n```",
+    "◁think▷Is it {}?◁/think▷@",
+    "<seed:think>Is it {}?</seed:think>@",
+    "<|channel>thought\nIs it {}?<channel|>@",
+    "<|channel|>analysis<|message|>{}?<|end|><|start|>assistant<|channel|>final<|message|>@",
     "```json\n@\n```",
     "\n```\n@```\n",
     '<think>Not {"value": "this"}.</think>\n\n@',
@@ -30,6 +37,19 @@ async def test_an_answer_is_found_after_thoughts_and_in_a_fence(wrapper, value):
     answer = json.dumps({"value": value})
     assert await Service(said(wrapper.replace("@", answer))).run() == value
     assert (await Service(said(wrapper.replace("@", ODDS))).run(is_it_good)).yes == 0.75
+
+
+@pytest.mark.parametrize("wrapper", ["```json\n@\n```", "<think>Is it {}?</think>@"])
+@pytest.mark.parametrize(
+    ("kind", "reply"),
+    [(OpenAI, lambda it: gpt(message(it))), (Anthropic, lambda it: claude(text(it)))],
+)
+async def test_a_wrapped_answer_is_taken_from_a_server_of_any_api(wrapper, kind, reply):
+    model, _ = canned(kind, reply(wrapper.replace("@", DONE)))
+    assert await run_on(model, finish) == "done"
+    assert shown(await stream_on(model, finish)) == DONE
+    model, _ = canned(kind, reply(wrapper.replace("@", ODDS)))
+    assert (await run_on(model, is_it_good)).yes == 0.75
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS[:-1])

@@ -27,6 +27,7 @@ def failing(status, body, kind=OpenAI):
         (403, {"message": "Key limit exceeded"}, errors.QuotaSpent),
         (403, {"message": "This key can't use that model"}, errors.BadKey),
         (400, {"message": "No", "details": [{"reason": "API_KEY_INVALID"}]}, errors.BadKey),
+        (400, {"message": "Missing or invalid Authorization header"}, errors.BadKey),
         (400, {"message": "Incorrect API key provided"}, errors.BadKey),
         (400, {"message": "No", "code": "json_validate_failed"}, errors.SchemaFailed),
         (400, {"message": "max_tokens is too large: 900000"}, errors.BadRequest),
@@ -52,6 +53,8 @@ async def test_an_error_is_known_by_its_words_where_its_status_misleads(status, 
         "Your request exceeded model token limit: 8",
         "`inputs` tokens + `max_new_tokens` must be <= 8",
         "Prompt exceeds max length",
+        "Your message exceeds the maximum number of tokens allowed",
+        "Request body too large",
     ],
 )
 async def test_each_wording_of_too_long_is_an_overflow(words):

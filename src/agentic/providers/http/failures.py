@@ -43,13 +43,15 @@ _QUOTA = _any_of(
 )
 _BAD_KEY = _any_of(
     r"(invalid|incorrect|wrong).(x-)?api.?key|api.?key.(is )?(invalid|not valid|expired)",
-    r"valid api key|unauthenticated",
+    r"valid api key|unauthenticated|authentication fail|invalid authorization header",
 )
 _OVERFLOW = _any_of(
     r"context.(length|size|window|limit)|max_tokens_exceeded|model token limit",
     r"(prompt|input|conversation) (is )?too (long|large)|max(imum)? (prompt|model|input) length",
     r"(input|prompt) (token count|tokens|length)[^.]{0,60} exceed|prompt exceeds",
     r"too many (input )?tokens(?!, please wait| per)|range of input length",
+    r"(prompt|input|messages?) (is longer than|exceeds?) the [^.]{0,40}token",
+    r"request (body|entity) (is )?too large|total message size [0-9]+ exceeds",
     r"reduce the length of the (messages|prompt)",
     r"`inputs` (tokens \+|must have less than)|string_above_max_length.*\b(input|messages)\b",
 )
