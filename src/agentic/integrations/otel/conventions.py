@@ -52,10 +52,10 @@ def of_step(step: StepStarted, call: ToolCall | None = None) -> Heading:
         case nodes.Judge():
             judge = place | _model(step.model) | {_OPERATION: "judge"}
             return Heading(f"judge {name}".strip(), judge, SpanKind.CLIENT)
-        case nodes.WaitFor():
-            return Heading(name or site.kind, place)
-        case _:
+        case nodes.Arr() | nodes.Act() | nodes.Recurse():
             return Heading(site.title, place)
+        case _:  # Safe for a wait, and for any kind of step that is added.
+            return Heading(name or site.kind, place)
 
 
 def of_turn(at: Address, model: ModelId | None) -> Heading:
