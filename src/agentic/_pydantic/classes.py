@@ -25,7 +25,8 @@ class ModelState(NamedTuple):
 
 def state_of(model: BaseModel) -> ModelState:
     """What `model` holds, but for what it caches."""
-    fields = {name: item for name, item in vars(model).items() if name in type(model).model_fields}
+    declared = type(model).model_fields
+    fields = {name: item for name, item in vars(model).items() if name in declared}
     return ModelState(fields, model.model_fields_set, model.model_extra, model.__pydantic_private__)
 
 

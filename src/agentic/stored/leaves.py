@@ -30,12 +30,19 @@ def _span(span: timedelta) -> Json:
 
 
 def _clock(value: datetime | time) -> Json:
+    if value.tzinfo is None:
+        return [value.isoformat(), value.fold, None]
     moment = value if isinstance(value, datetime) else None
     return [value.replace(tzinfo=None).isoformat(), value.fold, _zone(value.tzinfo, moment)]
 
 
 def _from_clock(cls: type[datetime] | type[time]) -> Callable[[Any], object]:
-    return lambda data: cls.fromisoformat(data[0]).replace(fold=data[1], tzinfo=_from_zone(data[2]))
+    def read(data: Any) -> object:
+        text, fold, zone = data
+        naive = cls.fromisoformat(text)
+        return naive.replace(fold=fold, tzinfo=_from_zone(zone)) if fold or zone else naive
+
+    return read
 
 
 def _zone(zone: tzinfo | None, moment: datetime | None = None) -> Json:

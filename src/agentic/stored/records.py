@@ -1,7 +1,6 @@
 """Taking a record apart and putting it together again, with no `__init__` and no validator."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import MISSING, fields
 from typing import Any, NamedTuple, cast
@@ -82,13 +81,15 @@ def completed(cls: type, held: dict[str, Any], absent: list[str]) -> dict[str, A
 def built(cls: Any, state: classes.ModelState) -> object:
     """A record that holds `state`. A field that its class has since lost is left out."""
     names = defaults_of(cls)
-    if is_named_tuple(cls):
+    if tuple in cls.__mro__:
         return cls._make(state.fields[name] for name in names)
     record = _blank(cls)
     if not isinstance(record, BaseModel):
         for name, item in state.fields.items():
-            with suppress(AttributeError):  # Its slot has gone, or is now a property.
+            try:
                 object.__setattr__(record, name, item)
+            except AttributeError:  # Its slot has gone, or is now a property.
+                continue
         return record
     held = vars(record) | {name: state.fields[name] for name in names if name in state.fields}
     extra = (state.extra or {}) if cls.model_config.get("extra") == "allow" else state.extra
@@ -104,7 +105,7 @@ def built(cls: Any, state: classes.ModelState) -> object:
 
 
 def _blank(cls: Any) -> object:
-    if (manager := getattr(cls, "_sa_class_manager", None)) is None:
+    if (manager := cls.__dict__.get("_sa_class_manager")) is None:
         return object.__new__(cls)
     cls.__mapper__.registry.configure()
     return manager.new_instance()  # A row that a session can take.

@@ -20,6 +20,7 @@ from agentic.contracts import Json
 from agentic.contracts.faults import SECRETS, InvalidValue
 from agentic.contracts.fields import is_named_tuple, is_record
 from agentic.contracts.foreign import converter_of
+from agentic.contracts.typeforms import per_class
 from agentic.errors import ContractError, DurableError
 from agentic.stored import containers
 from agentic.stored.by_contract import contract_of, dump_checked
@@ -33,6 +34,8 @@ from agentic.stored.records import built, completed, defaults_of, held_by
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_INT = 2000
 """In bits. Python can be set to refuse a decimal integer of more than 640 digits."""
+
+_is_record = per_class(is_record)
 
 # Every walk here is over values of any type at all, hence `Any`.
 
@@ -72,26 +75,38 @@ def _pack(value: Any) -> Json:
         or value is None
     ):
         return cast(Json, value)
+    return _packer(cls)(value)
+
+
+@per_class
+def _packer(cls: type[object]) -> Callable[[Any], Json]:
+    """What packs instances of `cls`."""
     if cls is list:
-        return _items(value)
+        return _items
     if COLLECTIONS.get(cls.__name__) is cls:
-        bound = {"maxlen": value.maxlen} if cls is deque else {}
-        return {"collection": cls.__name__, "items": _items(value), **bound}
+        return _collection
     if MAPPINGS.get(cls.__name__) is cls:
-        pairs = [[_pack(key), _part(key, item)] for key, item in value.items()]
-        factory = _factory(value.default_factory) if cls is defaultdict else {}
-        return {"mapping": cls.__name__, "items": pairs, **factory}
-    if isinstance(value, Exception):
-        return _error(state_of(value))
-    if isinstance(value, Enum):
-        return {"class": name_of(cls), "member": _pack(value.value)}
+        return _mapping
+    if issubclass(cls, Exception):
+        return lambda error: _error(state_of(error))
+    if issubclass(cls, Enum):
+        return lambda member: {"class": name_of(cls), "member": _pack(member.value)}
     if is_record(cls):
-        return {"class": name_of(cls), **_record(value, cls)}
-    if leaf := pack_leaf(value):
-        return leaf
-    if convert := converter_of(cls):  # A driver's row or a pandas column has no data of its own.
-        return _pack(convert(value))
-    return {"class": name_of(cls), **_other(value, cls)}
+        return lambda record: {"class": name_of(cls), **_record(record, cls)}
+    if convert := converter_of(cls):  # A driver's row or a pandas column is its plain value.
+        return lambda value: pack_leaf(value) or _pack(convert(value))
+    return lambda value: pack_leaf(value) or {"class": name_of(cls), **_other(value, cls)}
+
+
+def _collection(value: Any) -> Json:
+    bound = {"maxlen": value.maxlen} if value.__class__ is deque else {}
+    return {"collection": value.__class__.__name__, "items": _items(value), **bound}
+
+
+def _mapping(value: Any) -> Json:
+    pairs = [[_pack(key), _part(key, item)] for key, item in value.items()]
+    factory = _factory(value.default_factory) if value.__class__ is defaultdict else {}
+    return {"mapping": value.__class__.__name__, "items": pairs, **factory}
 
 
 def _factory(factory: Any) -> dict[str, Json]:
@@ -115,11 +130,14 @@ def _record(value: Any, cls: type) -> dict[str, Json]:
     try:
         held = held_by(value)
         state: dict[str, Json] = {"fields": _fields(held)}
-        if absent := [name for name in defaults_of(cls) if name not in held]:
-            state["absent"] = absent
+        if absent := defaults_of(cls).keys() - held.keys():
+            state["absent"] = sorted(absent)
         if isinstance(value, BaseModel):
             _, given, extra, private = classes.state_of(value)
-            state |= {"set": sorted(given), "extra": _pack(extra), "private": _pack(private)}
+            if given != held.keys():
+                state["set"] = sorted(given)
+            if extra is not None or private is not None:
+                state |= {"extra": _pack(extra), "private": _pack(private)}
     except NoStoredForm:
         with suppress(ContractError, InvalidValue):  # Its class may say how to store that field.
             return _by_contract(value, cls)
@@ -254,13 +272,14 @@ class Reader:
             return value
         if "items" in data and is_named_tuple(cls):  # As 0.1.0 stored it.
             data = {"fields": dict(zip(cls._fields, data["items"], strict=False))}
-        if "fields" not in data or not is_record(cls):
+        if "fields" not in data or not _is_record(cls):
             raise DurableError(
                 f"the run holds a {name_of(cls)}, which is now another kind of class"
             )
         held = self._fields(data["fields"])
         given = set(data.get("set", held))
-        held = completed(cls, held, data.get("absent", []))
+        if held.keys() != defaults_of(cls).keys():
+            held = completed(cls, held, data.get("absent", []))
         extra, private = self.read(data.get("extra")), self.read(data.get("private"))
         return built(cls, classes.ModelState(held, given, extra, private))
 
