@@ -12,7 +12,8 @@ from agentic import act, errors
 from agentic.durable.temporal import Temporal
 from agentic.durable.temporal.parts import result_in
 from agentic.durable.temporal.payloads import from_payload
-from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow, programs
+from agentic.durable.temporal.program import programs
+from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow
 from agentic.runtime import Exchange, Shown
 from agentic.stored.values import unpack
 from tests.runtime.released.flows import USAGE, Shop, check_shipped, in_children

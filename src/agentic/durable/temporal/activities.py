@@ -2,51 +2,34 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import astuple
+from math import inf
 from typing import Any, assert_never
 
 from temporalio import activity
+from temporalio.client import WorkflowQueryFailedError
 from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
 
-from agentic.durable.effects import Effect
-from agentic.durable.steps import Step, Steps
-from agentic.durable.temporal.conversations import fetched
+from agentic.durable.effects import Effect, ask_model, call_act, dump_model_reply
+from agentic.durable.journal.drafts import as_begun
+from agentic.durable.runs import summary_of
+from agentic.durable.steps import Mismatch
+from agentic.durable.temporal.drafts import decoded, goes_on
 from agentic.durable.temporal.heartbeats import beat
-from agentic.durable.temporal.payloads import from_payload, given_in, to_payload
+from agentic.durable.temporal.lookups import look_up
+from agentic.durable.temporal.payloads import REFUSED, from_payload, given_in, to_payload
+from agentic.durable.temporal.versions import Version
+from agentic.durable.temporal.visits import Outcome, Visit
+from agentic.errors import DurableError, FatalError
 from agentic.flow import nodes
 from agentic.runtime.address import Address, Indices
-from agentic.runtime.cancellation import drop_deferred_cancel
-from agentic.runtime.messages import Conversation, Judgement
-from agentic.runtime.seam import Seam
+from agentic.runtime.cancellation import drop_deferred_cancel, wait_shielded
+from agentic.runtime.live import Live
+from agentic.runtime.messages import Conversation, Judgement, Turn
+from agentic.stored.typed_values import store
 from agentic.stored.values import pack, unpack
-
-
-def order_for(effect: Effect, seed: str, deadline: float | None) -> RawValue:
-    """What an activity needs to do `effect`. A worker has the flow, its models and their keys."""
-    node, request = effect.step.node, effect.request
-    given: object
-    match node:
-        case nodes.Draft():
-            given = None if request.history else (request.input, ())
-        case nodes.Judge():
-            given = request.input
-        case nodes.WaitFor():
-            given = None
-        case nodes.Act():
-            given = request
-        case _:
-            assert_never(node)
-    order = {
-        "step": str(effect.at),
-        "given": pack(given, "the step's input"),
-        "place": effect.at.site.place,
-        "indices": effect.at.indices,
-        "identity": effect.step.identity,
-        "digest": effect.digest,
-        "seed": seed,
-        "deadline": deadline,
-    }
-    return to_payload(order, "the step's input")
 
 
 def indices_in(data: Any) -> Indices:
@@ -55,46 +38,148 @@ def indices_in(data: Any) -> Indices:
 
 
 class Activities:
-    """Does whichever step of one flow it is asked to, so each activity has its step's name."""
+    """Does whichever step of one flow it is asked to, so each activity has its step's name.
 
-    def __init__(self, steps: Steps, live: Seam) -> None:
-        self._steps, self._live = steps, live
+    `live_for` gives the models and the dependencies of a run, from its workflow's id and its seed.
+    """
+
+    def __init__(self, version: Version, live_for: Callable[[str, str], Awaitable[Live]]) -> None:
+        self._version, self._live_for = version, live_for
 
     @activity.defn(dynamic=True)
     async def perform(self, arguments: Sequence[RawValue]) -> RawValue:
         """A step's failure is this activity's result, so Temporal retries only what was cut off."""
         order = from_payload(arguments[0])
-        # On a worker with other code this raises, and the step is offered again.
-        step = self._steps.expect(tuple(order["place"]), order["identity"], order["step"])
-        at = Address(step.site, indices_in(order["indices"]))
-        beating = asyncio.create_task(beat(order.get("deadline")))
+        end = order.get("deadline")
+        left = inf if end is None else end - activity.info().started_time.timestamp()
+        due = asyncio.get_running_loop().time() + left
+        beating = asyncio.create_task(beat(inf if order.get("ends_itself") else left))
         try:
-            given = unpack(given_in(order))
-            if given is None and isinstance(step.node, nodes.Draft):
-                given = await fetched(at.key + order["digest"])
-            effect = Effect(step, at, _request(step, given), order["digest"])
-            return await self._outcome(effect, order["seed"])
+            visit, live = await self._prepared(order)
+            if order.get("ends_itself"):
+                return await self._by_deadline(visit, live, order, due)
+            return await self._outcome(visit, live, order)
         finally:
             beating.cancel()
+
+    async def _prepared(self, order: dict[str, Any]) -> tuple[Visit, Live]:
+        """If this raises, the step is offered again, perhaps to a worker with the right code."""
+        try:
+            visit = await (self._visit(order) if "facts" in order else self._released(order))
+            root = order.get("root") or str(activity.info().workflow_id)
+            return visit, await self._live_for(root, order["seed"])
+        except WorkflowQueryFailedError as error:
+            if Mismatch.OPENING not in error.message:
+                raise
+            raise ApplicationError(error.message, type=REFUSED) from None
+        except FatalError as error:
+            raise ApplicationError(summary_of(error), type=REFUSED) from error
+
+    async def _visit(self, order: dict[str, Any]) -> Visit:
+        place, indices, given, brief = order["place"], order["indices"], None, ""
+        if order["version"] != self._version.digest or "given" not in order:
+            _, place, indices, given, brief = await look_up(
+                order["number"], order["facts"], self._version.digest
+            )
+        return self._visit_to(place, indices, given or unpack(order["given"]), brief)
+
+    async def _released(self, order: dict[str, Any]) -> Visit:
+        """The visit of an activity that 0.1.0 scheduled. `order` gains what it lacks."""
+        place, digest = tuple(order["place"]), order["digest"]
+        step = self._version.steps.expect(place, order["identity"], order["step"])
+        visit = self._visit_to(place, order["indices"], unpack(given_in(order)), "")
+        order["key"] = Effect(step, visit.at, None, digest).key(order["seed"])
+        order["facts"] = order["step"], digest
+        order["root"] = _root_of(str(activity.info().workflow_id))
+        return visit
+
+    def _visit_to(self, place: Any, indices: Any, given: Any, brief: str) -> Visit:
+        step = self._version.steps.by_place[tuple(place)]
+        request: object
+        match node := step.node:
+            case nodes.Draft():
+                is_edited = brief not in ("", self._version.described[step.site.place].brief)
+                asked = as_begun(brief, node.brief) if is_edited else node.brief
+                request = Conversation(asked, given[0], given[1], names=step.site.names)
+            case nodes.Judge():
+                request = Judgement(node.questions.asked, given, step.site.names)
+            case nodes.Act() | nodes.WaitFor():
+                request = given
+            case _:
+                assert_never(node)
+        return Visit(0, step, Address(step.site, indices_in(indices)), request)
+
+    async def _by_deadline(
+        self, visit: Visit, live: Live, order: dict[str, Any], due: float
+    ) -> RawValue:
+        """Do an act that ends by itself when a timeout is due, unless a crash has cut it off.
+
+        Then it may have paid, so it is seen through, within the timeouts on its own work.
+        """
+        now = asyncio.get_running_loop().time()
+        if activity.info().attempt > 1:
+            due = max(due, now + (order["seconds"] or inf))
+        if due > now:
+            work, ended = asyncio.create_task(self._outcome(visit, live, order)), asyncio.Event()
+            work.add_done_callback(lambda _: ended.set())
+            timer = asyncio.get_running_loop().call_at(min(due, now + _YEAR), work.cancel)
+            cancellation = await wait_shielded(ended, work.cancel)
+            timer.cancel()
+            if not work.cancelled():
+                return work.result()
+            if cancellation:
+                raise cancellation
+        return _sealed(Outcome("cancelled", "", order["facts"], order["key"]))
+
+    async def _outcome(self, visit: Visit, live: Live, order: dict[str, Any]) -> RawValue:
+        node, blank = visit.step.node, Outcome("result", "", order["facts"], order.get("key", ""))
+        try:
+            if isinstance(node, nodes.WaitFor):  # Only the question is stored. A person answers it.
+                return _sealed(blank._replace(kind="asked"))
+            if isinstance(node, nodes.Act):
+                result = await call_act(live, node, visit.request, visit.at, blank.key)
+                return _kept(visit, result, blank)
+            return await self._reply(visit, node, live, blank)
+        except Exception as error:
+            asks = isinstance(node, nodes.Draft | nodes.Judge)
+            model = astuple(live.models.asked(node)) if asks else None
+            text = json.dumps(pack(error, "the error"))
+            return _sealed(blank._replace(kind="raised", text=text, model=model))
+        finally:
             drop_deferred_cancel()  # What finished during its cancellation counts.
 
-    async def _outcome(self, effect: Effect, seed: str) -> RawValue:
-        try:
-            entry, _ = await effect.perform(self._live, seed)
-            return to_payload(entry, "the step's result")
-        except Exception as error:
-            return to_payload(
-                effect.entry("raised", json.dumps(pack(error, "the error"))), "the error"
-            )
+    async def _reply(
+        self, visit: Visit, step: nodes.ModelStep, live: Live, blank: Outcome
+    ) -> RawValue:
+        reply = await ask_model(live, step, visit.request, visit.at)
+        outcome = blank._replace(text=dump_model_reply(reply))
+        if isinstance(reply, Turn) and isinstance(step, nodes.Draft):
+            values = decoded(reply, visit.request.brief, step.brief)
+            begins = not visit.request.history and goes_on(reply, values)
+            brief = self._version.described[visit.at.site.place].brief if begins else ""
+            outcome = outcome._replace(decoded=values, brief=brief)
+        return _sealed(outcome)
 
 
-def _request(step: Step, given: Any) -> object:
-    match step.node:
-        case nodes.Draft(brief):
-            return Conversation(brief, given[0], given[1], names=step.site.names)
-        case nodes.Judge(questions):
-            return Judgement(questions.asked, given, step.site.names)
-        case nodes.Act() | nodes.WaitFor():
-            return given
-        case _:
-            assert_never(step.node)
+_YEAR = 365 * 86_400
+
+
+def _kept(visit: Visit, result: object, blank: Outcome) -> RawValue:
+    try:
+        text, _ = store(visit.step.gives, result, "its result")
+        return _sealed(blank._replace(text=text), "its result")
+    except DurableError as error:
+        return _sealed(blank._replace(kind="unstored", text=str(error)))
+
+
+def _sealed(outcome: Outcome, role: str = "the step's result") -> RawValue:
+    return to_payload(
+        {name: part for name, part in outcome._asdict().items() if part} | {"text": outcome.text},
+        role,
+    )
+
+
+def _root_of(workflow: str) -> str:
+    """A child's id starts with its path and an `@`, which no queue's name holds."""
+    path, at, root = workflow.partition("@")
+    return root if at and "/" not in path else workflow

@@ -53,9 +53,14 @@ def is_history_full() -> bool:
 
 
 async def outcome_of(
-    work: "asyncio.Task[A]", meanwhile: Callable[[], Awaitable[object]] | None = None
+    work: "asyncio.Task[A]",
+    meanwhile: Callable[[], Awaitable[object]] | None = None,
+    spares: Callable[[], bool] = lambda: False,
 ) -> A:
-    """The result of an activity or a child. If that ends despite a cancellation, it counts."""
+    """The result of an activity or a child. If that ends despite a cancellation, it counts.
+
+    A cancellation is passed on to it, unless `spares` says that it will end by itself.
+    """
     ended = asyncio.Event()
     work.add_done_callback(lambda _: ended.set())
     try:
@@ -63,10 +68,12 @@ async def outcome_of(
             await meanwhile()
         await ended.wait()
     except asyncio.CancelledError as cancellation:
+        is_spared = spares()
         # The SDK drops a result that came in the same batch of events, unless it goes first.
         with suppress(asyncio.CancelledError):
             await workflow.wait_condition(lambda: True)
-        work.cancel()
+        if not is_spared:
+            work.cancel()
         await wait_shielded(ended, lambda: None)
         if work.cancelled() or work.exception():
             raise

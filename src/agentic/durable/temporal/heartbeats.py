@@ -15,12 +15,11 @@ SHORTEST_PAUSE = 0.25
 _BEATS_IN_A_TAKEOVER = 3
 
 
-async def beat(deadline: float | None) -> None:
-    """Send heartbeats until cancelled. `deadline` is by the server's clock."""
+async def beat(left: float) -> None:
+    """Send heartbeats until cancelled. A timeout is due in `left` seconds."""
     info = activity.info()
     assert info.heartbeat_timeout
     longest = info.heartbeat_timeout.total_seconds() / _BEATS_IN_A_TAKEOVER
-    left = inf if deadline is None else deadline - info.started_time.timestamp()
     for pause in heartbeat_pauses(longest, left):
         await asyncio.sleep(pause)
         activity.heartbeat()

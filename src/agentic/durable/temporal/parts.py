@@ -15,17 +15,16 @@ from agentic.durable.steps import Mismatch
 from agentic.durable.temporal.budget import SharedBudget, has_budget
 from agentic.durable.temporal.commands import outcome_of
 from agentic.durable.temporal.payloads import PART, from_payload, to_payload
-from agentic.durable.temporal.seam import ActivitySeam
+from agentic.durable.temporal.seam import ActivitySeam, work_limit
 from agentic.errors import DurableError
-from agentic.flow import nodes
-from agentic.runtime.address import Address, Place
+from agentic.runtime.address import Address
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.interpreter import Subflow
 from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Metered
 from agentic.runtime.pool import Jobs, Pool, Slot
 from agentic.runtime.scheduler import yield_to_loop
 from agentic.stored.fingerprints import fingerprint
+from agentic.stored.same_data import is_same_data, mark_of
 from agentic.stored.values import pack, unpack
 from agentic.usage import Spend
 
@@ -33,7 +32,6 @@ from agentic.usage import Spend
 # replay, and so needs `workflow.patched`.
 _STEPS_IN_PLACE = 500
 _STEPS_IN_A_PART = 2000
-_TURNS_IN_A_DRAFT = 4
 _MOST_ITEMS = 250
 _MOST_BYTES = 1_000_000
 
@@ -43,14 +41,13 @@ class ChildWorkflows:
 
     def __init__(
         self,
-        eaches: Mapping[Place, Subflow],
         seam: ActivitySeam,
         metered: Metered,
         budget: SharedBudget | None,
         limits: Limits,
         common: Mapping[str, Any],
     ) -> None:
-        self._eaches, self._seam, self._metered = eaches, seam, metered
+        self._seam, self._metered = seam, metered
         self._budget, self._limits, self._common = budget, limits, common
         self._room = _STEPS_IN_PLACE
         self._started = 0
@@ -59,8 +56,7 @@ class ChildWorkflows:
 
     def offer(self, at: Address, items: Sequence[object], slot: Slot) -> Awaitable[object] | None:
         """Take the items of an `each`, unless they fit here."""
-        effects = self._eaches[at.site.place].effects
-        steps = sum(_TURNS_IN_A_DRAFT if isinstance(s.node, nodes.Draft) else 1 for s in effects)
+        steps = self._seam.matched.weight(at.site.place)
         if len(items) * steps <= self._room:
             self._room -= len(items) * steps
             return None
@@ -73,12 +69,18 @@ class ChildWorkflows:
 
     async def _spread(self, at: Address, items: Sequence[object], slot: Slot, size: int) -> object:
         batches, limits = list(_batches(items, size)), self._limits
+        matched, moved = self._seam.matched, self._seam.keys.spread()
 
         async def job(index: int, own: Slot) -> list[object]:
             first, packed = batches[index]
-            digest = fingerprint(items[first : first + len(packed)])
-            part = {"place": at.site.place, "indices": at.indices, "first": first, "given": packed}
-            return await self._run_child(str(at), part | {"digest": digest}, own)
+            batch, place = items[first : first + len(packed)], at.site.place
+            part: dict[str, Any] = {
+                "place": place,
+                "anchor": matched.anchor(place),
+                "indices": at.indices,
+            }
+            part |= {"first": first, "given": packed, "moved": moved}
+            return await self._run_child(str(at), part, batch, own)
 
         # Only one child at a time can spend from a budget.
         width = max(1, (limits.concurrency or _STEPS_IN_A_PART) // size)
@@ -86,8 +88,15 @@ class ChildWorkflows:
         results = await Pool(Jobs(job, len(batches), width, slot, yield_to_loop)).results()
         return [result for batch in results for result in batch]
 
-    async def _run_child(self, step: str, part: dict[str, Any], slot: Slot) -> list[object]:
+    async def _run_child(
+        self, step: str, part: dict[str, Any], items: Sequence[object], slot: Slot
+    ) -> list[object]:
         checkpoint()
+        is_released = self._seam.matched.is_released
+        part |= {
+            "digest": (fingerprint if is_released else mark_of)(items),
+            "seconds": work_limit.get(),
+        }
         self._started += 1
         path = f"{self._common['path']}{self._started}-"
         spent = Spend() if self._budget else self._metered.spent
@@ -125,7 +134,7 @@ class ChildWorkflows:
                 self._budget.child_ended(path, spent)
             else:
                 self._metered.carry(spent)
-        if report["digest"] != part["digest"]:
+        if report["digest"] != part["digest"] and not is_same_data(report["digest"], items):
             await self._seam.refuse(Mismatch(step, "its items have changed"))
         if "cancelled" in report:
             checkpoint()

@@ -12,6 +12,9 @@ from agentic.errors import DurableError
 RUN, PART = "agentic.run", "agentic.each"
 """The workflow types: a whole run, and a batch of the items of one `each`."""
 
+REFUSED = "agentic.Refused"
+"""The type of an activity's failure if its worker has the wrong code or runtime for it."""
+
 _COMPRESS_ABOVE = 16_000
 _MOST_BYTES = 2_000_000  # The server's limit is 2 MiB, with metadata and any encryption.
 

@@ -7,16 +7,21 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
-from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowQueryFailedError, WorkflowQueryRejectedError
+from temporalio.client import (
+    Client,
+    WorkflowQueryFailedError,
+    WorkflowQueryRejectedError,
+    WorkflowUpdateFailedError,
+)
 from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
 from agentic.durable.runs import pauses
 from agentic.durable.steps import Mismatch
-from agentic.durable.temporal.payloads import from_payload
+from agentic.durable.temporal.payloads import REFUSED, from_payload, to_payload
 from agentic.errors import DurableError
 
 _QUERY_TIMEOUT = timedelta(seconds=10)
@@ -84,6 +89,28 @@ class Server:
                 else:
                     return from_payload(sealed)
                 await asyncio.sleep(next(pause))
+
+    async def update(self, workflow: str, name: str, content: object, role: str) -> Any:
+        """Change a workflow, and give its reply. One that has ended is `Gone`."""
+        sealed = to_payload(content, role)
+        async with self.calling() as client:
+            handle: Any = client.get_workflow_handle(workflow)  # Its overloads are part unknown.
+            try:
+                return from_payload(await handle.execute_update(name, sealed, result_type=RawValue))
+            except WorkflowUpdateFailedError as error:
+                raise Gone(str(error.cause)) from None
+
+    async def raise_refusal(self, workflow: str) -> None:
+        """Raise why the last worker that was offered one of the workflow's steps turned it down."""
+        async with self.calling() as client:
+            described = await client.get_workflow_handle(workflow).describe()
+        for step in described.raw_description.pending_activities:
+            is_waiting = step.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+            if is_waiting and step.last_failure.application_failure_info.type == REFUSED:
+                failure: Any = await client.data_converter.decode_failure(step.last_failure)
+                raise DurableError(
+                    f"{step.activity_type.name} can't be done yet: {failure.message}"
+                )
 
     async def _diagnose(self, client: Client, workflow: str, error: RPCError) -> None:
         """Raise the reason why a query got no answer, unless it may pass."""

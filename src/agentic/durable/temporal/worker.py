@@ -17,7 +17,8 @@ from temporalio.worker import (
 
 from agentic.durable.temporal.activities import Activities
 from agentic.durable.temporal.heartbeats import SHORTEST_PAUSE
-from agentic.durable.temporal.workflows import PartWorkflow, Program, RunWorkflow, programs
+from agentic.durable.temporal.program import Program, programs
+from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow
 
 # How long the server holds a run's next task for the worker that has it in memory.
 _STICKY = timedelta(seconds=3)
@@ -25,7 +26,12 @@ _STICKY = timedelta(seconds=3)
 
 @asynccontextmanager
 async def serving(
-    program: Program, client: Client, queue: str, concurrency: int, grace: float
+    program: Program,
+    activities: Activities,
+    client: Client,
+    queue: str,
+    concurrency: int,
+    grace: float,
 ) -> AsyncGenerator[None]:
     """Work until the block ends, and then give the steps in flight `grace` seconds to finish."""
     programs[client.namespace, queue] = program
@@ -34,7 +40,7 @@ async def serving(
         client,
         task_queue=queue,
         workflows=[RunWorkflow, PartWorkflow],
-        activities=[Activities(program.steps, program.live).perform],
+        activities=[activities.perform],
         workflow_runner=runner,
         max_concurrent_activities=concurrency,
         max_heartbeat_throttle_interval=timedelta(seconds=SHORTEST_PAUSE),

@@ -4,31 +4,28 @@ import asyncio
 import json
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
-from weakref import WeakValueDictionary
 
 from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, FailureError
 
-from agentic.contracts import Plain
 from agentic.contracts.faults import message_of
 from agentic.durable.effects import deadline
-from agentic.durable.steps import Mismatch, Steps, load_stored
+from agentic.durable.journal.results import dump_result
+from agentic.durable.steps import Mismatch, load_stored
 from agentic.durable.temporal.activities import indices_in
 from agentic.durable.temporal.budget import Message, SharedBudget, has_budget, spent_since
 from agentic.durable.temporal.commands import outcome_of
-from agentic.durable.temporal.conversations import QUERY
+from agentic.durable.temporal.lookups import QUERY
 from agentic.durable.temporal.parts import ChildWorkflows, parent_of, workflow_id
 from agentic.durable.temporal.payloads import PART, RUN, from_payload, given_in, to_payload
-from agentic.durable.temporal.seam import ActivitySeam
-from agentic.flow.agentic import Erased
+from agentic.durable.temporal.program import programs
+from agentic.durable.temporal.seam import ActivitySeam, work_limit
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import drop_deferred_cancel
-from agentic.runtime.live import Live
 from agentic.runtime.metering import Metered
-from agentic.runtime.plan import plan_of
 from agentic.runtime.pool import Slot
 from agentic.runtime.run import Batch, Stack, start_run
 from agentic.runtime.scheduler import Scheduler
@@ -38,21 +35,7 @@ from agentic.stored.values import pack, unpack
 from agentic.usage import Spend
 
 _LONGEST_MESSAGE = 1000
-_COMMON = ("root", "path", "seed", "limits", "takeover")
-
-
-@dataclass(frozen=True)
-class Program:
-    """What a worker knows that no history holds."""
-
-    flow: Erased
-    steps: Steps
-    takes: Plain[object]
-    live: Live
-
-
-programs: WeakValueDictionary[tuple[str, str], Program] = WeakValueDictionary()
-"""By namespace and task queue. The SDK makes each workflow itself, and hands it nothing."""
+_COMMON = ("root", "path", "seed", "limits", "takeover", "flow")
 
 
 @workflow.defn(name=RUN)
@@ -81,45 +64,51 @@ class _WorkflowRun(Scheduler):
         self._program = program = programs[info.namespace, info.task_queue]
         self._part = order.get("part")
         self._given = given_in(self._part or order)
-        self._order = order = {key: order[key] for key in _COMMON}
-        self._seam = seam = ActivitySeam(
-            program.live, program.steps, order["seed"], order["path"], order["takeover"]
-        )
+        self._order = order = {key: order[key] for key in _COMMON if key in order}
+        self._matched = program.version.matched(order.get("flow", ""))
+        self._seam = seam = ActivitySeam(program.live, self._matched, order, self._part or {})
+        if program.on_start:
+            program.on_start(seam)
         # The limits decide the order of steps, so they are the run's and not this worker's.
-        limits, models = unpack(order["limits"]), program.live.models
-        if "tool_calls_per_turn" not in vars(limits):  # The run was started by 0.1.0.
+        limits = unpack(order["limits"])
+        if "tool_calls_per_turn" not in order["limits"]["fields"]:  # The run was started by 0.1.0.
             limits = replace(limits, tool_calls_per_turn=None)
-        self._metered = Metered(seam, models, limits, None)
-        self._eaches = plan_of(program.flow).eaches
+        self._metered = Metered(seam, seam.models, limits, None)
         self._budget = None
         if self._part:
-            seam.ends_at, shares = self._part.get("ends_at"), self._part.get("shares_budget")
+            shares = self._part.get("shares_budget")
         else:
             seam.ends_at = limits.seconds and workflow.time() + limits.seconds
-            shares = has_budget(limits) and self._eaches and workflow.patched("shared budget")
+            shares = has_budget(limits) and not self._matched.is_released
         if shares:
             self._budget = SharedBudget(self._metered, parent_of(order["path"]), self._send)
-        self._parts = ChildWorkflows(self._eaches, seam, self._metered, self._budget, limits, order)
+        self._parts = ChildWorkflows(seam, self._metered, self._budget, limits, order)
         self._settings = RunSettings(program.live, limits)
         self._is_idle = False
-        self._told_parent: asyncio.Task[None] | None = None
+        self._signals: dict[str, asyncio.Task[None]] = {}
+        self._holders: list[str] = []
+        """The paths of the workflows below this one that have held an unstored result."""
+        seam.unstored.on_hold = lambda: self._signal_once("", "unstored")
 
     async def serve(self) -> RawValue:
         sdk: Any = workflow  # It leaves the types of handlers unknown.
         sdk.set_query_handler("input", self._input)
-        sdk.set_query_handler(QUERY, self._seam.conversations.page)
+        sdk.set_query_handler(QUERY, self._seam.in_flight.page)
         sdk.set_signal_handler("budget", self._hear)
         sdk.set_query_handler("state", self._state)
         sdk.set_query_handler("wait", self._wait)
         sdk.set_update_handler("answer", self._answer)
+        sdk.set_update_handler("answers", self._answers)
+        sdk.set_update_handler("resolve", self._resolve)
+        sdk.set_signal_handler("unstored", self._note_holder)
         sdk.set_signal_handler("idle", self._parts.wake)
         work = asyncio.create_task(self._report())
 
         async def watch() -> None:
-            await workflow.wait_condition(lambda: work.done() or bool(self._seam.mismatch))
-            if self._seam.mismatch:
+            await workflow.wait_condition(lambda: work.done() or bool(self._mismatch()))
+            if mismatch := self._mismatch():
                 # This fails the workflow's task and not the run, which the right code can resume.
-                raise self._seam.mismatch
+                raise mismatch
 
         try:
             return await outcome_of(work, watch)
@@ -136,8 +125,7 @@ class _WorkflowRun(Scheduler):
 
     def on_idle(self) -> None:
         self._is_idle = True
-        if self._part and not self._told_parent:
-            self._told_parent = asyncio.create_task(self._tell_parent())
+        self._signal_once(parent_of(self._order["path"]) or "", "idle")
 
     def on_busy(self) -> None:
         self._is_idle = False
@@ -146,6 +134,8 @@ class _WorkflowRun(Scheduler):
         try:
             stack = Stack(self._budget or self._metered, self._metered, self)
             result = await start_run(self._program.flow, self._start(), self._settings, stack)
+            if not self._part and (text := dump_result(result, self._program.flow)):
+                return to_payload({"stored": text}, "the result")
             return to_payload(self._reporting(result=pack(result, "the result")), "the result")
         except Mismatch as mismatch:
             await self._seam.refuse(mismatch)
@@ -170,23 +160,32 @@ class _WorkflowRun(Scheduler):
         """The run's input, or a child's batch with what its parent had spent and its deadline."""
         if not (part := self._part):
             return load_stored(self._program.takes, self._given, "the run's input")
-        if (place := tuple(part["place"])) not in self._eaches:
+        if (place := self._matched.each_at(part.get("anchor"), tuple(part["place"]))) is None:
             raise Mismatch(workflow.info().workflow_id, "this `each` has gone")
         self._metered.carry(unpack(part["spent"]))
         deadline.set(part["deadline"])
+        work_limit.set(part.get("seconds"))
         return Batch(place, indices_in(part["indices"]), part["first"], unpack(self._given))
 
-    async def _tell_parent(self) -> None:
-        if parent := workflow.info().parent:
-            with suppress(FailureError):  # It has ended, and this workflow is about to.
-                handle = workflow.get_external_workflow_handle(parent.workflow_id)
-                await handle.signal("idle", self._order["path"])
+    def _mismatch(self) -> Mismatch | None:
+        return self._seam.mismatch(at_end=not workflow.unsafe.is_replaying())
+
+    def _signal_once(self, path: str, name: str) -> None:
+        """Tell a workflow above this one, if there is any, of this one's path."""
+        if self._part and name not in self._signals:
+            self._signals[name] = asyncio.create_task(self._signal(path, name, self._order["path"]))
+
+    async def _signal(self, path: str, name: str, content: object) -> None:
+        with suppress(FailureError):  # It has ended, which its parent hears of anyway.
+            handle = workflow.get_external_workflow_handle(workflow_id(self._order["root"], path))
+            await handle.signal(name, content)
 
     async def _send(self, path: str, message: Message, total: Spend) -> None:
-        letter = to_payload((self._order["path"], message, pack(total, "the spend")), "the spend")
-        with suppress(FailureError):  # It has ended, and its parent takes the budget back.
-            handle = workflow.get_external_workflow_handle(workflow_id(self._order["root"], path))
-            await handle.signal("budget", letter)
+        letter = self._order["path"], message, pack(total, "the spend")
+        await self._signal(path, "budget", to_payload(letter, "the spend"))
+
+    def _note_holder(self, path: str) -> None:
+        self._holders.append(path)
 
     def _hear(self, letter: RawValue) -> None:
         sender, message, total = from_payload(letter)
@@ -197,11 +196,23 @@ class _WorkflowRun(Scheduler):
         return to_payload(self._given, "the input")
 
     def _state(self) -> RawValue:
-        state = self._is_idle, self._seam.open_waits(), list(self._parts.live)
-        return to_payload(state, "the list of waits")
+        seam = self._seam
+        if mismatch := seam.mismatch(at_end=True):
+            raise mismatch
+        state = self._is_idle, seam.waits.open(), list(self._parts.live)
+        return to_payload((*state, seam.unstored.acts, self._holders), "the list of waits")
 
     def _wait(self, id: str) -> RawValue:
-        return to_payload((self._seam.asked.get(id), self._seam.answers.get(id)), "the wait")
+        waits = self._seam.waits
+        return to_payload((waits.asked.get(id), waits.answers.get(id)), "the wait")
+
+    def _answers(self, texts: RawValue) -> RawValue:
+        return to_payload(self._seam.waits.keep(from_payload(texts)), "the answers")
 
     def _answer(self, reply: RawValue) -> RawValue:
-        return to_payload(self._seam.keep(*from_payload(reply)), "the answer")
+        """One answer, as a history of 0.1.0 holds it."""
+        id, text = from_payload(reply)
+        return to_payload(self._seam.waits.keep({id: text}).get(id, text), "the answer")
+
+    def _resolve(self, resolution: RawValue) -> RawValue:
+        return to_payload(self._seam.unstored.resolve(*from_payload(resolution)), "the result")

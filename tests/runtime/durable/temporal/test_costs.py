@@ -10,7 +10,7 @@ from temporalio import activity
 
 from agentic import Limits, Runtime, act, arr, draft, together, tool
 from agentic.durable import Finished
-from agentic.durable.temporal import conversations
+from agentic.durable.temporal import lookups
 from agentic.durable.temporal.heartbeats import heartbeat_pauses
 from agentic.errors import BudgetSpent, StepTimeout
 from agentic.runtime import Turn
@@ -107,8 +107,8 @@ async def test_a_timeout_stops_a_step_with_few_heartbeats(backend, monkeypatch):
 @pytest.mark.parametrize("elsewhere", [False, True])
 async def test_the_history_grows_linearly_with_a_drafts_turns(backend, monkeypatch, elsewhere):
     if elsewhere:  # As when another worker holds the workflow.
-        monkeypatch.setattr(conversations._in_memory, "get", lambda _: None)
-        monkeypatch.setattr(conversations, "_PAGE", 20_000)
+        monkeypatch.setattr(lookups._in_memory, "get", lambda _: None)
+        monkeypatch.setattr(lookups, "_PAGE", 20_000)
 
     def page(n: int) -> str:
         return Random(n).randbytes(1000).hex()
