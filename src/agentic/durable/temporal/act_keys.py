@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import count, dropwhile
 
 from agentic.durable.keys import RetryKeys, new_key
+from agentic.durable.temporal.visits import position_of
 from agentic.runtime.address import Indices
 
 
@@ -20,7 +21,7 @@ class ActKeys:
         self._moved = set(moved)
         """Keys that went to a call at another position than the one that they were made for."""
         self._made: dict[str, str] = {}
-        """For each key that has been made here, the position of its call."""
+        """Each key made under a retry, with its call's position if that is an item."""
         self._by_position = False
         self._stored: dict[str, str] = {}
 
@@ -28,7 +29,7 @@ class ActKeys:
         """The key for a call of the step with this id."""
         retried = list(dropwhile(lambda index: index[0] != "attempt", indices))
         items = [index for kind, index in retried if kind == "item"]
-        position = str([index for index in indices if index[0] not in ("attempt", "branch")])
+        position = position_of(indices)
         name = f"{step}/{position}/{mark if items else ''}"
         keys = (new_key(self._seed, f"{name}/{number}") for number in count())
         fresh = next(key for key in keys if key not in self._made and key not in self._moved)

@@ -8,10 +8,10 @@ from temporalio.client import Client, WorkflowHistory
 from temporalio.common import RawValue
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from agentic.durable.steps import Mismatch
 from agentic.durable.temporal.payloads import from_payload
 from agentic.durable.temporal.program import Program, programs
 from agentic.durable.temporal.seam import ActivitySeam
+from agentic.durable.temporal.server import out_of_order
 from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow
 
 _ENDINGS = ("completed", "failed", "timed_out", "canceled")
@@ -42,7 +42,7 @@ async def refusal_of(
     ).replay_failure
     del watched
     mismatch = seams[0].mismatch(at_end=failure is None) if seams else None
-    return mismatch or (failure and Mismatch("its history", str(failure)))
+    return mismatch or (failure and out_of_order(str(failure)))
 
 
 async def _unfinished(client: Client, history: WorkflowHistory) -> dict[int, Any]:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from temporalio import workflow
 
 from agentic.durable.effects import StoredWait
+from agentic.durable.temporal.commands import outcome_of
 from agentic.durable.temporal.visits import Outcome, Visit
 from agentic.runtime.address import Place
-from agentic.runtime.cancellation import defer_cancel, wait_shielded
+from agentic.runtime.cancellation import defer_cancel
 from agentic.runtime.pool import Slot
 
 
@@ -84,7 +85,8 @@ class UnstoredActs:
         act = UnstoredAct(outcome.key, outcome.text, str(at), at.site.place, visit.step.identity)
         self._held[act.key] = act, resolved
         self.on_hold()
-        defer_cancel(await wait_shielded(resolved, lambda: None))
+        # In a task of its own, which only the workflow's eviction from memory cancels.
+        await outcome_of(asyncio.create_task(resolved.wait()), spares=lambda: True)
         return self._results.pop(act.key)
 
     def resolve(self, key: str, text: str | None) -> bool:

@@ -1,6 +1,7 @@
 """Talking to a Temporal server, with its failures put in this library's terms."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
@@ -131,8 +132,16 @@ class Server:
             )
 
 
+def out_of_order(failure: str) -> Mismatch:
+    """The SDK's report of a replay that went another way, without what surrounds it."""
+    cause = re.search(r'Nondeterminism error: ([^"]+)', failure)
+    return Mismatch(
+        "its history", f"the order of its effects has changed ({cause[1] if cause else failure})"
+    )
+
+
 def _refuse_if_mismatched(failure: str) -> None:
     if Mismatch.OPENING in failure:
         raise DurableError(failure)
     if "ondeterminism" in failure:
-        raise Mismatch("", failure)
+        raise out_of_order(failure)

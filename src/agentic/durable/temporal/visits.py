@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from agentic.durable.effects import Effect, visit
-from agentic.durable.journal.layout import address_of
 from agentic.durable.journal.replay import item_digest
 from agentic.durable.steps import Entry, Mismatch, Step
 from agentic.durable.temporal.versions import Matched
 from agentic.flow.nodes import Act, WaitFor
-from agentic.runtime.address import Address
+from agentic.runtime.address import Address, Indices
 from agentic.stored.same_data import is_same_data, mark_of
 
 
@@ -37,6 +36,11 @@ class Visit:
         return visit(matched.version.steps, self.at, self.request)
 
 
+def position_of(indices: Indices) -> str:
+    """Which visit to a step it is, whatever branches and retries a deploy puts around the step."""
+    return "/".join(f"{kind}:{n}" for kind, n in indices if kind not in ("attempt", "branch"))
+
+
 class Facts(NamedTuple):
     """What an activity is told of its visit, and repeats in its result, for a replay to check."""
 
@@ -44,7 +48,7 @@ class Facts(NamedTuple):
     id: str
     """That of the step when the run began, if it had one."""
     type: str
-    indices: str
+    position: str
     data: str
     """A mark of an act's or a wait's input, or a digest of an item that a model is given."""
     question: str = ""
@@ -58,7 +62,7 @@ class Facts(NamedTuple):
         question = visit.step.identity if isinstance(node, WaitFor) else ""
         described = matched.version.described[place]
         kind = described.kind + (described.type if described.kind == "judge" else "")
-        return cls(str(at), matched.old_id(place), kind, address_of("", at.indices), data, question)
+        return cls(str(at), matched.old_id(place), kind, position_of(at.indices), data, question)
 
 
 class Outcome(NamedTuple):
@@ -81,8 +85,8 @@ class Outcome(NamedTuple):
 
 def outcome_in(data: Any) -> Outcome:
     """The result of an activity of any release."""
-    if isinstance(data, list):
-        entry = Entry(*data)  # pyright: ignore[reportUnknownArgumentType]
+    if data.__class__ is list:
+        entry = Entry(*data)
         return Outcome(entry.kind, entry.outcome, [entry.step, entry.request])
     return Outcome(**data)
 
@@ -104,7 +108,7 @@ class Checks:
         then, now = Facts(*stored), now or Facts.of(visit, self._matched)
         if then == now:
             return
-        if (then.id or now.id, then.type, then.indices) != (now.id, now.type, now.indices):
+        if (then.id or now.id, then.type, then.position) != (now.id, now.type, now.position):
             raise Mismatch(visit.at, f"it had {then.step} here")
         if then.question != now.question:
             raise Mismatch(visit.at, f"it asked another question, as {then.step}")
