@@ -1,7 +1,6 @@
 """A model call or an act as a journal sees it. Every back end records and replays with this."""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,17 +11,16 @@ from typing import Any, NamedTuple, cast
 from agentic.contracts import show
 from agentic.durable.keys import act_key
 from agentic.durable.outcomes import OpenWait
-from agentic.durable.steps import Entry, Mismatch, Step, Steps, load_stored
-from agentic.flow.nodes import Act, Draft, Judge, ModelStep, WaitFor
+from agentic.durable.steps import Mismatch, Step, Steps
+from agentic.flow.nodes import Act, Draft, ModelStep
 from agentic.runtime.address import Address, Place
 from agentic.runtime.current_act import CurrentAct, current_act
 from agentic.runtime.messages import Conversation, Judgement, LenientTurn, Turn, Verdict
-from agentic.runtime.seam import Layer, Seam, Wait
+from agentic.runtime.seam import Seam, Wait
 from agentic.stored.comparing import copy_of
 from agentic.stored.fingerprints import fingerprint
 from agentic.stored.first_release import SORTED, as_released
 from agentic.stored.replies import dump_reply, load_reply
-from agentic.stored.typed_values import store
 
 _STRICT = "strict"
 """Marks a stored reply that 0.1.0, which decoded more leniently, did not write."""
@@ -42,7 +40,7 @@ def ending_by(moment: float) -> Generator[None]:
 
 
 class Effect(NamedTuple):
-    """One visit to a step."""
+    """One visit to a step, as 0.1.0 knew it."""
 
     step: Step
     at: Address
@@ -51,25 +49,9 @@ class Effect(NamedTuple):
     digest: str
     """The fingerprint of the step and the request."""
 
-    async def perform(self, seam: Seam, seed: str) -> tuple[Entry, object]:
-        """Do it for real. Gives the entry to commit, and the result as a replay would give it."""
-        node, at = self.step.node, self.at
-        if isinstance(node, Act):
-            result = await call_act(seam, node, self.request, at, self.key(seed))
-            text, copy = store(self.step.gives, result, "the act's result")
-            return self.entry("result", text), copy
-        if isinstance(node, WaitFor):  # Only the question is stored here. A person answers it.
-            return self.entry("asked", "null"), None
-        reply = await ask_model(seam, node, self.request, at)
-        return self.entry("result", dump_model_reply(reply)), reply
-
     def key(self, seed: str) -> str:
         """The idempotency key that 0.1.0 gave this visit to an act."""
         return act_key(f"{seed}/{self.step.rank}", self.at, self.digest)
-
-    def entry(self, kind: str, outcome: str) -> Entry:
-        """The journal's line for this visit."""
-        return Entry(kind, self.at.key, str(self.at), self.digest, outcome)
 
     def check(self, request: str, step: str) -> None:
         """Refuse to go on, unless the journal's `request` at `step` is this very one."""
@@ -85,17 +67,6 @@ class Effect(NamedTuple):
             return False
         essence = as_released(_varying_part(self.step, self.request))
         return request == fingerprint(self.step.released_identity, essence)
-
-    def replay(self, entry: Entry) -> object:
-        """The result that `entry` holds."""
-        self.check(entry.request, entry.step)
-        if isinstance(self.step.node, Act):
-            return self.load(entry.outcome)
-        return load_model_reply(entry.outcome)
-
-    def load(self, text: str) -> object:
-        """An act's stored result, or a wait's stored answer."""
-        return load_stored(self.step.gives, text, self.at)
 
 
 def visit(steps: Steps, at: Address, request: object) -> Effect:
@@ -153,11 +124,6 @@ class StoredWait(NamedTuple):
         return OpenWait(run, self.id, self.step, self.question, shown, self.expects, end)
 
 
-def stored_wait(effect: Effect, wait_id: str) -> StoredWait:
-    """What is stored when the wait of `effect` opens."""
-    return wait_as_stored(effect.request, wait_id, effect.step.identity, effect.digest)
-
-
 def wait_as_stored(wait: Wait, wait_id: str, identity: str, request: str) -> StoredWait:
     """What is stored when `wait` opens. `request` stands for its input."""
     return StoredWait(
@@ -185,28 +151,3 @@ def _varying_part(step: Step, request: object) -> object:
             return given
         case _:
             raise AssertionError("a model or a person is asked nothing else")
-
-
-class Journalled(Layer, ABC):
-    """A seam that hands every model call and act to `once`."""
-
-    def __init__(self, inner: Seam, steps: Steps) -> None:
-        super().__init__(inner)
-        self.steps: Steps = steps
-
-    @abstractmethod
-    def once(self, effect: Effect) -> Awaitable[Any]:
-        """The result of `effect`, whose type depends on its step."""
-
-    def visit(self, at: Address, request: object) -> Effect:
-        """The effect of giving `request` to the step at `at`."""
-        return visit(self.steps, at, request)
-
-    def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
-        return self.once(self.visit(at, conversation))
-
-    def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
-        return self.once(self.visit(at, request))
-
-    def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
-        return self.once(self.visit(at, value))

@@ -140,7 +140,7 @@ class Temporal(Runs[I, O]):
         finally:
             for key in known:
                 self._known_waits.pop(key, None)
-        if before and known and not (before.is_idle or before.unstored):
+        if before and not (before.is_idle or before.unstored):
             return Waiting(await self.waits(id))
         return await self.resume(id)
 

@@ -53,6 +53,11 @@ class Version:
         """The places of the `each`es around a step, outermost first."""
         return [place[:end] for end in range(len(place)) if place[:end] in self.eaches]
 
+    def inside(self, each: Place) -> list[Place]:
+        """The places of the effects in an `each`, without those that a recursive call leads to."""
+        places = (site.place for site in self.eaches[each].effects)
+        return [p for p in places if p in self.steps.by_place and p[: len(each)] == each]
+
     def matched(self, text: str) -> "Matched":
         """This flow for a run that began with `text`, which is empty if 0.1.0 began it."""
         if text not in self._matched:
@@ -80,9 +85,9 @@ class Matched:
 
     def anchor(self, each: Place) -> tuple[str, int] | None:
         """What finds an `each` in any version: an old step in it, and how deep the `each` lies."""
-        for site in self.version.eaches[each].effects:
-            if id := self.old_id(site.place):
-                around = self.version.around(site.place)
+        for place in self.version.inside(each):
+            if id := self.old_id(place):
+                around = self.version.around(place)
                 if len(around) == len(self._old[id][1]):
                     return id, around.index(each)
         return None
@@ -99,7 +104,5 @@ class Matched:
         return self._old[anchor[0]][1][anchor[1]] if anchor else self.version.weights[each]
 
     def _holds(self, each: Place, id: str, depth: int) -> bool:
-        places = (site.place for site in self.version.eaches[each].effects)
-        return any(
-            self.ids[p] == id and self.version.around(p)[depth:][:1] == [each] for p in places
-        )
+        inside = (place for place in self.version.inside(each) if self.ids[place] == id)
+        return any(self.version.around(place).index(each) == depth for place in inside)
