@@ -87,7 +87,7 @@ def difference(one: Any, other: Any, *, exact: bool = False) -> tuple[str | int,
         return None
     left, right = _parts(one), _parts(other)
     if left is None or right is None or type(one) is not type(other):
-        return None if is_equal else ()
+        return None if is_equal and left is None else ()
     for name in left | right:
         if name not in left or name not in right:
             inner: tuple[str | int, ...] | None = ()

@@ -1,10 +1,19 @@
 """The standard containers, what they hold besides their items, and subclasses of built-in types."""
 
 import builtins
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import (
+    ChainMap,
+    Counter,
+    OrderedDict,
+    UserDict,
+    UserList,
+    UserString,
+    defaultdict,
+    deque,
+)
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from types import FunctionType, MappingProxyType
+from types import FunctionType, MappingProxyType, SimpleNamespace
 from typing import Any
 
 from agentic.contracts.fields import is_record
@@ -15,6 +24,9 @@ COLLECTIONS: dict[str, type] = {cls.__name__: cls for cls in (tuple, set, frozen
 MAPPINGS: dict[str, type] = {
     cls.__name__: cls for cls in (dict, OrderedDict, Counter, defaultdict, MappingProxyType)
 }
+
+WRAPPERS: tuple[type, ...] = (ChainMap, UserDict, UserList, UserString, SimpleNamespace)
+"""All that these hold is in their attributes."""
 
 _MUTABLE = (list, set, deque, dict, OrderedDict, Counter, defaultdict, bytearray)
 _IMMUTABLE: tuple[type, ...] = (tuple, frozenset, str, bytes, int, float, Decimal)
@@ -55,6 +67,9 @@ def as_base(value: Any, base: Any) -> object:
 
 def as_subclass(cls: type, contents: Any) -> object:
     """An instance of `cls` with these contents. Its own `__new__` and `__init__` don't run."""
+    if contents is None and issubclass(cls, WRAPPERS):
+        blank: Any = cls
+        return (SimpleNamespace if SimpleNamespace in cls.__mro__ else object).__new__(blank)
     base: Any = contents.__class__
     if base not in _BASES:
         raise TypeError(f"a {cls.__name__} can't be made of a {base.__name__}")

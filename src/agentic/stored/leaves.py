@@ -1,5 +1,6 @@
 """Values that hold no others, where JSON has no form for them: times, numbers and odd text."""
 
+import re
 import sys
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -84,6 +85,17 @@ def _from_zone(data: Any) -> tzinfo | None:
             return timezone(timedelta(*span), *([] if name is None else [name]))
 
 
+def _pattern(compiled: re.Pattern[Any]) -> Json:
+    source: str | bytes = compiled.pattern
+    is_text = isinstance(source, str)
+    return [source if isinstance(source, str) else _base64(source), compiled.flags, is_text]
+
+
+def _from_pattern(data: Any) -> object:
+    source, flags, is_text = data
+    return re.compile(source, flags) if is_text else re.compile(b64decode(source), flags)
+
+
 _CODECS: dict[type, _Codec] = {
     # `json` would join two halves of a surrogate pair, and refuses the longest integers.
     str: (
@@ -99,6 +111,7 @@ _CODECS: dict[type, _Codec] = {
     Decimal: (str, Decimal),
     Fraction: (str, Fraction),
     UUID: (str, UUID),
+    re.Pattern: (_pattern, _from_pattern),
     date: (date.isoformat, date.fromisoformat),
     datetime: (_clock, _from_clock(datetime)),
     time: (_clock, _from_clock(time)),

@@ -190,6 +190,9 @@ def store_input(form: Plain[object], value: object) -> tuple[str, object]:
     """`store` for a run's input, which must be of its type, since nothing has been done yet."""
     role = "the run's input"
     if not fits(form.form, value):
-        given = type(value).__name__
-        raise DurableError(f"{role} can't be stored as {form.name}: this {given} doesn't fit it")
+        try:  # It may equal a value that does, as "red" equals a member of a `StrEnum`.
+            contract = contract_of(form.form)
+            value = contract.load(dump_checked(contract, value))
+        except (ContractError, InvalidValue) as error:
+            raise DurableError(f"{role} can't be stored as {form.name}: {error}") from error
     return store(form, value, role)

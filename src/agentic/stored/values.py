@@ -90,12 +90,19 @@ def _packer(cls: type[object]) -> Callable[[Any], Json]:
     if issubclass(cls, Exception):
         return lambda error: _error(state_of(error))
     if issubclass(cls, Enum):
-        return lambda member: {"class": name_of(cls), "member": _pack(member.value)}
+        return _member
     if is_record(cls):
         return lambda record: {"class": name_of(cls), **_record(record, cls)}
     if convert := converter_of(cls):  # A driver's row or a pandas column is its plain value.
         return lambda value: pack_leaf(value) or _pack(convert(value))
     return lambda value: pack_leaf(value) or {"class": name_of(cls), **_other(value, cls)}
+
+
+def _member(member: Enum) -> Json:
+    try:
+        return {"class": name_of(type(member)), "member": _pack(member.value)}
+    except NoStoredForm:
+        return {"class": name_of(type(member)), "name": member.name}
 
 
 def _collection(value: Any) -> Json:
@@ -157,6 +164,8 @@ def _by_contract(value: object, cls: type) -> dict[str, Json]:
 def _other(value: Any, cls: type) -> dict[str, Json]:
     if issubclass(cls, SECRETS):
         return {"secret": _pack(value.get_secret_value())}
+    if issubclass(cls, containers.WRAPPERS):
+        return {"attributes": _fields(attributes_of(value))}
     if base := containers.base_of(cls):
         with suppress(TypeError, NoStoredForm):  # A class written in C can't be made this way.
             contents = containers.as_base(value, base)
@@ -263,10 +272,12 @@ class Reader:
             return value
         if "member" in data and issubclass(cls, Enum):
             return cls(self.read(data["member"]))
+        if "name" in data and issubclass(cls, Enum):
+            return cls[data["name"]]
         if "secret" in data and issubclass(cls, SECRETS):
             return cls(self.read(data["secret"]))
-        if "base" in data:
-            value = containers.as_subclass(cls, self.read(data["base"]))
+        if "attributes" in data:
+            value = containers.as_subclass(cls, self.read(data.get("base")))
             for name, item in self._fields(data["attributes"]).items():
                 object.__setattr__(value, name, item)
             return value

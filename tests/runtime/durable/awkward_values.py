@@ -1,7 +1,8 @@
 """Values that JSON loses something of, and a way to see all that there is to one."""
 
 import math
-from collections import Counter, OrderedDict, defaultdict, deque
+import re
+from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass, field, is_dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -9,6 +10,7 @@ from enum import Enum, Flag, auto
 from fractions import Fraction
 from ipaddress import IPv4Address
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Generic, NamedTuple, TypeVar
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
@@ -93,6 +95,7 @@ LEAVES = [
     datetime(2026, 1, 1, tzinfo=UTC),
     datetime(2026, 1, 1, tzinfo=timezone(timedelta(hours=5, seconds=1), "odd")),
     Box[datetime](contents="2026-01-01T00:00:00+02:00"),
+    *(re.compile("a", re.IGNORECASE), ChainMap({"a": 1}, {"a": 2}), SimpleNamespace(a=1)),
     *(Size.LARGE, Access.READ | Access.WRITE, Sku("a-1"), Counter(a=2, b=-1), frozenset({1})),
     *(numpy.float32(0.1), numpy.float64(2.5), numpy.int64(3), numpy.bool_(True), numpy.str_("x")),
     *(numpy.datetime64("2026-01-01T00:00:00.000000001"), numpy.arange(6).reshape(2, 3).T),
