@@ -201,7 +201,7 @@ inside_case = route(_dad, when(OneLiner) >> each(line))  # type: ignore[agentic-
 
 map_attribute = joke.map(lambda j: j.nope)  # type: ignore[attr-defined]  # pyright: ignore[reportAttributeAccessIssue]
 map_input = picture.map(punchline)  # type: ignore[agentic-wiring]  # pyright: ignore[reportArgumentType]
-map_flow = joke.map(line)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
+map_flow = joke.map(line)  # type: ignore[agentic-wiring]  # pyright: ignore[reportArgumentType]
 map_pair = together(text, text).map(join)  # type: ignore[arg-type]  # pyright: ignore[reportArgumentType]
 map_async_fed = text.map(search) >> joke  # type: ignore[agentic-async]  # pyright: ignore[reportOperatorIssue]
 branch_attribute = joke.branch(lambda j: j.nope)  # type: ignore[attr-defined]  # pyright: ignore[reportAttributeAccessIssue]

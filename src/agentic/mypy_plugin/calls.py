@@ -17,17 +17,19 @@ from mypy.plugin import (
 from mypy.types import (
     CallableType,
     FunctionLike,
+    Instance,
     Type,
     TypeType,
     get_proper_type,
 )
 
-from agentic.mypy_plugin.faults import WIRING, Diagnostic
+from agentic.mypy_plugin.faults import WIRING, Diagnostic, show
 from agentic.mypy_plugin.operands import Before, Fit, attempt, checker_of, is_settled, pin_operands
 from agentic.mypy_plugin.shapes import (
     AGENTIC,
     CASE,
     QUESTIONS,
+    VALUE,
     Ends,
     arguments,
     as_flow,
@@ -48,13 +50,15 @@ class Call:
     """The arguments, for each parameter."""
     flows: dict[Expression, Ends]
     """The arguments that are flows or cases, and whose ends are known."""
+    values: dict[Expression, Type]
+    """The arguments that are a workflow's values, and what each stands for."""
     receiver: Type | None
 
     @property
     def gets(self) -> Type:
-        """What the flow or the questions before the `.` or the `>>` give."""
+        """What the flow, value or questions before the `.` or the `>>` give."""
         ends = as_flow(self.receiver)
-        return ends.gives if ends else arguments(self.receiver, QUESTIONS)[0]
+        return ends.gives if ends else arguments(self.receiver, QUESTIONS, VALUE)[0]
 
     @property
     def place(self) -> Context:
@@ -97,14 +101,15 @@ def before_call(name: str, rule: Rule, ctx: Before) -> CallableType:
         argument: wanted
         for given, wanted in zip(ctx.args, signature.arg_types, strict=True)
         for argument in given
-        if as_flow(wanted)
+        if as_flow(wanted) or arguments(wanted, VALUE)
     }
     types = pin_operands(ctx, node, list(operands))
     flows = {arg: ends for arg, of in types.items() if is_settled(of) and (ends := as_flow(of))}
+    values = {arg: held for arg, of in types.items() for held in arguments(of, VALUE)}
     receiver = ctx.type if isinstance(ctx, MethodSigContext) else None
     findings = chain(
-        ((arg, _wrong_kind(name, types[arg], wanted)) for arg, wanted in operands.items()),
-        rule(Call(checker, name, node, ctx.args, flows, receiver)),
+        ((arg, _wrong_kind(checker, name, types[arg], wanted)) for arg, wanted in operands.items()),
+        rule(Call(checker, name, node, ctx.args, flows, values, receiver)),
     )
     for where, fault in findings:
         if fault:
@@ -129,7 +134,9 @@ def _is_complete(ctx: Before, node: CallExpr | OpExpr) -> bool:
     )
 
 
-def _wrong_kind(name: str, operand: Type, wanted: Type) -> Diagnostic | None:
+def _wrong_kind(checker: TypeChecker, name: str, operand: Type, wanted: Type) -> Diagnostic | None:
+    if arguments(wanted, VALUE):
+        return _no_value(checker, name, operand)
     if arguments(wanted, CASE):
         message = "`route` takes cases, but gets a flow: write `when(T) >> flow`"
         return Diagnostic(WIRING, message) if arguments(operand, AGENTIC) else None
@@ -139,9 +146,24 @@ def _wrong_kind(name: str, operand: Type, wanted: Type) -> Diagnostic | None:
         given = "questions: wrap them in `judge`"
     elif arguments(operand, CASE):
         given = "a case: pass it to `route` with the others"
+    elif arguments(operand, VALUE):
+        given = "a Value: a line starts with its value, as in `value >> step`"
     else:
         return None
     return Diagnostic(WIRING, f"`{name}` takes a flow, but gets {given}")
+
+
+def _no_value(checker: TypeChecker, name: str, operand: Type) -> Diagnostic | None:
+    proper = get_proper_type(operand)
+    if not isinstance(proper, Instance) or proper.type.fallback_to_any or arguments(proper, VALUE):
+        return None
+    if as_flow(operand):
+        given = "a flow: run it on one, with `value >> flow`"
+    elif any(arguments(item, VALUE) for item in arguments(operand, "typing.Iterable")):
+        given = "a collection of them: pass each as an argument of its own"
+    else:
+        given = f"{show(checker, operand)[0]}: make a constant with `value.map(lambda _: ...)`"
+    return Diagnostic(WIRING, f"`{name}` takes a Value, but gets {given}")
 
 
 def _taking_anything(signature: CallableType) -> CallableType:

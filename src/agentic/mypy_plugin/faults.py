@@ -16,6 +16,7 @@ ANY = ErrorCode("agentic-any", "Check that no Any hides a joint of a flow", "Age
 CONTRACT = ErrorCode("agentic-contract", "Check that what a model sees has a contract", "Agentic")
 ASYNC = ErrorCode("agentic-async", "Check that a pure step is not async", "Agentic")
 ROUTE = ErrorCode("agentic-route", "Check that a route has one case for each type", "Agentic")
+PLACEHOLDER = ErrorCode("agentic-placeholder", "Check that no Value is used as data", "Agentic")
 
 _LONGEST_MESSAGE = 199
 _LONGEST_TYPE = 60

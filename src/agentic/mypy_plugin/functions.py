@@ -12,9 +12,11 @@ from agentic.mypy_plugin.operands import After, after_call, checker_of
 from agentic.mypy_plugin.shapes import (
     AGENTIC,
     QUESTIONS,
+    VALUE,
     any_origin,
     arguments,
     as_tuple,
+    is_named_join,
     reported,
     with_arguments,
 )
@@ -22,9 +24,15 @@ from agentic.mypy_plugin.shapes import (
 
 def takes_the_value(call: Call) -> Iterator[Finding]:
     """`.map` and `.branch`: the function takes what the flow before it gives."""
+    argument = call.args[0][0]
+    if not isinstance(argument, LambdaExpr) and arguments(call.infer(argument), AGENTIC):
+        yield (
+            argument,
+            Diagnostic(WIRING, f"`{call.name}` takes a function, but gets a flow: use `>>`"),
+        )
     function = _declared_function(call)
     if function and function.min_args <= 1 and (parameter := function.argument_by_position(0)):
-        yield call.args[0][0], joint_fault(call.checker, call.gets, parameter.typ, _name(function))
+        yield argument, joint_fault(call.checker, call.gets, parameter.typ, _name(function))
 
 
 def takes_the_items(call: Call) -> Iterator[Finding]:
@@ -34,7 +42,10 @@ def takes_the_items(call: Call) -> Iterator[Finding]:
         any_tuple = call.checker.named_generic_type("builtins.tuple", [reported()])
         if any_origin(call.gets) is None and joint_fault(call.checker, call.gets, any_tuple):
             (given,) = show(call.checker, call.gets)
-            yield where, Diagnostic(WIRING, f"`.into` takes a tuple, but gets {given}: use `.map`")
+            advice = (
+                "write `join(a, b)`, with no names" if is_named_join(call.gets) else "use `.map`"
+            )
+            yield where, Diagnostic(WIRING, f"`.into` takes a tuple, but gets {given}: {advice}")
         return
     function = _declared_function(call)
     if function is None:
@@ -55,7 +66,7 @@ def takes_the_items(call: Call) -> Iterator[Finding]:
 def refuse_async(name: str, ctx: After) -> Type:
     """`arr`, `.map` and `.into` don't await what their function returns."""
     result = after_call(ctx)
-    results = arguments(result, AGENTIC, QUESTIONS)
+    results = arguments(result, AGENTIC, QUESTIONS, VALUE)
     if not (results and ctx.args[0] and arguments(results[-1], "typing.Coroutine")):
         return result
     fault = Diagnostic(ASYNC, f"`{name}` takes a pure function, but this one is async: use `act`")

@@ -94,6 +94,8 @@ def _mismatch(checker: TypeChecker, gets: Type, takes: Type, subject: str) -> Di
         advice = "handle both sides with `choose`"
     elif fault := missing_cases(checker, gets, takes, subject):
         return fault
+    elif shapes.is_named_join(gets):
+        advice = "a named `join` is for a model, and `join(a, b).into(Record)` makes a record"
     elif arguments(takes, shapes.ITEMS):
         wanted = "a list"
     elif any(is_subtype(item, takes) for item in arguments(gets, "builtins.list")):

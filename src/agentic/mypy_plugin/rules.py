@@ -5,15 +5,16 @@ from functools import partial
 
 from mypy.types import CallableType, Type
 
-from agentic.mypy_plugin import functions, routes, running, steps, wiring
+from agentic.mypy_plugin import functions, routes, running, steps, wiring, workflows
 from agentic.mypy_plugin.calls import Rule, before_call
 from agentic.mypy_plugin.operands import After, Before, after_call
-from agentic.mypy_plugin.shapes import AGENTIC, CASE, QUESTIONS
+from agentic.mypy_plugin.shapes import AGENTIC, CASE, JOIN, QUESTIONS, VALUE
 
 _COMBINATORS = "agentic.flow.combinators"
 _ROUTES = "agentic.flow.routes"
 _RUNTIME = "agentic.runtime.runtime"
 _STEPS = "agentic.flow.steps"
+_WORKFLOWS = "agentic.flow.workflows"
 
 
 _RULES: dict[str, Rule] = {
@@ -30,9 +31,12 @@ _RULES: dict[str, Rule] = {
     f"{AGENTIC}.into": functions.takes_the_items,
     f"{QUESTIONS}.map": functions.takes_the_value,
     f"{QUESTIONS}.into": functions.takes_the_items,
+    f"{VALUE}.map": functions.takes_the_value,
+    f"{VALUE}.into": functions.takes_the_items,
     f"{_COMBINATORS}.together": wiring.share_an_input,
     f"{_COMBINATORS}.or_else": wiring.share_an_input,
     f"{_COMBINATORS}.repeat_until": wiring.feeds_itself,
+    f"{_COMBINATORS}.loop": wiring.feeds_its_left_side_back,
     f"{_COMBINATORS}.each": wiring.has_no_joint,
     f"{_COMBINATORS}.split": wiring.has_no_joint,
     f"{_COMBINATORS}.choose": wiring.has_no_joint,
@@ -52,12 +56,23 @@ _RULES: dict[str, Rule] = {
 """What is checked before mypy checks a call."""
 
 
+_SIGNATURES: dict[str, Callable[[Before], CallableType]] = {
+    f"{VALUE}.__rshift__": workflows.before_line,
+    JOIN: workflows.before_join,
+}
+"""The calls whose signature is corrected as well."""
+
+
 _RESULTS: dict[str, Callable[[str, After], Type]] = {
     f"{_STEPS}.arr": functions.refuse_async,
     f"{AGENTIC}.map": functions.refuse_async,
     f"{AGENTIC}.into": functions.refuse_async,
     f"{QUESTIONS}.map": functions.refuse_async,
     f"{QUESTIONS}.into": functions.refuse_async,
+    f"{VALUE}.map": functions.refuse_async,
+    f"{VALUE}.into": functions.refuse_async,
+    f"{_WORKFLOWS}.workflow": workflows.wires_values,
+    f"{_WORKFLOWS}.recursive": workflows.returns_itself,
     f"{_STEPS}.identity": steps.keep_exact,
     f"{_ROUTES}.when": steps.keep_exact,
 }
@@ -66,6 +81,8 @@ _RESULTS: dict[str, Callable[[str, After], Type]] = {
 
 def signature_hook(fullname: str) -> Callable[[Before], CallableType] | None:
     """What to do before mypy checks a call of `fullname`."""
+    if fullname in _SIGNATURES:
+        return _SIGNATURES[fullname]
     rule = _RULES.get(fullname)
     return rule and partial(before_call, _as_written(fullname), rule)
 
@@ -74,11 +91,11 @@ def result_hook(fullname: str) -> Callable[[After], Type] | None:
     """What to do with the type that mypy has found for a call of `fullname`."""
     if fullname in _RESULTS:
         return partial(_RESULTS[fullname], _as_written(fullname))
-    return after_call if fullname in _RULES else None
+    return after_call if fullname in _RULES or fullname in _SIGNATURES else None
 
 
 def _as_written(fullname: str) -> str:
     owner, _, name = fullname.rpartition(".")
     if name == "__rshift__":
         return ">>"
-    return f".{name}" if owner in (AGENTIC, QUESTIONS) else name
+    return f".{name}" if owner in (AGENTIC, QUESTIONS, VALUE) else name

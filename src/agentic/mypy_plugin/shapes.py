@@ -20,6 +20,8 @@ from mypy.types import (
 
 AGENTIC = "agentic.flow.agentic.Agentic"
 CASE = "agentic.flow.routes.Case"
+VALUE = "agentic.flow.workflows.Value"
+JOIN = "agentic.flow.workflows.join"
 KEY = "agentic.flow.nodes.Key"
 QUESTIONS = "agentic.questions.asking.Questions"
 CONTRACTS = "agentic.contracts.types"
@@ -92,6 +94,11 @@ def is_contract(of: Type) -> bool:
     """Whether this is `Contract`, which inference may have spelled out as a union."""
     marker = f"{CONTRACTS}.DataclassLike"
     return any(isinstance(m, Instance) and m.type.fullname == marker for m in members(of))
+
+
+def is_named_join(of: Type) -> bool:
+    """Whether this is what `join(name=value)` gives."""
+    return any(map(is_contract, arguments(of, "builtins.dict")[1:]))
 
 
 def any_origin(of: Type) -> int | None:

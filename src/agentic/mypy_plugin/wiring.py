@@ -17,7 +17,7 @@ from agentic.mypy_plugin.shapes import is_contract, reported
 
 
 def follows(call: Call) -> Iterator[Finding]:
-    """`f >> g` and `f.alongside(g)`: `g` takes what `f` gives."""
+    """`f >> g` and `f.alongside(g)`, where `f` may be a value: `g` takes what `f` gives."""
     for operand, ends in call.flows.items():
         yield operand, joint_fault(call.checker, call.gets, ends.takes)
 
@@ -69,6 +69,16 @@ def feeds_itself(call: Call) -> Iterator[Finding]:
     """`repeat_until`: the body takes what it gives."""
     for operand, ends in call.flows.items():
         yield operand, joint_fault(call.checker, ends.gives, ends.takes, "The loop's next round")
+
+
+def feeds_its_left_side_back(call: Call) -> Iterator[Finding]:
+    """`loop`: the body gives an Either, and takes what it sends `Left`."""
+    either = UnionType([_of(call, side, reported()) for side in (shapes.LEFT, shapes.RIGHT)])
+    for operand, ends in call.flows.items():
+        yield operand, joint_fault(call.checker, ends.gives, either, "`loop`")
+        for member in shapes.members(ends.gives):
+            for held in shapes.arguments(member, shapes.LEFT):
+                yield operand, joint_fault(call.checker, held, ends.takes, "The loop's next round")
 
 
 def has_no_joint(call: Call) -> Iterator[Finding]:

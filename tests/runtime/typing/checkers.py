@@ -1,5 +1,6 @@
 """Runs type checkers, and reads what they report."""
 
+import ast
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ SUITE = ROOT / "tests" / "typecheck"
 CONFIG = ROOT / "pyproject.toml"
 
 _MARKS = re.compile(r" +# (type|pyright): ignore\[.*")
+_NAMED = re.compile(r" *([a-z]\w*)(?::.*?)? = ")
 _MYPY_ERROR = re.compile(r"^(.+?):(\d+): error: (.*?)(?:  \[([\w-]+)\])?$", re.MULTILINE)
 
 
@@ -24,8 +26,21 @@ class Error(NamedTuple):
 
     @property
     def case(self):
-        """The name at the start of the line."""
-        return re.match(r"\w*", self.path.read_text().splitlines()[self.line - 1])[0]
+        return case_at(self.path.read_text(), self.line)
+
+
+def case_at(source, line):
+    """The name that a line assigns, or else that of the outermost function that it is part of."""
+    if named := _NAMED.match(source.splitlines()[line - 1]):
+        return named[1]
+    return next((s.name for s in ast.parse(source).body if _is_function_at(s, line)), "")
+
+
+def _is_function_at(statement, line):
+    return (
+        isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
+        and statement.lineno - len(statement.decorator_list) <= line <= statement.end_lineno
+    )
 
 
 def run(module, *arguments, cwd=ROOT):
@@ -67,17 +82,21 @@ def unmarked_copy(folder, *patterns):
     """A package in `folder` with these files of the suite, less the marks that hide its errors."""
     package = folder / "unmarked"
     package.mkdir(parents=True)
-    for pattern in ("__init__.py", "domain.py", "wired_flows.py", *patterns):
+    for pattern in ("__init__.py", "domain.py", "wired_flows.py", "wired_workflows.py", *patterns):
         for source in SUITE.glob(pattern):
             (package / source.name).write_text(_MARKS.sub("", source.read_text()))
     return package
 
 
 def cases(pattern):
-    """The line of each named mistake in these files of the suite. A `_name` is only a part."""
-    texts = (path.read_text() for path in sorted(SUITE.glob(pattern)))
-    found = (re.finditer(r"^([a-z]\w*)(?::.*?)? = .*", text, re.MULTILINE) for text in texts)
-    return [(line[1], line[0]) for lines in found for line in lines]
+    """The name and line of each mistake in these files of the suite. A `_name` is only a part."""
+    return [
+        (case_at(source, number), line)
+        for source in (path.read_text() for path in sorted(SUITE.glob(pattern)))
+        for number, line in enumerate(source.splitlines(), 1)
+        if (_NAMED.match(line) and not line[0].isspace())
+        or (_MARKS.search(line) and not line.startswith("_"))
+    ]
 
 
 def configure(folder, plugins=("agentic.mypy_plugin",)):

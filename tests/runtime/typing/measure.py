@@ -48,8 +48,8 @@ CHECKERS = {
 
 def counts(folder):
     """How many mistakes each checker rejects, and how many correct lines."""
-    checkers.unmarked_copy(folder, "miswired_*.py", "beyond_types.py", "wired_running.py")
-    ordinary, beyond = (dict(checkers.cases(p)) for p in ("miswired_*.py", "beyond_types.py"))
+    checkers.unmarked_copy(folder, "miswired_*.py", "beyond_types*.py", "wired_running.py")
+    ordinary, beyond = (dict(checkers.cases(p)) for p in ("miswired_*.py", "beyond_types*.py"))
     rows = [
         (
             "Checker",
@@ -79,13 +79,28 @@ def nested(depth):
     return f"from agentic import draft, together\nnumber = draft(int, '')\nflow = {flow}\n"
 
 
+def function(lines):
+    """A workflow whose lines are by turns a named join, a tuple and a pure function."""
+    kinds = (
+        "join(first=v0, last={}) >> draft(str, '')",
+        "join(v0, {}).into(lambda a, b: a + b)",
+        "{}.map(lambda s: s.upper())",
+    )
+    body = "".join(f"    v{n + 1} = {kinds[n % 3].format(f'v{n}')}\n" for n in range(lines))
+    return (
+        "from agentic import Value, draft, join, workflow\n@workflow\n"
+        f"def flow(v0: Value[str]) -> Value[str]:\n{body}    return v{lines}\n"
+    )
+
+
 def timings(folder):
     """CPU seconds for one file, the least of three runs, with the library in mypy's cache."""
     flows = {"2 steps": chain(2), "200 steps": chain(200)}
+    flows |= {f"{lines:,} lines": function(lines) for lines in (250, 500, 1000)}
     flows |= {f"Nested {depth} deep": nested(depth) for depth in (5, 20)}
     rows = [("Checker", *flows)]
     for name, check in CHECKERS.items():
-        sources = list(flows.values())[:3] if name.endswith("alone") else flows.values()
+        sources = list(flows.values())[:-1] if name.endswith("alone") else flows.values()
         least = [min(cpu_seconds(folder, check, s + "#" * n) for n in range(3)) for s in sources]
         rows.append((name, *(f"{t:.1f}" for t in least), *["not run"] * (len(flows) - len(least))))
     return table(rows)

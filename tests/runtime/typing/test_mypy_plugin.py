@@ -13,7 +13,7 @@ from tests.runtime.typing import checkers, measure
 pytestmark = pytest.mark.slow
 
 OURS, PYDANTIC = "agentic.mypy_plugin", "pydantic.mypy"
-MISTAKES = "miswired_flows.py", "beyond_types.py"
+MISTAKES = "miswired_*flows.py", "beyond_types*.py"
 _NO_RULES = "from mypy.plugin import Plugin\ndef plugin(version): return Plugin"
 _SECONDS = count(int(time()))
 
@@ -22,6 +22,10 @@ def write(path, text):
     """mypy tells a change by size and whole seconds, so each write gets a second of its own."""
     path.write_text(dedent(text).lstrip())
     os.utime(path, (next(_SECONDS),) * 2)
+
+
+def marked_lines(path):
+    return [n for n, line in enumerate(path.read_text().splitlines(), 1) if "# here" in line]
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +67,8 @@ def test_messages_are_the_same_cold_warm_and_after_an_edit(tmp_path, check):
     cold = check()
     assert checkers.plugin_messages(cold) == checkers.expected_messages(*MISTAKES)
     assert sorted(check()) == sorted(cold)
-    for name in MISTAKES:
-        write(package / name, (package / name).read_text() + "# An edit.\n")
+    for path in (path for pattern in MISTAKES for path in package.glob(pattern)):
+        write(path, path.read_text() + "# An edit.\n")
     assert sorted(check()) == sorted(cold)
 
 
@@ -74,7 +78,7 @@ def test_messages_are_the_same_beside_the_pydantic_plugin(tmp_path, plugins):
     checkers.unmarked_copy(tmp_path, *MISTAKES)
     errors = checkers.mypy(".", cwd=tmp_path)
     assert checkers.plugin_messages(errors) == checkers.expected_messages(*MISTAKES)
-    assert [error for error in errors if error.path.name == "wired_flows.py"] == []
+    assert [error for error in errors if error.path.name.startswith("wired_")] == []
 
 
 @pytest.mark.parametrize("scope", ["", "def build() -> None: "], ids=["module", "function"])
@@ -130,9 +134,7 @@ def test_each_fault_in_a_chain_is_reported_once_on_its_own_line(tmp_path, mypy):
         )
     """
     write(tmp_path / "flow.py", source)
-    lines = (tmp_path / "flow.py").read_text().splitlines()
-    marked = [number for number, line in enumerate(lines, 1) if "# here" in line]
-    assert sorted(error.line for error in mypy()) == marked
+    assert sorted(error.line for error in mypy()) == marked_lines(tmp_path / "flow.py")
 
 
 def test_a_message_about_long_names_stays_under_200_characters(tmp_path, mypy):
@@ -189,6 +191,63 @@ def test_deeply_nested_lambdas_are_checked(tmp_path, mypy):
         measure.nested(30) + "from agentic import identity\nflow >> identity(str)",
     )
     assert [error.message for error in mypy()] == ["This step takes str, but gets int"]
+
+
+def test_deeply_nested_joins_are_checked(tmp_path, mypy):
+    value = "n"
+    for _ in range(30):
+        value = f"join(n, {value}).into(lambda a, b: b)"
+    source = f"""
+        from agentic import Value, identity, join
+        def lines(n: Value[int]) -> None: {value} >> identity(str)
+    """
+    write(tmp_path / "flow.py", source)
+    assert [error.message for error in mypy()] == ["This step takes str, but gets int"]
+
+
+def test_a_sound_line_that_is_returned_as_another_type_is_not_blamed(tmp_path, mypy):
+    source = """
+        from agentic import Value, draft
+        def lines(n: Value[int]) -> Value[int]: return n >> draft(str, "")
+    """
+    write(tmp_path / "flow.py", source)
+    assert [error.code for error in mypy()] == ["return-value"]
+
+
+def test_a_placeholder_is_found_in_every_kind_of_statement(tmp_path, mypy):
+    source = """
+        from agentic import Value, workflow
+        @workflow
+        def flow(n: Value[int]) -> Value[int]:
+            for _ in range(2):
+                try:
+                    match n:  # here
+                        case int():
+                            assert n  # here
+                finally:
+                    with open("") as file:
+                        while file and n:  # here
+                            print([line for line in file if n])  # here
+            return n
+    """
+    write(tmp_path / "flow.py", source)
+    lines = [error.line for error in mypy() if error.code == "agentic-placeholder"]
+    assert sorted(lines) == marked_lines(tmp_path / "flow.py")
+
+
+def test_a_name_that_is_given_a_real_value_later_is_no_placeholder(tmp_path, mypy):
+    source = """
+        # mypy: allow-redefinition
+        from agentic import Value, draft, workflow
+        @workflow
+        def flow(n: Value[int]) -> Value[str]:
+            style = n >> draft(str, "")
+            first = style
+            style = "plain"
+            return first >> draft(str, f"Make it {style}")
+    """
+    write(tmp_path / "flow.py", source)
+    assert mypy() == []
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 
 import pytest
@@ -12,7 +13,7 @@ from tests.runtime.typing import checkers, measure
 from tests.runtime.typing.checkers import ROOT, SUITE
 
 MANUAL = ROOT / "docs" / "type-checking.md"
-MISTAKES = "miswired_*.py", "beyond_types.py"
+MISTAKES = "miswired_*.py", "beyond_types*.py"
 SHOWN = re.compile(r"<!-- miswired -->\n```py\n(.*?)```\n.*?```text\n(.*?)\n```", re.DOTALL)
 
 
@@ -52,12 +53,17 @@ def test_the_library_builds_every_flow_that_the_checkers_accept():
     assert isinstance(wired.declared_route, agentic.Agentic)
 
 
+def test_the_library_builds_every_workflow_that_the_checkers_accept():
+    wired = import_module("tests.typecheck.wired_workflows")
+    assert isinstance(wired.count_nodes, agentic.Agentic)
+
+
 def test_every_miswiring_is_marked_for_both_checkers():
     miswirings = checkers.cases("miswired_*.py")
     assert len(dict(miswirings)) == len(miswirings) >= 100
     for _, line in miswirings:
         assert re.search(r"# type: ignore\[.+\]  # pyright: ignore\[.+\]$", line)
-    for _, line in checkers.cases("beyond_types.py"):
+    for _, line in checkers.cases("beyond_types*.py"):
         assert "# type: ignore[" in line
 
 
@@ -114,6 +120,15 @@ def test_pyright_underlines_a_chain_as_far_as_the_step_that_does_not_fit(tmp_pat
     )
     errors = checkers.pyright(cwd=tmp_path)
     assert [(e.line, e.last_line) for e in errors if e.code == "reportOperatorIssue"] == [(3, 5)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [measure.pyright, partial(measure.mypy, plugin=True)])
+def test_a_fault_in_a_long_workflow_is_an_error_on_its_own_line(tmp_path, check):
+    lines = measure.function(500).splitlines()
+    lines.insert(400, "    _ = v7 >> identity(int)")
+    (tmp_path / "flow.py").write_text("\n".join(["from agentic import identity", *lines]))
+    assert {error.line for error in check(tmp_path)} == {402}
 
 
 @pytest.mark.slow
