@@ -1,7 +1,7 @@
 """What a journal knows of a flow's steps, and the record of one visit to one of them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,13 +80,12 @@ class Steps:
         self.by_place: dict[Place, Step] = {}
         if faults := list(self._gather(flow)):
             raise PreflightError(faults)
-        self.around_waits: set[Place] = {
-            site.place[:length]
-            for site in plan_of(flow).reached
-            if isinstance(site.node, nodes.WaitFor)
-            for length in range(len(site.place))
-        }
-        """The places of everything that has a wait inside it."""
+        reached = plan_of(flow).reached
+        self.around_effects: set[Place] = _around(reached)
+        """The places of everything that has an effect inside it."""
+        self.around_waits: set[Place] = _around(
+            site for site in reached if isinstance(site.node, nodes.WaitFor)
+        )
 
     def __getitem__(self, at: Address) -> Step:
         return self.by_place[at.site.place]
@@ -114,3 +113,7 @@ class Steps:
                 ranks[identity] += 1
             except ContractError as error:
                 yield Fault(site.label, f"a durable run can't store this result: {error}")
+
+
+def _around(sites: Iterable[Site]) -> set[Place]:
+    return {site.place[:length] for site in sites for length in range(len(site.place))}

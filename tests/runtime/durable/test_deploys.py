@@ -19,6 +19,7 @@ from agentic import (
     draft,
     each,
     judge,
+    or_else,
     recursive,
     together,
     tool,
@@ -106,6 +107,13 @@ async def test_a_renamed_function_is_known_by_its_position(backend):
         raise AssertionError("it is done")
 
     assert await after_deploy(backend, Bank().pay, act(settle)) == Receipt(5)
+
+
+async def test_a_pure_step_whose_failure_is_handled_may_come_and_go(backend):
+    guarded = or_else(arr(lambda n: n // 0), arr(abs), on=ZeroDivisionError) >> say("a")
+    assert await after_deploy(backend, say("a"), guarded) == "a"
+    await (await backend.open(guarded)).forget("r")
+    assert await after_deploy(backend, guarded, say("a")) == "a"
 
 
 async def test_replies_are_not_swapped_between_items(backend):

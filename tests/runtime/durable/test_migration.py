@@ -9,7 +9,7 @@ import pytest
 
 from agentic import arr
 from agentic.durable import Durable
-from agentic.errors import DurableError
+from agentic.errors import DurableError, ResultNotStored
 from tests.runtime.durable.kit import break_writes
 from tests.runtime.released.flows import Shop, answer_all, check_shipped
 from tests.runtime.released.test_released import restored, stored
@@ -83,3 +83,15 @@ async def test_an_act_that_was_in_flight_keeps_its_key_though_nothing_was_stored
     outcomes = await asyncio.gather(opened(path, shop).recover(), opened(path, shop).recover())
     check_shipped((outcomes[0] | outcomes[1])["failed"].value, "failed")
     assert shop.keys == {"failed": KEYS["failed"]} and shop.calls == ["ship"]
+
+
+async def test_an_act_whose_result_that_format_couldnt_store_is_not_run_again(path):
+    error = "DurableError: act ship: the act's result can't be stored as str: it is odd"
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE runs SET error = ? WHERE id = 'failed'", [error])
+    shop = Shop()
+    runs = opened(path, shop)
+    with pytest.raises(ResultNotStored, match=f"{KEYS['failed']}.*it is odd"):
+        await runs.resume("failed")
+    check_shipped((await runs.supply_result("failed", "shipped")).value, "failed")
+    assert shop.calls == []

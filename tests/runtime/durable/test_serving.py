@@ -1,6 +1,7 @@
 """Many runs in one service: recovery, answers, tenants and streams."""
 
 import asyncio
+from itertools import count
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.runtime.durable.kit import (
     Receipt,
     approve,
     approve_all,
+    break_writes,
     crash,
     eventually,
     on_journals,
@@ -46,6 +48,15 @@ async def test_recovery_goes_past_failures_a_few_runs_at_a_time(backend):
     assert most == 2 and await runs.recover() == {}
     with pytest.raises(ConfigError, match="concurrency"):
         await runs.recover(concurrency=0)
+
+
+@pytest.mark.parametrize("failing", range(1, 6))
+async def test_a_run_whose_database_failed_is_left_for_recovery(backend, failing):
+    runs, writes = await backend.open(Bank().pay >> approve.timeout(1000)), count()
+    break_writes(runs, lambda: next(writes) == failing and "before")
+    with pytest.raises(DurableError, match="away"):
+        await runs.start("r", 5)
+    assert isinstance((await runs.recover())["r"], Waiting)
 
 
 async def test_an_act_may_wait_for_a_webhook_that_answers_its_run(backend):

@@ -31,11 +31,14 @@ class Drive:
         self._storage, self._unstored, self._dry_run = storage, unstored, dry_run
         self._run = dry_run.history.run
         self._writer = Writer(storage, self._run, dry_run.changes)
+        self._stopping = asyncio.timeout(None)
+        self._waits = ParkedWaits(storage, dry_run.history, self._stopping)
 
     async def go(
         self, flow: Erased, outline: FlowOutline, value: object, channel: Channel | None
     ) -> Finished[object] | Waiting | None:
         """Go as far as the run can. `None` means that a wait ended just as the run stopped."""
+        outcome = None
         try:
             await self._set_state(None if self._run.state == "running" else "running")
             checkpoint()
@@ -48,7 +51,7 @@ class Drive:
         except GeneratorExit:  # Its loop has gone, so nothing can be awaited.
             raise
         except BaseException as error:
-            await self._stop(error)
+            await self._stop(error, is_the_flows=outcome is None)
             raise
         finally:
             checkpoint()  # No later step would raise a cancellation that a write has deferred.
@@ -63,9 +66,8 @@ class Drive:
         self, flow: Erased, outline: FlowOutline, value: object, channel: Channel | None
     ) -> Finished[object] | set[str]:
         """The run's result, or else the ids of the waits that it stopped on."""
-        dry_run, runtime, stop = self._dry_run, self._dry_run.runtime, asyncio.timeout(None)
-        waits = ParkedWaits(self._storage, dry_run.history, stop)
-        settings = settings_of(runtime, channel)
+        dry_run, runtime, stop = self._dry_run, self._dry_run.runtime, self._stopping
+        waits, settings = self._waits, settings_of(runtime, channel)
         meter = Metered(runtime.live, runtime.live.models, runtime.limits, None)
         # An observer is the user's code too.
         sharing = set[Place]() if settings.observers else outline.before_commits
@@ -79,14 +81,15 @@ class Drive:
                 return waits.stopped_on
             raise
 
-    async def _stop(self, error: BaseException) -> None:
+    async def _stop(self, error: BaseException, *, is_the_flows: bool) -> None:
         """Commit what is left. A cancellation or a failed database leaves the run interrupted."""
         writer, failures = self._writer, (error, *other_failures(error))
+        is_the_flows &= writer.failure is None and self._waits.failure not in failures
         ours = (f for f in failures if isinstance(f, ResultNotStored) and f.run == self._run.id)
         with suppress(DurableError):
             if unstored := next(ours, None):
                 await self._set_state("unstored", summary_of(unstored))
-            elif isinstance(error, Exception) and writer.failure is None:
+            elif isinstance(error, Exception) and is_the_flows:
                 await self._set_state("failed", summary_of(error))
             else:
                 await self._set_state(None)

@@ -13,7 +13,7 @@ from agentic.contracts import Left, Right
 from agentic.durable.effects import load_model_reply
 from agentic.durable.journal.drafts import missing_tools
 from agentic.durable.journal.intents import Intent
-from agentic.durable.journal.layout import JournalLayout, step_id_in
+from agentic.durable.journal.layout import JournalLayout, TurnIndex, step_id_in
 from agentic.durable.journal.replay import Replay, failure_in, item_digest, replayed
 from agentic.durable.journal.rows import Changes, History
 from agentic.durable.keys import RetryKeys
@@ -80,7 +80,11 @@ class DryRun(Replay):
         self.begun_under: defaultdict[str, list[BegunAct]] = defaultdict(list)
         self.waits_under: defaultdict[str, set[str]] = defaultdict(set)
         """The ids of the unanswered waits inside each guard."""
-        self._unseen = {key: e.step for key, e in history.entries.items() if e.kind in _DONE}
+        self._unseen = {
+            key: entry.step
+            for key, entry in history.entries.items()
+            if entry.kind in _DONE and entry.request != "pure"
+        }
         self._unseen |= {("wait", address): wait.step for address, wait in self.asked.items()}
         self._guards: dict[str, float | None] = {}
         self._failed_bodies = self._failed_calls = 0
@@ -194,7 +198,9 @@ class DryRun(Replay):
                     return Right(await body())
             except FatalError:
                 raise
-            except errors:
+            except errors as error:
+                if self.is_pure(at):  # It may be new, with steps that are done after it.
+                    return self.handle(error, errors, at)
                 raise _EndOfJournal(at) from None
         self._failed_bodies += 1
         try:
@@ -248,37 +254,20 @@ class DryRun(Replay):
 
     def _pass_over(self, draft: Address) -> None:
         """Take the turns and tools of a draft that has ended as seen."""
-        id, _, path = self.layout.address(draft).partition("/")
         depth = sum(kind == "turn" for kind, _ in draft.indices)
         intents: list[tuple[Indices, Entry]] = []
-        for key in self._under_turns.get(path, ()):
-            # A recursive call in a tool leads to steps that lie outside the draft.
-            if key[1].startswith((f"{id}/", f"{id}.")) or self._recurses(key[1], id, path):
-                self._unseen.pop(key, None)
-                if key[0] == "intent":
-                    indices = Intent.of(intent := self.history.entries[key]).indices
-                    turns = [i for i, (kind, _) in enumerate(indices) if kind == "turn"]
-                    intents.append((indices[turns[depth] :], intent))
+        for key in self._turns.inside(self.layout.address(draft)):
+            self._unseen.pop(key, None)
+            if key[0] == "intent":
+                indices = Intent.of(intent := self.history.entries[key]).indices
+                turns = [i for i, (kind, _) in enumerate(indices) if kind == "turn"]
+                intents.append((indices[turns[depth] :], intent))
         for inner, intent in sorted(intents):
             self._note_key(intent, draft.indices + inner)
 
-    def _recurses(self, address: str, draft_id: str, path: str) -> bool:
-        turn, _, rest = address.partition("/")[2].removeprefix(path).partition("/")
-        return "recursion:" in rest and ("result", f"{draft_id}/{path}{turn}/") in self._stored
-
     @cached_property
-    def _stored(self) -> set[tuple[str, str]]:
-        return {*self.history.entries, *(("wait", address) for address in self.asked)}
-
-    @cached_property
-    def _under_turns(self) -> dict[str, list[tuple[str, str]]]:
-        """What lies inside drafts, by the indices that lead to each draft around it."""
-        found: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
-        for key in self._stored:
-            parts = key[1].partition("/")[2].split("turn:")
-            for count in range(1, len(parts)):
-                found["turn:".join(parts[:count])].append(key)
-        return found
+    def _turns(self) -> TurnIndex:
+        return TurnIndex({*self.history.entries, *(("wait", address) for address in self.asked)})
 
 
 class _OneByOne(Scheduler):

@@ -1,6 +1,9 @@
 """Addresses in a journal, which stay as they are when the flow around a step is edited."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from agentic.durable.journal.matching import matches
 from agentic.durable.journal.outline import FlowOutline, OutlineStep, drafts_around, id_of, text_of
@@ -44,6 +47,34 @@ class JournalLayout:
         """What to call one of the retries around `place`, so that others may come and go."""
         around = [place[:end] for end in range(len(place) + 1) if place[:end] in self._retries]
         return self.ids[around[depth]] if depth < len(around) else f"+{depth - len(around)}"
+
+
+class TurnIndex:
+    """Finds what a journal holds inside a draft, among `keys` of a kind and an address."""
+
+    def __init__(self, keys: set[tuple[str, str]]) -> None:
+        self._keys = keys
+        # Both are by the indices that lead to a draft, and then in order of address.
+        self._direct: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._recursive: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for key in sorted(keys, key=itemgetter(1)):
+            parts = key[1].partition("/")[2].split("turn:")
+            for count in range(1, len(parts)):
+                has_recursed = any("recursion:" in part for part in parts[count:])
+                found = self._recursive if has_recursed else self._direct
+                found["turn:".join(parts[:count])].append(key)
+
+    def inside(self, draft: str) -> Iterator[tuple[str, str]]:
+        """The keys of the turns of the draft at this address, and of all that its tools did."""
+        id, _, path = draft.partition("/")
+        direct = self._direct[path]
+        # Its own addresses go on with `/` and its tools' with `.`, and `0` follows those two.
+        first, last = (bisect_left(direct, id + end, key=itemgetter(1)) for end in ".0")
+        yield from direct[first:last]
+        for key in self._recursive[path]:  # A recursive call leads to steps outside the draft.
+            turn = key[1].partition("/")[2].removeprefix(path).partition("/")[0]
+            if ("result", f"{draft}{turn}/") in self._keys:
+                yield key
 
 
 def step_id_in(address: str) -> str:

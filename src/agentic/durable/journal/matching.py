@@ -95,11 +95,12 @@ def matches(old: Sequence[OutlineStep], new: Sequence[OutlineStep]) -> dict[int,
     pair("from the first", lambda s: (s.step.gist, s.step.route, s.gap[0]))
     pair("one each", lambda s: (s.step.type, s.gap))
 
-    pair("as many", lambda s: (s.holds or s.gap, s.step.type), guards=True)
-    pair("as many", lambda s: s.holds or s.gap, guards=True)
-    pair("one each", lambda s: (s.holds[0], s.step.type) if s.holds else None, guards=True)
-    pair("one each", lambda s: (s.holds[-1], s.step.type) if s.holds else None, guards=True)
-    pair("one each", lambda s: s.holds[:1] or None, guards=True)
-    pair("one each", lambda s: s.holds[-1:] or None, guards=True)
-    pair("as many", lambda s: (s.step.exact_route, s.step.type), guards=True)
+    def pair_guards(what: Callable[[OutlineStep], str]) -> None:
+        pair("as many", lambda s: (what(s.step), s.holds, not s.holds and s.gap), guards=True)
+        pair("one each", lambda s: (what(s.step), s.holds[0]) if s.holds else None, guards=True)
+        pair("one each", lambda s: (what(s.step), s.holds[-1]) if s.holds else None, guards=True)
+
+    pair_guards(lambda guard: guard.type)
+    pair_guards(lambda guard: guard.kind)
+    pair("as many", lambda s: (s.step.exact_route, s.step.type, not s.holds), guards=True)
     return now.pairs

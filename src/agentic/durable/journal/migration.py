@@ -22,6 +22,9 @@ from agentic.runtime.runtime import Runtime
 from agentic.runtime.seam import Wait
 from agentic.stored.same_data import mark_of
 
+_UNSTORED = "the act's result can't be stored"
+"""How that format's runs failed when an act had returned. It stored the act as having raised."""
+
 
 class Migration(DryRun):
     """`layout` must give each step its place as its id."""
@@ -73,7 +76,11 @@ class Migration(DryRun):
         elif raised:
             if self._failed_bodies:
                 effect.check(raised.request, raised.step)
-            self.note(stopped(raised, "raised"))
+            _, unstored, why = self.history.run.error.partition(f": {raised.step}: {_UNSTORED}")
+            reason = f"its result can't be stored{why}"
+            self.note(
+                stopped(raised, "unstored", reason) if unstored else stopped(raised, "raised")
+            )
         return effect
 
 

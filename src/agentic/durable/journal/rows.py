@@ -56,7 +56,7 @@ class History(NamedTuple):
     arguments  what a tool was given, if that has a stored form
     rejected   why an output or a tool's arguments were sent back
     brief      the instruction and tools of a draft that was half done at a deploy
-    failure    the error that a guard has handled
+    failure    a guard has handled an error: `pure` if its body has no effect; the error
     deadline   when a timeout around a wait ends
     pause      when a retry goes on
     """

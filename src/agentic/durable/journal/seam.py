@@ -1,7 +1,6 @@
 """The seam of a run with a journal: it replays what is committed, and commits what is new."""
 
 import asyncio
-import json
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
@@ -39,7 +38,6 @@ from agentic.runtime.scheduler import yield_to_loop
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
 from agentic.stored.same_data import mark_of
 from agentic.stored.typed_values import store
-from agentic.stored.values import pack
 
 _guards: ContextVar[tuple[str, ...]] = ContextVar("guards", default=())
 """The addresses of the guards around this branch whose failure would close its waits."""
@@ -167,14 +165,10 @@ class Journal(Replay):
             _guards.reset(outer)
         if not isinstance(outcome, Left):
             return outcome
-        new = self.entry("failure", at, json.dumps(pack(outcome.value, "the error")))
-        # The run goes on with the rebuilt error, as it would after a resume.
-        error = failure_in(new, errors, at)
-        BaseException.__setattr__(error, "__cause__", outcome.value)
-        self.note(new)
+        handled = self.handle(outcome.value, errors, at)
         self._writer.changes.closed += self._dry_run.waits_under.pop(address, ())
         await self._writer.commit()
-        return Left(error)
+        return handled
 
     def _check_may_begin(self) -> None:
         if _passed.get() is not None:

@@ -21,6 +21,8 @@ class ParkedWaits(Scheduler):
         self._last = history.last_answer
         self._parked: dict[str, asyncio.Future[str]] = {}
         self._watcher: asyncio.Task[None] | None = None
+        self.failure: DurableError | None = None
+        """What the database last raised."""
         self.stopped_on: set[str] = set()
         """Once every branch waits, the ids of those waits."""
 
@@ -49,7 +51,12 @@ class ParkedWaits(Scheduler):
     async def look(self, *, behind_writers: bool = False) -> None:
         """Take up new answers, and if `behind_writers`, those that are being committed too."""
         run, last = self._history.run, self._last
-        answers, last = await self._storage.answers_after(run, last, behind_writers=behind_writers)
+        try:
+            found = await self._storage.answers_after(run, last, behind_writers=behind_writers)
+        except DurableError as error:
+            self.failure = error
+            raise
+        answers, last = found
         self._last = max(self._last, last)
         self._history.answers.update(answers)
         for id, text in answers.items():
