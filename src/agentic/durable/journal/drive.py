@@ -11,7 +11,7 @@ from agentic.durable.journal.storage import RunStorage
 from agentic.durable.journal.unstored import UnstoredResults
 from agentic.durable.journal.waits import ParkedWaits
 from agentic.durable.journal.writer import Writer
-from agentic.durable.outcomes import Finished, State, Waiting
+from agentic.durable.outcomes import Finished, OpenWait, State, Waiting
 from agentic.durable.runs import summary_of
 from agentic.errors import DurableError, ResultNotStored
 from agentic.flow.agentic import Erased
@@ -38,11 +38,15 @@ class Drive:
         self, flow: Erased, outline: FlowOutline, value: object, channel: Channel | None
     ) -> Finished[object] | Waiting | None:
         """Go as far as the run can. `None` means that a wait ended just as the run stopped."""
-        outcome = None
+        is_failure = False
         try:
+            if waits := await self._still_waiting(channel):
+                return Waiting(waits)
             await self._set_state(None if self._run.state == "running" else "running")
             checkpoint()
+            is_failure = True
             outcome = await self._execute(flow, outline, value, channel)
+            is_failure = False
             if isinstance(outcome, Finished):
                 return await self.finish(outcome.value, flow)
             await self._writer.commit()
@@ -51,7 +55,7 @@ class Drive:
         except GeneratorExit:  # Its loop has gone, so nothing can be awaited.
             raise
         except BaseException as error:
-            await self._stop(error, is_the_flows=outcome is None)
+            await self._stop(error, is_failure=is_failure)
             raise
         finally:
             checkpoint()  # No later step would raise a cancellation that a write has deferred.
@@ -61,6 +65,14 @@ class Drive:
         self._writer.changes.result = dump_result(result, flow)
         await self._set_state("finished")
         return Finished(result)
+
+    async def _still_waiting(self, channel: Channel | None) -> tuple[OpenWait, ...] | None:
+        """The open waits, if a second replay would only stop on them, and nobody would see it."""
+        on, changes = self._dry_run.only_waits_on, self._writer.changes
+        is_watched = channel or self._dry_run.runtime.observers
+        if not on or is_watched or changes.entries or changes.goes_beyond_entries:
+            return None
+        return await self._storage.set_waiting(self._run, on)
 
     async def _execute(
         self, flow: Erased, outline: FlowOutline, value: object, channel: Channel | None
@@ -81,15 +93,15 @@ class Drive:
                 return waits.stopped_on
             raise
 
-    async def _stop(self, error: BaseException, *, is_the_flows: bool) -> None:
+    async def _stop(self, error: BaseException, *, is_failure: bool) -> None:
         """Commit what is left. A cancellation or a failed database leaves the run interrupted."""
         writer, failures = self._writer, (error, *other_failures(error))
-        is_the_flows &= writer.failure is None and self._waits.failure not in failures
+        is_failure &= writer.failure is None and self._waits.failure not in failures
         ours = (f for f in failures if isinstance(f, ResultNotStored) and f.run == self._run.id)
         with suppress(DurableError):
             if unstored := next(ours, None):
                 await self._set_state("unstored", summary_of(unstored))
-            elif isinstance(error, Exception) and is_the_flows:
+            elif isinstance(error, Exception) and is_failure:
                 await self._set_state("failed", summary_of(error))
             else:
                 await self._set_state(None)

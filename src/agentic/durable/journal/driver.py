@@ -219,7 +219,8 @@ class JournalRuns(Runs[I, O]):
             if run.state == "finished":
                 return await _committed(drive.finish(result, self.flow))
             if unfinished(dry_run.history, "unstored"):  # The migration has found one.
-                return await _committed(self._storage.commit(run, dry_run.changes))
+                await _committed(self._storage.commit(run, dry_run.changes))
+                return None
         self._preflight(dry_run.runtime)
         return await drive.go(self.flow, self._outline, self._input(run.input), channel)
 

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from agentic.contracts import Left, Right
 from agentic.durable.effects import load_model_reply
 from agentic.durable.journal.drafts import missing_tools
 from agentic.durable.journal.intents import Intent
 from agentic.durable.journal.layout import JournalLayout, TurnIndex, step_id_in
+from agentic.durable.journal.one_by_one import EndOfJournal, OneByOne
 from agentic.durable.journal.replay import Replay, failure_in, item_digest, replayed
 from agentic.durable.journal.rows import Changes, History
 from agentic.durable.keys import RetryKeys
@@ -23,27 +24,17 @@ from agentic.flow.agentic import Erased
 from agentic.flow.nodes import Act, Draft, ModelStep
 from agentic.runtime.address import Address, Indices
 from agentic.runtime.messages import Conversation, ModelId, Turn, Verdict
-from agentic.runtime.pool import Jobs, Slot
+from agentic.runtime.pool import Slot
 from agentic.runtime.prices import spends
 from agentic.runtime.run import Stack, start_run
 from agentic.runtime.runtime import Runtime
-from agentic.runtime.scheduler import Scheduler, should_yield
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
 from agentic.stored.same_data import is_same_data
 from agentic.usage import Spend
 
-A = TypeVar("A")
-
 _DONE = ("intent", "result", "made", "failure")
 """The kinds of entry that the flow must still get to."""
-
-
-class _EndOfJournal(BaseException):
-    """A branch has come to the end of what the journal knows."""
-
-    def __init__(self, at: Address) -> None:
-        self.at = at
 
 
 class BegunAct(NamedTuple):
@@ -72,6 +63,8 @@ class DryRun(Replay):
         """What to commit if the run goes on with this flow."""
         if layout.outline.digest != history.run.outline:
             self.changes.outline = layout.outline
+        self.only_waits_on: set[str] | None = None
+        """If every branch that is left is at a stored wait, their ids."""
         self.keys = RetryKeys()
         self.in_time: set[str] = set()
         """The addresses of the timeouts whose bodies have ended."""
@@ -94,12 +87,13 @@ class DryRun(Replay):
         settings = RunSettings(self.runtime.live, self.runtime.limits)
         is_finished, result, failure = self.history.run.state == "finished", None, None
         try:
-            result = await start_run(flow, value, settings, Stack(self, None, _OneByOne()))
+            result = await start_run(flow, value, settings, Stack(self, None, OneByOne()))
         except Mismatch:
             raise
-        except _EndOfJournal as end:
+        except EndOfJournal as end:
             if is_finished:
                 raise Mismatch(end.at, "the run finished without this step") from None
+            self.only_waits_on = end.waits
         except Exception as error:  # The real run will get as far, and raise it.
             if is_finished:
                 raise
@@ -146,7 +140,7 @@ class DryRun(Replay):
             way_out = " (if it failed, `try_again` takes that)" if result is None else ""
             raise Mismatch(at, f"it has begun, and its input would now be other data{way_out}")
         if result is None:
-            raise _EndOfJournal(at)
+            raise EndOfJournal(at)
         return load_stored(self.steps[at].gives, result.outcome, at)
 
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
@@ -164,13 +158,13 @@ class DryRun(Replay):
             self._check_item(entry, request, at)
             return replayed(entry)
         self._failed_calls += bool(self._failed_bodies and self.find("stop", at))
-        raise _EndOfJournal(at)
+        raise EndOfJournal(at)
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
         address, step = self.layout.address(wait.at), self.steps[wait.at]
         self._unseen.pop(("wait", address), None)
         if (asked := self.asked.get(address)) is None:
-            raise _EndOfJournal(wait.at)
+            raise EndOfJournal(wait.at)
         if asked.identity != step.identity:
             raise Mismatch(wait.at, f"it asked another question, as {asked.step}")
         if not is_same_data(asked.request, wait.input):
@@ -179,7 +173,7 @@ class DryRun(Replay):
             return load_stored(step.gives, self.history.answers[asked.id], wait.at)
         for guard in self._guards:
             self.waits_under[guard].add(asked.id)
-        raise _EndOfJournal(wait.at)
+        raise EndOfJournal(wait.at, {asked.id})
 
     async def pause(self, seconds: float, at: Address, /) -> None:
         """No time passes. What follows a pause that is still to end has no entry."""
@@ -201,10 +195,10 @@ class DryRun(Replay):
             except errors as error:
                 if self.is_pure(at):  # It may be new, with steps that are done after it.
                     return self.handle(error, errors, at)
-                raise _EndOfJournal(at) from None
+                raise EndOfJournal(at) from None
         self._failed_bodies += 1
         try:
-            with suppress(_EndOfJournal):
+            with suppress(EndOfJournal):
                 await body()
         except Mismatch:
             raise
@@ -250,7 +244,7 @@ class DryRun(Replay):
             if not self._failed_bodies:
                 raise Mismatch(whole, f"it is half done, and its tool {gone[0]!r} has gone")
             self._pass_over(whole)
-            raise _EndOfJournal(whole)
+            raise EndOfJournal(whole)
 
     def _pass_over(self, draft: Address) -> None:
         """Take the turns and tools of a draft that has ended as seen."""
@@ -268,26 +262,3 @@ class DryRun(Replay):
     @cached_property
     def _turns(self) -> TurnIndex:
         return TurnIndex({*self.history.entries, *(("wait", address) for address in self.asked)})
-
-
-class _OneByOne(Scheduler):
-    """Plays jobs one after another, each as far as it gets, whatever became of the others."""
-
-    async def run_root(self, body: Body) -> object:
-        return await body()  # A deferred cancellation is the real run's to raise.
-
-    async def run_jobs(self, jobs: Jobs[A]) -> list[A]:
-        results: list[A] = []
-        stopped: BaseException | None = None
-        for index in range(jobs.count):
-            if should_yield(index):
-                await jobs.yield_to_loop()
-            try:
-                results.append(await jobs.run(index, jobs.slot))
-            except Mismatch:
-                raise
-            except (_EndOfJournal, Exception) as error:
-                stopped = stopped or error
-        if stopped:
-            raise stopped
-        return results
