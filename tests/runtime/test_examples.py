@@ -12,11 +12,12 @@ import pytest
 
 from agentic import Limits, Runtime
 from agentic.testing import always_yes, answers, invented, respond, scripted
-from examples import support_inbox, tictactoe
+from examples import delegated_research, support_inbox, tictactoe
 
 EXAMPLES = Path(support_inbox.__file__).parent
 EMAILS = support_inbox.SAMPLE.read_text(encoding="utf-8")
 LAST_WORDS = {
+    "delegated_research": r"Report\(where_fossils",
     "dino": r"draft Poster.*\n\n.+\n\n.+\n\n.+",
     "jokes": r"funny: \d+%, groan: \d\.\d of 2",
     "research": r"Findings\(period=",
@@ -124,6 +125,17 @@ async def test_a_reply_that_stays_rude_is_not_sent():
     assert "will answer it soon" in (await runtime.run(support_inbox.polish, rude)).message
 
 
+async def test_research_follows_relevant_leads_and_marks_a_report_that_is_never_approved():
+    def judge(question, given):
+        return given.data != "gift shop" if "animals" in question.text else False
+
+    model = scripted(lambda _: respond(delegated_research.Report("Somewhere")))
+    runtime = Runtime(system_one=answers(judge), system_two=model, limits=Limits(rounds=1))
+    report = await runtime.run(delegated_research.research, "dinosaurs")
+    assert report == delegated_research.Report("Not approved: Somewhere")
+    assert len(model.requests) == 2 * len(delegated_research.CATALOGUE)
+
+
 @pytest.mark.parametrize(
     ("squares", "result"),
     [
@@ -150,7 +162,7 @@ def test_the_inbox_makes_sense_on_the_local_models(run_script):
 
 @pytest.mark.local
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("name", ["dino", "jokes", "tictactoe"])
+@pytest.mark.parametrize("name", ["delegated_research", "dino", "jokes", "tictactoe"])
 def test_an_example_runs_on_the_local_models(run_script, name):
     done = run_script(name)
     assert "Drafts by Local(" in done.stdout

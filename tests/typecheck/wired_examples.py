@@ -3,8 +3,18 @@
 from typing import assert_type
 
 from agentic import Agentic, Choice, Contract
-from examples import dino, jokes, refund_approval, research, service, support_inbox, tictactoe
+from examples import (
+    delegated_research,
+    dino,
+    jokes,
+    refund_approval,
+    research,
+    service,
+    support_inbox,
+    tictactoe,
+)
 
+assert_type(delegated_research.research, Agentic[str, delegated_research.Report])
 assert_type(dino.classify, Agentic[dino.Creature, tuple[dino.Creature, Choice[dino.Kind]]])
 assert_type(dino.dino_project, Agentic[None, dino.Poster])
 assert_type(jokes.review, Agentic[Contract, jokes.Review])
