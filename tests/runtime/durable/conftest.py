@@ -1,4 +1,3 @@
-import socket
 import subprocess
 import time
 from contextlib import AsyncExitStack, contextmanager
@@ -9,14 +8,9 @@ import pytest
 
 from agentic import Runtime
 from agentic.durable import Durable
+from tests.runtime.durable.servers import PostgresServer, free_port
 
 TEMPORAL = Path(__file__).parents[3] / ".cache/temporal/env/bin/temporal"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager
@@ -42,17 +36,24 @@ def temporal_server(tmp_path_factory):
         yield address
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    with PostgresServer() as server:
+        yield server
+
+
 class Backend:
     """Opens one store of runs again and again, each time as a new process would."""
 
-    def __init__(self, path, server):
+    def __init__(self, path, server, postgres=None):
         self.path, self.server, self.queue = path, server, uuid4().hex
+        self._place = {"postgres": postgres, "name": self.queue} if postgres else {"path": path}
         self._worker = AsyncExitStack()
 
     async def open(self, flow, takes=int, runtime=None):
         runtime = runtime or Runtime()
         if self.server is None:
-            return Durable(flow, takes=takes, runtime=runtime, path=self.path)
+            return Durable(flow, takes=takes, runtime=runtime, **self._place)
         from agentic.durable.temporal import Temporal
 
         await self.close()
@@ -65,10 +66,17 @@ class Backend:
         await self._worker.aclose()
 
 
-@pytest.fixture(params=["sqlite", pytest.param("temporal", marks=pytest.mark.temporal)])
+@pytest.fixture(
+    params=[
+        "sqlite",
+        pytest.param("postgres", marks=pytest.mark.postgres),
+        pytest.param("temporal", marks=pytest.mark.temporal),
+    ]
+)
 async def backend(request, tmp_path):
     server = request.getfixturevalue("temporal_server") if request.param == "temporal" else None
-    opened = Backend(tmp_path / "runs.db", server)
+    url = request.getfixturevalue("postgres_server").url() if request.param == "postgres" else None
+    opened = Backend(tmp_path / "runs.db", server, url)
     yield opened
     await opened.close()
 
