@@ -5,14 +5,15 @@ holds values as they are, and its repr gives only what a model may see of them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Generic, TypeAlias, TypeVar
 
 from agentic.contracts import Json, Shown, show
-from agentic.contracts.declared import UNKNOWN, Declared
+from agentic.contracts.declared import UNKNOWN, Declared, declared
 from agentic.contracts.hiding import Typed
 from agentic.contracts.showing import preview
 from agentic.errors import AgenticError
+from agentic.flow.nodes import Draft
 from agentic.runtime.address import Address
 from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
 
@@ -27,6 +28,22 @@ class _At:
     def names(self) -> tuple[str, ...]:
         """The names on the path to the step, outermost first."""
         return self.at.names
+
+
+def _repr_of_writing(event: _At) -> str:
+    """The repr of an event with a model's own text, in which a secret is just more text."""
+    node = event.at.site.node
+    shapes = (
+        [node.brief.output, *(t.takes for t in node.brief.tools)] if isinstance(node, Draft) else []
+    )
+    hides = any(declared(shape.form).contents.hides for shape in shapes)
+    parts = (
+        f"{each.name}="
+        + ("<hidden>" if hides and each.name != "at" else repr(getattr(event, each.name)))
+        for each in fields(event)
+        if each.repr
+    )
+    return f"{type(event).__name__}({', '.join(parts)})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,12 +107,18 @@ class TurnStarted(_At):
 
     conversation: Conversation
 
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
+
 
 @dataclass(frozen=True, slots=True)
 class TurnFinished(_At):
     """The model took its turn."""
 
     turn: Turn
+
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +127,9 @@ class ToolCalled(_At):
 
     call: ToolCall
 
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
+
 
 @dataclass(frozen=True, slots=True)
 class Rejected(_At):
@@ -111,6 +137,9 @@ class Rejected(_At):
 
     reason: str
     call: ToolCall | None = None
+
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +167,9 @@ class PartialOutput(Partial):
     delta: str
     """The new JSON text."""
     _parse: Callable[[], Json] = field(repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
 
     @property
     def value(self) -> Json:

@@ -10,10 +10,10 @@ import pytest
 from pydantic import BaseModel, Field, PlainSerializer, SecretStr
 from typing_extensions import TypedDict
 
-from agentic import Runtime, act, draft
+from agentic import Runtime, act, draft, tool
 from agentic.contracts import plain_of
 from agentic.errors import ContractError, FlowError
-from agentic.testing import respond, scripted
+from agentic.testing import call_tool, raw, respond, scripted
 
 
 @dataclass
@@ -110,3 +110,23 @@ def test_a_dict_whose_type_is_lost_is_not_shown(steps):
 def test_a_cached_function_that_needs_two_arguments_is_refused():
     with pytest.raises(FlowError, match="1 argument"):
         act(cache(lambda a, b: a))
+
+
+class Public(BaseModel):
+    token: str
+
+
+class Found(BaseModel):
+    token: SecretStr
+
+
+@pytest.mark.parametrize(("form", "is_hidden"), [(Found, True), (Public, False)])
+async def test_events_hide_what_a_model_wrote_if_its_type_holds_a_secret(form, is_hidden):
+    written = raw('{"token":"4242"}')
+    wrong = raw('{"token":"4242","more":1}')
+    model = scripted([call_tool("use", wrong), call_tool("use", written), respond(written)])
+    flow = draft(form, "Find it", tools=[tool("use", "Use it", form, act(lambda _: "ok"))])
+    async with Runtime(system_two=model).stream(flow, None) as stream:
+        telling = {type(event).__name__ async for event in stream if "4242" in repr(event)}
+    usual = {"TurnStarted", "TurnFinished", "ToolCalled", "Rejected", "PartialOutput"}
+    assert telling == set() if is_hidden else telling >= usual
