@@ -9,7 +9,9 @@ import pytest
 from agentic import act, identity, wait_for
 from agentic.errors import DurableError
 
-on_journals = pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
+on_journals = pytest.mark.parametrize(
+    "backend", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
+)
 """For tests of the back ends that `Durable` drives itself."""
 
 approve = wait_for(bool, "Approve?")
