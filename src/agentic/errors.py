@@ -8,6 +8,7 @@ AgenticError
 │  ├─ TooManyTurns
 │  ├─ TooManyToolCalls
 │  ├─ TooManyRounds
+│  ├─ TooDeep
 │  └─ OutputRejected
 ├─ StepTimeout
 ├─ ToolServerError          an MCP server that can't be reached, or breaks the protocol
@@ -202,13 +203,17 @@ class Fault:
 
 
 class PreflightError(ConfigError):
-    """The runtime can't run the flow. No step has run."""
+    """The runtime can't run the flow. No step has run, unless a recording had answered so far."""
 
-    def __init__(self, faults: Sequence[Fault]) -> None:
+    def __init__(self, faults: Sequence[Fault], *, has_begun: bool = False) -> None:
         steps: dict[str, list[str]] = {}
         for fault in faults:
             steps.setdefault(fault.problem, []).append(fault.step)
-        lines = ["this runtime can't run the flow, so no step was run:"]
+        lines = [
+            "the steps so far have run, but this runtime can't ask for what the recording lacks:"
+            if has_begun
+            else "this runtime can't run the flow, so no step was run:"
+        ]
         for problem, names in steps.items():
             lines += [f"- {problem}", *(f"    at {name}" for name in names)]
         super().__init__("\n".join(lines))

@@ -7,14 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from agentic.errors import ConfigError
+from agentic.errors import ConfigError, PreflightError
 from agentic.flow.agentic import Erased
 from agentic.recording.deadlock import Resolver
 from agentic.recording.matching import Matcher
 from agentic.recording.recording import Mode, Recording
 from agentic.recording.session import Session
 from agentic.runtime.metering import Ledger, Metered
-from agentic.runtime.preflight import model_faults, raise_faults
+from agentic.runtime.preflight import model_faults
 from agentic.runtime.run import Stack
 from agentic.runtime.runtime import BaseStore
 from agentic.runtime.scope import RunSettings
@@ -56,7 +56,8 @@ class Store(BaseStore):
         models, limits = settings.live.models, settings.limits
 
         def preflight() -> None:
-            raise_faults(model_faults(flow, models, limits))
+            if faults := model_faults(flow, models, limits):
+                raise PreflightError(faults, has_begun=True)
 
         matcher = Matcher(settings.live, recording, run, models, preflight)
         meter = Metered(matcher, models, limits, ledger)

@@ -124,7 +124,7 @@ class Metered(Layer):
 
         def admit(used: Usage) -> str | None:
             so_far = sum(answered, used)
-            cost = price(self._models.asked(step), so_far) if self._limits.cost else None
+            cost = price(self._models.priced(step)[0], so_far) if self._limits.cost else None
             if budget := self._spent_budget(Spend(usage=so_far, cost=cost or Decimal(0))):
                 return budget
             answered.append(used)

@@ -1,6 +1,6 @@
 """Which model answers which step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from agentic.errors import ConfigError
@@ -57,6 +57,13 @@ class Models:
         """Who is asked at `step`. Only a replay gets there with no model."""
         model = self.find(step)
         return ModelId("recording") if model is None else identify(model, need_of(step))
+
+    def priced(self, step: ModelStep) -> Sequence[ModelId]:
+        """Each model that may answer `step`, as it is priced."""
+        model = self.serving(step)
+        return (
+            model.candidates(need_of(step)) if isinstance(model, Provider) else [self.asked(step)]
+        )
 
     def serving(self, step: ModelStep) -> Model:
         """The model for `step`, or an error that says how to supply one."""

@@ -13,7 +13,7 @@ from agentic.runtime.live import Live
 from agentic.runtime.models import Models, need_of
 from agentic.runtime.plan import plan_of
 from agentic.runtime.prices import price
-from agentic.runtime.provider import Provider, identify
+from agentic.runtime.provider import Provider
 from agentic.usage import Usage
 
 
@@ -61,11 +61,10 @@ def _model_problems(step: ModelStep, models: Models, limits: Limits) -> list[str
         if isinstance(model, Provider):
             problems += model.faults(need)
         if limits.cost:
-            ids = model.candidates(need) if isinstance(model, Provider) else [identify(model, need)]
             problems += (
                 f"the price of {unknown} is unknown, so `Limits(cost=...)` can't be enforced: "
                 "limit `tokens` or `calls` instead, or upgrade genai-prices"
-                for unknown in ids
+                for unknown in models.priced(step)
                 if price(unknown, Usage()) is None
             )
     except ConfigError as error:

@@ -88,6 +88,6 @@ async def test_a_replay_takes_any_role_but_sends_nothing_new_to_the_default(tmp_
     for mode in "replay", "replay_or_record":
         runtime = Runtime(system_two=default, store=Store(path, mode))
         assert await runtime.run(private, "old") == "kept"
-    with pytest.raises(PreflightError, match="role 'vault'"):
+    with pytest.raises(PreflightError, match=r"(?s)steps so far have run.*role 'vault'"):
         await runtime.run(private, "new")
     assert default.calls == 0
