@@ -1,4 +1,4 @@
-"""Runs that survive a crash and wait for people: on SQLite here, on Temporal in `.temporal`."""
+"""Runs that survive a crash and wait for people: on SQLite, on Postgres, or on Temporal."""
 
 from agentic.durable.durable import Durable
 from agentic.durable.keys import idempotency_key

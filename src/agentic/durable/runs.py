@@ -32,7 +32,7 @@ _FIRST_LOOK, _LAST_LOOK = 0.02, 1.0
 
 
 class Runs(ABC, Generic[I, O]):
-    """The runs of one flow. `Durable` keeps them in SQLite, and `Temporal` on a server."""
+    """The runs of one flow. `Durable` keeps them in a database, and `Temporal` on its server."""
 
     def __init__(self, flow: Agentic[I, O], takes: TypeForm[I], runtime: RuntimeFor[I]) -> None:
         self.flow: Agentic[I, O] = taking(operand(flow, f"`{type(self).__name__}`"), takes)

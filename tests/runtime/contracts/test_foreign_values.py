@@ -74,7 +74,9 @@ async def test_a_durable_act_may_give_them(tmp_path):
         return np.arange(2), pd.NA, np.int64(3)
 
     runs = Durable(act(count), takes=None, runtime=Runtime(), path=tmp_path / "runs.db")
-    assert (await runs.start("one", None)).value == ([0, 1], None, 3)
+    for outcome in await runs.start("one", None), await runs.resume("one"):
+        array, missing, number = outcome.value
+        assert (array.tolist(), missing is pd.NA, type(number)) == ([0, 1], True, np.int64)
 
 
 class Record:
