@@ -5,13 +5,11 @@ from secrets import token_hex
 from typing import Any
 
 from temporalio.client import Client, WorkflowHistory
-from temporalio.common import RawValue
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from agentic.durable.temporal.payloads import from_payload
 from agentic.durable.temporal.program import Program, programs
 from agentic.durable.temporal.seam import ActivitySeam
-from agentic.durable.temporal.server import out_of_order
+from agentic.durable.temporal.server import order_in, out_of_order
 from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow
 
 _ENDINGS = ("completed", "failed", "timed_out", "canceled")
@@ -54,6 +52,5 @@ async def _unfinished(client: Client, history: WorkflowHistory) -> dict[int, Any
         for ending in _ENDINGS:
             ended = getattr(event, f"activity_task_{ending}_event_attributes")
             scheduled.pop(ended.scheduled_event_id, None)
-    decode = client.data_converter.decode
-    orders = [from_payload((await decode(it.payloads, [RawValue]))[0]) for it in scheduled.values()]
+    orders = [await order_in(client, sent) for sent in scheduled.values()]
     return {order["number"]: order["facts"] for order in orders if "facts" in order}

@@ -164,9 +164,11 @@ class Temporal(Runs[I, O]):
     async def waits(self, id: str | None = None) -> tuple[OpenWait, ...]:
         """The open waits of one run, or of all that the server lists."""
         if id is None:
-            return tuple(
-                [wait for id, _ in await self._listed(_OPEN) for wait in await self.waits(id)]
-            )
+            waits: list[OpenWait] = []
+            for each, _ in await self._listed(_OPEN):
+                with suppress(Mismatch):  # `runs` lists it, with the reason.
+                    waits += await self.waits(each)
+            return tuple(waits)
         found = await self._survey(id, thoroughly=True)
         return _waiting(id, found).waits if found else ()
 
@@ -191,7 +193,7 @@ class Temporal(Runs[I, O]):
                     task_timeout=timedelta(seconds=min(max(self._takeover, 10), 120)),
                 )
         except WorkflowAlreadyStartedError:
-            return str(await self._server.query(self._root(id), "input"))
+            return await self._server.input_of(self._root(id))
         return text
 
     async def _step_of(self, id: str, wait_id: str) -> Step:
@@ -245,13 +247,10 @@ class Temporal(Runs[I, O]):
         if key and not is_resolved:
             raise DurableError(f"another caller has just resolved that act of the run {id!r}")
 
-    async def _interrupted(self) -> list[str]:
-        return []  # The server hands a silent worker's steps to another.
-
     async def _live_of(self, root: str) -> Live:
         if isinstance(self.runtime, Runtime):
             return self.runtime.live
-        text = await self._server.query(root, "input")
+        text = await self._server.input_of(root)
         runtime = await asyncio.to_thread(self._runtime_for, text)  # Heartbeats must go on.
         self._preflight(runtime)
         return runtime.live
@@ -301,15 +300,19 @@ class Temporal(Runs[I, O]):
     async def _info(self, id: str, run: WorkflowExecution) -> RunInfo:
         if run.status == WorkflowExecutionStatus.COMPLETED:
             return RunInfo(id, "finished", run.start_time)
+        if run.status == WorkflowExecutionStatus.RUNNING:
+            try:
+                found = await survey(self._server, self._root(id))
+            except Gone:
+                pass
+            except DurableError as error:  # No worker is there, or none will take it on.
+                return RunInfo(id, "interrupted", run.start_time, summary_of(error))
+            else:
+                for act in found.unstored:
+                    why = summary_of(_not_stored(id, act))
+                    return RunInfo(id, "unstored", run.start_time, why)
+                return RunInfo(id, "waiting" if found.is_idle else "running", run.start_time)
         try:
-            if run.status == WorkflowExecutionStatus.RUNNING:
-                with suppress(Gone):
-                    found = await survey(self._server, self._root(id))
-                    for act in found.unstored:
-                        return RunInfo(
-                            id, "unstored", run.start_time, summary_of(_not_stored(id, act))
-                        )
-                    return RunInfo(id, "waiting" if found.is_idle else "running", run.start_time)
             self._finished(await self._ending(id))
         except Exception as error:
             return RunInfo(id, "failed", run.start_time, summary_of(error))

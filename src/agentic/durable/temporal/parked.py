@@ -20,12 +20,13 @@ class Waits:
     def __init__(self) -> None:
         self.asked: dict[str, StoredWait] = {}
         self.answers: dict[str, str] = {}
+        self._numbers: dict[str, int] = {}
         self._parked: dict[str, asyncio.Future[str]] = {}
 
-    async def answer_to(self, asked: StoredWait, slot: Slot) -> str:
+    async def answer_to(self, asked: StoredWait, number: int, slot: Slot) -> str:
         """Open a wait, and give its answer as it is stored."""
         id = asked.id
-        self.asked[id] = asked
+        self.asked[id], self._numbers[id] = asked, number
         answer = self._parked[id] = asyncio.get_running_loop().create_future()
         try:
             await slot.released_during(lambda: answer)
@@ -38,8 +39,9 @@ class Waits:
         return self.answers[id]
 
     def open(self) -> list[StoredWait]:
-        """The waits that can be answered."""
-        return [self.asked[id] for id in self._parked if self._is_open(id)]
+        """The waits that can be answered, in the order in which the flow got to them."""
+        ids = sorted(filter(self._is_open, self._parked), key=self._numbers.__getitem__)
+        return [self.asked[id] for id in ids]
 
     def keep(self, texts: Mapping[str, str]) -> dict[str, str | None]:
         """Take all of these answers, or else give the waits that have closed, with their own."""

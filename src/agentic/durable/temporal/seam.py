@@ -24,7 +24,7 @@ from agentic.durable.temporal.lookups import InFlight
 from agentic.durable.temporal.parked import UnstoredActs, Waits
 from agentic.durable.temporal.payloads import from_payload, to_payload
 from agentic.durable.temporal.versions import Matched
-from agentic.durable.temporal.visits import Checks, Facts, Outcome, Visit, outcome_in
+from agentic.durable.temporal.visits import Checks, Facts, Outcome, Visit, outcome_in, position_of
 from agentic.errors import DurableError, StepTimeout
 from agentic.flow.nodes import Act, Draft, Judge, ModelStep
 from agentic.runtime import seam
@@ -35,6 +35,7 @@ from agentic.runtime.live import Live
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.models import Models
 from agentic.runtime.pool import Slot
+from agentic.stored.fingerprints import fingerprint
 from agentic.stored.values import pack, unpack
 
 _MOST_PENDING = 1000  # The server allows a workflow 2,000 activities at once.
@@ -128,9 +129,12 @@ class ActivitySeam(seam.Layer):
         # This puts what was asked in the history, to be checked.
         await self._schedule(visit, _giving(None), Facts.of(visit, self.matched))
         checkpoint()
-        return await self._loaded(visit, await self.waits.answer_to(asked, slot))
+        return await self._loaded(visit, await self.waits.answer_to(asked, visit.number, slot))
 
     async def within(self, seconds: float, body: seam.Body, at: Address, /) -> object:
+        added = self.matched.added_timeout(at.site.place)
+        if added and not workflow.patched(fingerprint(added, position_of(at.indices))[:12]):
+            return await body()  # This visit began before the deploy, so it has no timer.
         late, limit = partial(StepTimeout.after, seconds), work_limit.get()
         if at.site.place not in self.matched.version.steps.around_waits:
             limit = min(seconds, limit or seconds)

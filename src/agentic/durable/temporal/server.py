@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
+from temporalio.api.common.v1 import Payloads
 from temporalio.api.enums.v1 import PendingActivityState, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
@@ -22,7 +23,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from agentic.durable.runs import pauses
 from agentic.durable.steps import Mismatch
-from agentic.durable.temporal.payloads import REFUSED, from_payload, to_payload
+from agentic.durable.temporal.payloads import REFUSED, from_payload, given_in, to_payload
 from agentic.errors import DurableError
 
 _QUERY_TIMEOUT = timedelta(seconds=10)
@@ -91,6 +92,13 @@ class Server:
                     return from_payload(sealed)
                 await asyncio.sleep(next(pause))
 
+    async def input_of(self, workflow: str) -> str:
+        """A run's input as it is stored. It is in the first event, so no worker is asked."""
+        async with self.calling() as client:
+            events = client.get_workflow_handle(workflow).fetch_history_events(page_size=1)
+            started = (await anext(events)).workflow_execution_started_event_attributes
+            return str(given_in(await order_in(client, started.input)))
+
     async def update(self, workflow: str, name: str, content: object, role: str) -> Any:
         """Change a workflow, and give its reply. One that has ended is `Gone`."""
         sealed = to_payload(content, role)
@@ -132,9 +140,14 @@ class Server:
             )
 
 
+async def order_in(client: Client, sent: Payloads) -> Any:
+    """What a workflow or an activity was started with, as a history holds it."""
+    return from_payload((await client.data_converter.decode(sent.payloads, [RawValue]))[0])
+
+
 def out_of_order(failure: str) -> Mismatch:
     """The SDK's report of a replay that went another way, without what surrounds it."""
-    cause = re.search(r'Nondeterminism error: ([^"]+)', failure)
+    cause = re.search(r'Nondeterminism error: (.+?)(", source|$)', failure)
     return Mismatch(
         "its history", f"the order of its effects has changed ({cause[1] if cause else failure})"
     )
@@ -142,6 +155,7 @@ def out_of_order(failure: str) -> Mismatch:
 
 def _refuse_if_mismatched(failure: str) -> None:
     if Mismatch.OPENING in failure:
-        raise DurableError(failure)
+        step, _, change = failure.partition(f"{Mismatch.OPENING}: ")
+        raise Mismatch(step.removesuffix(": "), change.rpartition(". Resume with")[0] or change)
     if "ondeterminism" in failure:
         raise out_of_order(failure)

@@ -72,7 +72,10 @@ class Matched:
         self.version, self.is_released = version, not text
         outline, effects = json.loads(text or '["[]", {}]')
         self._old: Mapping[str, tuple[str, list[int]]] = effects
-        self.ids: Mapping[Place, str] = JournalLayout(version.outline, outline_in(outline)).ids
+        old = outline_in(outline)
+        self.ids: Mapping[Place, str] = JournalLayout(version.outline, old).ids
+        self._timeouts = {step.id for step in old if step.kind == "timeout"}
+        self._has_all_timeouts = bool(text) and self._timeouts <= set(self.ids.values())
 
     def old_id(self, place: Place) -> str:
         """The id that the step had when the run began, or nothing if it is new since."""
@@ -82,6 +85,14 @@ class Matched:
         """The type of the step's activities."""
         old = self._old.get(self.ids[place])
         return (old[0] if old else self.version.steps.by_place[place].site.label)[-200:]
+
+    def added_timeout(self, place: Place) -> str:
+        """A lasting name for the timeout at `place` if it is surely new since the run began."""
+        if not self._has_all_timeouts or self.ids[place] in self._timeouts:
+            return ""
+        inside = (p for p in self.version.steps.by_place if p[: len(place)] == place)
+        first = next(inside, None)
+        return (self.old_id(first) or self.label(first)) if first else "pure steps"
 
     def anchor(self, each: Place) -> tuple[str, int] | None:
         """What finds an `each` in any version: an old step in it, and how deep the `each` lies."""

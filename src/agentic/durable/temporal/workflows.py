@@ -92,7 +92,6 @@ class _WorkflowRun(Scheduler):
 
     async def serve(self) -> RawValue:
         sdk: Any = workflow  # It leaves the types of handlers unknown.
-        sdk.set_query_handler("input", self._input)
         sdk.set_query_handler(QUERY, self._seam.in_flight.page)
         sdk.set_signal_handler("budget", self._hear)
         sdk.set_query_handler("state", self._state)
@@ -191,9 +190,6 @@ class _WorkflowRun(Scheduler):
         sender, message, total = from_payload(letter)
         if self._budget and (sender in self._parts.live or message in ("lend", "recall", "deny")):
             self._budget.hear(sender, message, unpack(total))
-
-    def _input(self) -> RawValue:
-        return to_payload(self._given, "the input")
 
     def _state(self) -> RawValue:
         seam = self._seam

@@ -8,7 +8,18 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
-from agentic import Runtime, act, arr, choose, draft, identity, together, tool, wait_for
+from agentic import (
+    Runtime,
+    act,
+    arr,
+    choose,
+    draft,
+    identity,
+    repeat_until,
+    together,
+    tool,
+    wait_for,
+)
 from agentic.durable import Finished
 from agentic.durable.temporal import lookups
 from agentic.errors import DurableError
@@ -41,7 +52,7 @@ def shop(version, booked):
     front = arr(abs) >> identity(int).map(int) if is_new else identity(int)
     greet = draft(str, "Greet them warmly" if is_new else "Greet them")
     other = identity(Booking).map(lambda b: b) if is_new else identity(Booking)
-    books = act(reserve).retry(2) if is_new else act(book)
+    books = act(reserve).timeout(60).retry(2) if is_new else act(book)
     seats = arr(Booking).branch(lambda booking: booking.seats > 0) >> choose(other, books)
     return front >> together(seats, greet).map(lambda pair: pair[0]) >> pause.map(lambda b: b.seats)
 
@@ -68,6 +79,34 @@ async def test_check_names_the_runs_that_would_be_refused_and_does_nothing(backe
     for flow in approve >> arr(int) >> bank.pay, bank.pay >> wait_for(bool, "Refund?"):
         assert sorted(await refusals(backend, flow)) == ["large", "small"]
     assert bank.paid == [5, 500]
+
+
+async def test_a_refused_run_is_reported_and_keeps_no_other_from_being_listed(backend):
+    bank = Bank()
+    runs = await backend.open(bank.pay >> approve)
+    small = await runs.start("small", 5)
+    await runs.start("large", 500)
+    runs = await backend.open(arr(lambda n: min(n, 100)) >> bank.pay >> approve)
+    await eventually(lambda: both_listed(runs))
+    assert [run.state for run in await runs.runs()] == ["waiting", "interrupted"]
+    assert await runs.waits() == small.waits
+    ((id, error),) = (await runs.recover()).items()
+    assert id == "large" and "other data" in str(error)
+
+
+async def test_a_timeout_that_a_deploy_adds_applies_from_the_next_round(backend):
+    ask = wait_for(int, "Next?")
+    (first,) = (await (await backend.open(repeat_until(bool, ask))).start("r", 0)).waits
+    flow = repeat_until(bool, ask.timeout(3600))
+    (second,) = (await (await backend.open(flow)).answer("r", first.id, 0)).waits
+    assert second.deadline and not first.deadline
+    assert await (await backend.open(arr(abs) >> flow)).answer("r", second.id, 7) == Finished(7)
+
+
+async def test_a_finished_run_keeps_its_result_whatever_becomes_of_the_flow(backend):
+    await (await backend.open(Bank().pay.map(lambda paid: paid.amount - 1))).start("r", 5)
+    await backend.close()
+    assert await backend.client(approve).start("r", 5) == Finished(4)
 
 
 async def both_listed(runs):
