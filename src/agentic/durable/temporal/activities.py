@@ -141,8 +141,7 @@ class Activities:
                 return _kept(visit, result, blank)
             return await self._reply(visit, node, live, blank)
         except Exception as error:
-            asks = isinstance(node, nodes.Draft | nodes.Judge)
-            model = astuple(live.models.asked(node)) if asks else None
+            model = astuple(live.models.asked(node)) if isinstance(node, nodes.ModelStep) else None
             text = json.dumps(pack(error, "the error"))
             return _sealed(blank._replace(kind="raised", text=text, model=model))
         finally:
