@@ -21,6 +21,7 @@ from agentic.contracts.fields import layout_of
 from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import annotations_of
+from agentic.flow.fixed_point import fixed_point
 from agentic.flow.io_types import input_type
 from agentic.flow.nodes import Node, chain, children
 from agentic.flow.variables import Variable
@@ -165,32 +166,34 @@ def _function_result(function: object, given: Declared) -> Declared:
 def _after_rounds(loop: nodes.Repeat, given: Declared, known: Known) -> Declared:
     for form in annotations_of(loop.done)[1:2]:
         given = _both(given, declared(form))
-    while True:
-        before, given = given, either([given, result_of(loop.body, given, known)])
-        if given.contents == before.contents:
-            return given
+
+    def one_round(fed: Declared) -> list[Declared]:
+        return [either([fed, result_of(loop.body, fed, known)])]
+
+    return fixed_point([given], one_round)[0]
 
 
-def _each_round(loop: nodes.Loop, given: Declared, known: Known) -> tuple[Declared, Declared]:
+def _each_round(loop: nodes.Loop, given: Declared, known: Known) -> Sequence[Declared]:
     """What the body is fed in any round, and what it gives."""
-    while True:
-        result = result_of(loop.body, given, known)
-        before, given = given, either([given, result.part(Left, "value")])
-        if given.contents == before.contents:
-            # Equal contents may still be hidden in other places, so a secret goes round once more.
-            return given, result_of(loop.body, given, known) if given.contents.hides else result
+    result = UNKNOWN
+
+    def one_round(fed: Declared) -> list[Declared]:
+        nonlocal result
+        result = result_of(loop.body, fed, known)
+        return [either([fed, result.part(Left, "value")])]
+
+    return *fixed_point([given], one_round), result
 
 
 def _after_calls(flow: nodes.Recursive, given: Declared, known: Known) -> Declared:
     takes, gives = (flow.itself, "takes"), (flow.itself, "gives")
-    known[takes], known[gives] = given, _stated(flow.gives)
-    while True:
-        before = known[takes].contents, known[gives].contents
-        known[gives] = _both(result_of(flow.body, known[takes], known), known[gives])
-        if (known[takes].contents, known[gives].contents) == before:
-            if known[takes].contents.hides or known[gives].contents.hides:  # As for a loop.
-                known[gives] = _both(result_of(flow.body, known[takes], known), known[gives])
-            return known[gives]
+
+    def one_call(fed: Declared, result: Declared) -> list[Declared]:
+        known[takes], known[gives] = fed, result
+        known[gives] = _both(result_of(flow.body, fed, known), result)
+        return [known[takes], known[gives]]
+
+    return fixed_point([given, _stated(flow.gives)], one_call)[1]
 
 
 def _line_input(line: nodes.Line, known: Known) -> Declared:

@@ -21,6 +21,8 @@ from agentic import (
     join,
     loop,
     recursive,
+    repeat_until,
+    together,
     tool,
     workflow,
 )
@@ -131,3 +133,36 @@ async def test_each_name_of_a_join_hides_only_what_its_own_type_says():
         "plain": {"pin": "a needle", "token": "a coin"},
     }
     assert "HUSH" not in repr(events)
+
+
+wrap = workflow(lambda it: join(earlier=it))
+MOVERS = {
+    "a loop": lambda done: login >> loop(wrap.branch(done)) >> read,
+    "a repeat": lambda done: login >> repeat_until(done, wrap) >> read,
+    "tuples": lambda done: login >> repeat_until(done, together(identity(object), arr(id))) >> read,
+    "calls": lambda done: (
+        login >> recursive(lambda again: wrap.branch(done) >> choose(again, read))
+    ),
+    "results": lambda done: (
+        recursive(lambda again: identity(object).branch(done) >> choose(again >> wrap, login))
+        >> read
+    ),
+}
+
+
+@pytest.mark.parametrize("rounds", [1, 3, 6, 7, 8, 20])
+@pytest.mark.parametrize("build", MOVERS.values(), ids=MOVERS)
+async def test_a_secret_that_each_round_wraps_once_more_stays_hidden(build, rounds):
+    left = iter(range(rounds, -1, -1))
+    model, events = scripted([respond("ok")]), []
+    runtime = Runtime(system_two=model, observers=[events.append])
+    await runtime.run(build(lambda _: not next(left)), "x")
+    sent = repr(model.requests[0].input.data)
+    assert "ada" in sent and "HUSH" not in sent + repr(events)
+
+
+async def test_a_loop_that_leaves_a_secret_in_place_hides_nothing_else():
+    body = workflow(lambda x: join(login=x >> login, pin=x.map(lambda _: "a needle")))
+    model = scripted([respond("ok")])
+    await Runtime(system_two=model).run(loop(body.branch(bool)) >> read, "x")
+    assert model.requests[0].input.data == {"login": SHOWN, "pin": "a needle"}
