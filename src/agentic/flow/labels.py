@@ -1,6 +1,7 @@
 """What to call a step that has no name."""
 
 from textwrap import shorten
+from typing import assert_never
 
 from agentic._callables import function_name
 from agentic.flow import adapters, nodes
@@ -9,19 +10,29 @@ from agentic.flow.nodes import Node
 
 def title_of(node: Node) -> str:
     """What `node` does, in a few words. Durable runs store it, so its wording is fixed."""
-    if isinstance(node, nodes.Arr) and isinstance(node.function, adapters.Keep | adapters.Gate):
-        return f"{node.function.kind} {node.function.threshold:g}"
-    if isinstance(node, nodes.Arr | nodes.Act):
-        return f"{node.kind} {function_name_of(node)}"
-    if isinstance(node, nodes.Draft):
-        return f"{node.kind} {node.brief.output.name} {_quoted(node.brief.instruction)}"
-    if isinstance(node, nodes.Judge):
-        return f"{node.kind} {_quoted(node.questions.asked[0].text)}"
-    if isinstance(node, nodes.WaitFor):
-        return f"{node.kind} {_quoted(node.question)}"
-    if isinstance(node, nodes.Recurse):
-        return f"{node.kind} {node.target.owner.name}"
-    return node.kind
+    match node:
+        case nodes.Arr(test) if isinstance(test, adapters.Keep | adapters.Gate):
+            return f"{test.kind} {test.threshold:g}"
+        case nodes.Arr() | nodes.Act():
+            return f"{node.kind} {function_name_of(node)}"
+        case nodes.Draft(brief):
+            return f"{node.kind} {brief.output.name} {_quoted(brief.instruction)}"
+        case nodes.Judge(questions):
+            return f"{node.kind} {_quoted(questions.asked[0].text)}"
+        case nodes.WaitFor():
+            return f"{node.kind} {_quoted(node.question)}"
+        case nodes.Recurse(target):
+            return f"{node.kind} {target.owner.name}"
+        case nodes.Pass() | nodes.Wrap() | nodes.Seq() | nodes.Noted() | nodes.Each():
+            return node.kind
+        case nodes.Fanout() | nodes.Split() | nodes.First() | nodes.Choose() | nodes.Route():
+            return node.kind
+        case nodes.Repeat() | nodes.Loop() | nodes.Workflow() | nodes.Recursive():
+            return node.kind
+        case nodes.Catch() | nodes.Retry() | nodes.Timeout() | nodes.OrElse():
+            return node.kind
+        case _:
+            assert_never(node)
 
 
 def function_name_of(step: nodes.Arr | nodes.Act) -> str:
