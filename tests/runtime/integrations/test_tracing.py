@@ -24,8 +24,10 @@ from agentic import (
     draft,
     each,
     judge,
+    recursive,
     tool,
     wait_for,
+    workflow,
     yes_no,
 )
 from agentic.durable import Durable
@@ -327,3 +329,21 @@ async def test_a_second_tracing_is_reported_and_gets_no_content_of_the_firsts(ca
     assert "secret" in str([dict(span.attributes) for span in private.spans])
     assert (public.started, len(private.spans)) == (0, private.started)
     assert "a run takes one `Tracing`" in caplog.text
+
+
+@both_ways
+async def test_a_workflow_or_a_recursive_flow_that_is_the_whole_run_has_one_span(traces, go):
+    @workflow
+    def find(topic):
+        return topic >> act(look_up)
+
+    @recursive
+    def dig(again):
+        return find
+
+    for flow in find, dig:
+        await go(traces.runtime(), flow, "x")
+    assert traces.tree() == [
+        ("invoke_workflow find", ["act look_up"]),
+        ("invoke_workflow dig", [("find", ["act look_up"])]),
+    ]

@@ -148,4 +148,6 @@ class Tracing:
 
 
 def _repeats_the_run(site: Site, outer: _Frame) -> bool:
-    return site.kind == "sequence" and site.node is outer.at.site.node and not outer.at.site.place
+    whole = outer.at.site
+    is_whole = site.node is whole.node and not whole.place
+    return is_whole and site.kind in ("sequence", "workflow", "recursive")
