@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
+from agentic.flow.closures import check_closures
 from agentic.flow.scoping import free_in
 from agentic.flow.variables import FlowFunction, Variable, refuse_outside
 
@@ -65,6 +66,7 @@ def add_line(reads: tuple[Variable, ...], step: Erased, keys: tuple[str, ...] = 
     if workflow is None or not workflow.is_open:
         raise _escaped(reads[0])
     workflow.check_values(reads)
+    check_closures(step.node)
     gives = Variable(workflow.definition)
     workflow.lines.append(nodes.Line(reads, keys, step.node, workflow.check_flow(step), gives))
     workflow.steps.append(step)
@@ -74,5 +76,6 @@ def add_line(reads: tuple[Variable, ...], step: Erased, keys: tuple[str, ...] = 
 def _escaped(value: Variable) -> FlowError:
     return FlowError(
         f"this `Value` belongs to the workflow `{value.owner.name}`, and can be used only while "
-        "that function is being called. To get it out, return it, with `join` if there are several"
+        "that function is being called, and in its thread. To get it out, return it, with `join` "
+        "if there are several"
     )

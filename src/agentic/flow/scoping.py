@@ -13,7 +13,7 @@ _MOST_OF_A_KIND = 32  # Enough to weigh a call by. All would be quadratic in a f
 def free_in(node: Node) -> tuple[Variable, ...]:
     """The variables that `node` uses and doesn't define, in the same order in every process."""
     found: dict[Variable, None] = {}
-    for inner in _walk(node, nodes.Workflow, nodes.Recursive):
+    for inner in distinct_nodes(node, nodes.Workflow, nodes.Recursive):
         if isinstance(inner, nodes.Binding):
             found |= dict.fromkeys(inner.free)
     return tuple(found)
@@ -39,7 +39,7 @@ class Recursions:
     def effects_in(self, node: Node) -> list[nodes.Effect]:
         """The distinct effects that running `node` may have, up to a few of each kind."""
         found: defaultdict[str, dict[nodes.Effect, None]] = defaultdict(dict)
-        for inner in _walk(node):
+        for inner in distinct_nodes(node):
             called = self._effects.get(inner.target, []) if isinstance(inner, nodes.Recurse) else []
             for step in (inner, *called):
                 if isinstance(step, nodes.Effect) and len(found[step.kind]) < _MOST_OF_A_KIND:
@@ -54,12 +54,12 @@ class Recursions:
 
 def joins_in(node: Node) -> Iterator[nodes.Line]:
     """Every `join` with names, at any depth. A workflow's own come before those inside it."""
-    for inner in _walk(node):
+    for inner in distinct_nodes(node):
         if isinstance(inner, nodes.Workflow):
             yield from (line for line in inner.lines if line.keys)
 
 
-def _walk(root: Node, *closed: type) -> Iterator[Node]:
+def distinct_nodes(root: Node, *closed: type) -> Iterator[Node]:
     """Each distinct node, without going into those of the classes `closed`."""
     pending: list[Node] = [root]
     seen: set[Node] = set()

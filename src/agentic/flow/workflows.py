@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from typing import Any, Generic, TypeVar, TypeVarTuple, overload
 
 from agentic._callables import arity_problem, check_pure, check_spread, function_name, is_async
@@ -15,7 +13,7 @@ from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased, around, operand, pure_step, tuple_length
 from agentic.flow.annotations import annotations_of, keep_local_types, type_argument
 from agentic.flow.definitions import add_line, defining
-from agentic.flow.placeholder import Placeholder, misuse
+from agentic.flow.placeholder import Placeholder
 from agentic.flow.variables import FlowFunction, Variable
 
 O = TypeVar("O", covariant=True)
@@ -57,13 +55,11 @@ class Value(Placeholder, Generic[O]):
 
     def map(self, f: Callable[[O], B], *, name: str = "") -> Value[B]:
         """Pass this value through a pure function. `name` names that step."""
-        _check_function(f, "`.map`")
         check_pure(f, "`.map`")
         return self >> pure_step(f, name)
 
     def into(self: Value[tuple[*Ts]], f: Callable[[*Ts], B], *, name: str = "") -> Value[B]:
         """Spread a tuple over a record or a pure function: `join(a, b).into(Record)`."""
-        _check_function(f, "`.into`")
         if self._items == 0:
             raise FlowError("`.into` passes values by position: write `join(a, b)`, with no names")
         check_spread(f, self._items)
@@ -221,20 +217,3 @@ def _parameter_name(body: Callable[..., object]) -> str:
 
 def _named(flow: Erased, definition: FlowFunction) -> Erased:
     return flow if definition.name == "<lambda>" else flow.named(definition.name)
-
-
-def _check_function(f: object, user: str) -> None:
-    """Refuse a function that has a placeholder bound in it, which no run would fill in."""
-    held: list[object] = [f]
-    if isinstance(f, partial):
-        held += *f.args, *f.keywords.values()
-    elif inspect.isfunction(f):
-        held += f.__defaults__ or ()
-        for cell in f.__closure__ or ():
-            with suppress(ValueError):  # The cell is still empty.
-                held.append(cell.cell_contents)
-    if any(isinstance(item, Placeholder) for item in held):
-        raise misuse(
-            f"be read inside the function given to {user}",
-            "pass it in, with `join(a, b).into(lambda a, b: ...)`",
-        )

@@ -4,7 +4,20 @@ from functools import partial
 
 import pytest
 
-from agentic import Runtime, Value, arr, describe, draft, each, join, loop, recursive, workflow
+from agentic import (
+    Runtime,
+    Value,
+    act,
+    arr,
+    describe,
+    draft,
+    each,
+    join,
+    loop,
+    recursive,
+    repeat_until,
+    workflow,
+)
 from agentic.errors import FlowError
 
 step = arr(abs)
@@ -34,6 +47,13 @@ step = arr(abs)
         (lambda v: v >> draft(str, v), "must be a str"),
         (lambda v: v.map(lambda x: (x, v)), r"join\(a, b\)\.into"),
         (lambda v: v.map(partial(max, v)), r"join\(a, b\)\.into"),
+        (lambda v: v.map(lambda x, *, other=v: other), "read inside"),
+        (lambda v: v.map(partial(lambda x, y: v, 1)), "read inside"),
+        (lambda v: v.map(partial(lambda lines, x: lines, [v >> step])), "read inside"),
+        (lambda v: v >> arr(lambda x: (x, v)), "read inside"),
+        (lambda v: v >> each(act(lambda x: print(x, v)).retry(2)), "read inside"),
+        (lambda v: v >> step.branch(lambda x: x is v), "read inside"),
+        (lambda v: v >> repeat_until(lambda x: x is v, step), "read inside"),
         (lambda v: step >> v, "starts with its value"),
         (lambda v: v >> v, "starts with its value"),
         (lambda v: v >> abs, r"arr\(abs\)"),
@@ -124,3 +144,12 @@ def test_recursive_and_loop_need_flows():
         recursive(lambda again: abs)
     with pytest.raises(FlowError, match="takes a flow"):
         loop(abs)
+
+
+def test_a_function_may_read_a_setting_that_is_kept_beside_a_value():
+    @workflow
+    def flow(v):
+        held = {"value": v, "extra": 2}
+        return v.map(lambda x: x + held["extra"])
+
+    assert Runtime().run_sync(flow, 1) == 3
