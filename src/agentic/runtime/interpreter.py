@@ -257,7 +257,7 @@ def _too_many_rounds(state: str, rounds: int) -> TooManyRounds:
 
 def _recurse(call: nodes.Recurse, body: Code) -> Code:
     def recurse_code(value: object, scope: Scope) -> Awaitable[object]:
-        depth = sum(kind == "recursion" for kind, _ in scope.indices)
+        depth = _depth(scope)
         if depth == scope.run.limits.depth:
             raise TooDeep(
                 f"`{call.target.owner.name}` was still calling itself at a depth of {depth}; "
@@ -268,6 +268,10 @@ def _recurse(call: nodes.Recurse, body: Code) -> Code:
         return scope.in_new_task(partial(body, value))
 
     return recurse_code
+
+
+def _depth(scope: Scope) -> int:
+    return sum(kind == "recursion" for kind, _ in scope.indices)
 
 
 def _catch(site: Site, guard: nodes.Catch, body: Code) -> Code:
@@ -285,6 +289,8 @@ def _retry(site: Site, guard: nodes.Retry, body: Code) -> Code:
             outcome = await seam.attempt(guard.errors, partial(body, value, here), here.at(site))
             if isinstance(outcome, Right):
                 return outcome.value
+            if isinstance(outcome.value, TooDeep) and _depth(scope):
+                raise outcome.value  # Or each level would multiply the attempts of those below.
             await scope.run.yield_to_loop()
             if delay:
                 checkpoint()

@@ -157,3 +157,11 @@ async def test_a_stream_takes_a_recursive_call_in_a_tool_for_a_sub_agent(sub_age
     async with Runtime(system_two=scripted(digger)).stream(dig, 1, sub_agents=sub_agents) as run:
         texts = {e.is_answer: e.value async for e in run if isinstance(e, PartialOutput)}
     assert [(text, is_answer) for is_answer, text in texts.items()] == [*seen, ("at 1", True)]
+
+
+async def test_retries_inside_a_recursion_dont_multiply_at_the_limit_of_depth():
+    calls = []
+    flow = recursive(lambda again: (act(calls.append) >> again).retry(3))
+    with pytest.raises(TooDeep):
+        await Runtime(limits=Limits(depth=4)).run(flow, None)
+    assert len(calls) == 3 * 5

@@ -148,3 +148,18 @@ async def test_a_run_goes_on_after_a_line_is_added_above_those_that_have_run(on_
     outcome = await approve_all(on_file(flow(True), runtime=Runtime(system_two=model)), "r")
     assert outcome == Finished(("note", Receipt(5), True))
     assert (bank.paid, len(model.requests)) == ([5], 1)
+
+
+async def test_a_retried_recursion_that_went_too_deep_resumes_with_no_effect_repeated(backend):
+    calls = []
+
+    async def note(n: int) -> int:
+        calls.append(n)
+        return n
+
+    endless = recursive(lambda again: (act(note) >> again).retry(2))
+    flow = endless.catch(TooDeep).map(lambda _: 0) >> pause
+    runtime = Runtime(limits=Limits(depth=3))
+    await (await backend.open(flow, runtime=runtime)).start("r", 1)
+    assert await approve_all(await backend.open(flow, runtime=runtime), "r") == Finished(0)
+    assert len(calls) == 2 * 4
