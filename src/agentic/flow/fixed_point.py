@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from agentic.contracts.declared import UNKNOWN, Declared, DeclaredMember, either
 
-_MOST_ROUNDS = 5  # A secret that still moves after so many may go on moving for ever.
+_MOST_ROUNDS = 3  # A secret that still moves after so many may go on moving for ever.
 _MOST_LEVELS = 50
 
 

@@ -150,7 +150,7 @@ MOVERS = {
 }
 
 
-@pytest.mark.parametrize("rounds", [1, 3, 6, 7, 8, 20])
+@pytest.mark.parametrize("rounds", [1, 3, 4, 5, 6, 20])
 @pytest.mark.parametrize("build", MOVERS.values(), ids=MOVERS)
 async def test_a_secret_that_each_round_wraps_once_more_stays_hidden(build, rounds):
     left = iter(range(rounds, -1, -1))
