@@ -42,6 +42,10 @@ class Subflow(NamedTuple):
     """For the body of an `each`, the values of the workflows around it that it reads."""
 
 
+class ItemsWithOuter(list[tuple[object, tuple[object, ...]]]):
+    """Items paired with the outer values that they share. A batch's first pair alone needs them."""
+
+
 def meaning(site: Site, inner: Sequence[Subflow], given: Declared | None) -> Code:
     """The code of the node at `site`, given that of its children and the type of its input."""
     match node := site.node:
@@ -157,7 +161,7 @@ def _each(site: Site, body: Subflow) -> Code:
         items, offer = expect_items(value), scope.run.scheduler.offer_items
         if body.outer:  # Whoever takes an item then has all that the body reads.
             lent = tuple(scope.outer[variable] for variable in body.outer)
-            items = [(item, lent) for item in items]
+            items = ItemsWithOuter((item, lent) for item in items)
         taken = offer(scope.at(site), items, scope.slot) if body.effects else None
         return taken or for_items(body, items, scope)
 

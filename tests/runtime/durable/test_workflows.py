@@ -25,6 +25,7 @@ from agentic.durable import Finished, idempotency_key
 from agentic.errors import Refused, StepTimeout, TooDeep
 from agentic.testing import respond, scripted
 from tests.runtime.core.random_functions import built, mix, random_function, top_to_bottom
+from tests.runtime.durable.conftest import Backend
 from tests.runtime.durable.kit import Bank, Receipt, approve, approve_all, eventually, pause
 
 is_positive = identity(int).branch(bool)
@@ -163,3 +164,25 @@ async def test_a_retried_recursion_that_went_too_deep_resumes_with_no_effect_rep
     await (await backend.open(flow, runtime=runtime)).start("r", 1)
     assert await approve_all(await backend.open(flow, runtime=runtime), "r") == Finished(0)
     assert len(calls) == 2 * 4
+
+
+@pytest.mark.temporal
+async def test_a_large_outer_value_goes_to_each_child_workflow_once(temporal_server):
+    from temporalio.client import Client
+
+    bank, backend = Bank(), Backend(None, temporal_server)
+
+    @workflow
+    def flow(count):
+        book = count.map(lambda _: random.Random(0).randbytes(50_000).hex())
+        one = workflow(lambda n: join(n, book).into(lambda n, book: n + len(book)) >> bank.pay)
+        return count.map(lambda n: list(range(n))) >> each(one)
+
+    try:
+        runs = await backend.open(flow)
+        assert await runs.start("r", 510) == Finished([Receipt(100_000 + n) for n in range(510)])
+        client = await Client.connect(temporal_server)
+        history = await client.get_workflow_handle(f"{backend.queue}/r").fetch_history()
+    finally:
+        await backend.close()
+    assert sum(event.ByteSize() for event in history.events) < 1_000_000

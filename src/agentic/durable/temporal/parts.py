@@ -19,6 +19,7 @@ from agentic.durable.temporal.seam import ActivitySeam, work_limit
 from agentic.errors import DurableError
 from agentic.runtime.address import Address
 from agentic.runtime.cancellation import checkpoint
+from agentic.runtime.interpreter import ItemsWithOuter
 from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Metered
 from agentic.runtime.pool import Jobs, Pool, Slot
@@ -169,12 +170,13 @@ def result_in(report: Any) -> Any:
 
 def _batches(items: Sequence[object], size: int) -> Iterator[tuple[int, list[Json]]]:
     first, batch, length = 0, list[Json](), 0
+    paired = items if isinstance(items, ItemsWithOuter) else None
     for index, item in enumerate(items):
-        packed = pack(item, f"item {index}")
+        packed = pack((paired[index][0], ()) if paired else item, f"item {index}")
         weight = len(json.dumps(packed))
         if batch and (len(batch) == size or length + weight > _MOST_BYTES):
             yield first, batch
             first, batch, length = index, [], 0
-        batch.append(packed)
+        batch.append(pack(item, "an outer value") if paired and not batch else packed)
         length += weight
     yield first, batch
