@@ -110,7 +110,8 @@ def _guess(data: bytes, name: str) -> str:
             return media_type
     if name.lower().endswith(".md"):  # unknown to `mimetypes` before Python 3.12
         return "text/markdown"
-    guessed, compression = mimetypes.guess_type(name)
+    # The suffix alone, as a name with `:`, `#` or `?` in it would be read as a URL.
+    guessed, compression = mimetypes.guess_type(f"file{PurePosixPath(name).suffix}")
     return "" if compression else guessed or ""
 
 

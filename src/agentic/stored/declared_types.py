@@ -1,6 +1,7 @@
 """The classes that a declared type mentions, and fitting a stored value to a type that changed."""
 
 from collections.abc import Collection, Iterator, Mapping
+from enum import Enum
 from itertools import repeat
 from typing import Any, Literal, get_args, get_origin
 
@@ -105,7 +106,9 @@ def _conform_records(value: Any) -> None:
         for name, hint in hints_in(cls).items():
             if hasattr(value, name):
                 _conform_field(value, name, hint)
-    elif issubclass(cls, Collection) and not issubclass(cls, str | bytes) and not converter_of(cls):
+    elif issubclass(cls, str | bytes | Enum):  # Each of these holds itself, as a flag does.
+        return
+    elif issubclass(cls, Collection) and not converter_of(cls):
         for item in value.values() if issubclass(cls, Mapping) else value:
             _conform_records(item)
 

@@ -30,6 +30,7 @@ from agentic.stored.values import pack, unpack
 from tests.runtime.durable.awkward_values import (
     LEAVES,
     LISBON,
+    Access,
     Change,
     ColdCrate,
     Crate,
@@ -139,6 +140,11 @@ def test_a_new_field_counts_as_unset_and_needs_a_default():
     assert reloaded(old(n=1), old, model(n=(int, 0), m=(int, 0))).model_fields_set == {"n"}
     with pytest.raises(DurableError, match="has no `m`: give the new field a default"):
         reloaded(old(n=1), old, model(n=(int, 0), m=(int, ...)))
+
+
+def test_a_record_with_a_flag_takes_a_new_field():
+    old, new = model(may=(Access, ...)), model(may=(Access, ...), m=(int, 0))
+    assert reloaded(old(may=~Access(0)), old, new).may == ~Access(0)
 
 
 def test_what_format_1_stored_still_loads():
