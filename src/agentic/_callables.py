@@ -39,7 +39,11 @@ def is_async(f: object) -> bool:
 def check_callable(f: object, user: str, arguments: int | None = 1) -> None:
     """Refuse what can't be called with so many `arguments`, and say so if it is a flow."""
     if not callable(f):
-        fix = "join flows with `>>`" if hasattr(f, "alongside") else "pass it without calling it"
+        fix = (
+            "join flows with `>>`"
+            if hasattr(type(f), "alongside")
+            else "pass it without calling it"
+        )
         raise FlowError(f"{user} takes a function, but got {type(f).__name__}: {fix}")
     if arguments is not None and (problem := arity_problem(f, arguments)):
         given = "1 argument" if arguments == 1 else f"{arguments} arguments"
