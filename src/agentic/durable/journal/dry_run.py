@@ -23,9 +23,9 @@ from agentic.errors import FatalError
 from agentic.flow.agentic import Erased
 from agentic.flow.nodes import Act, Draft, ModelStep
 from agentic.runtime.address import Address, Indices
+from agentic.runtime.follow_ups import request_spends
 from agentic.runtime.messages import Conversation, ModelId, Turn, Verdict
 from agentic.runtime.pool import Slot
-from agentic.runtime.prices import spends
 from agentic.runtime.run import Stack, start_run
 from agentic.runtime.runtime import Runtime
 from agentic.runtime.scope import RunSettings
@@ -113,7 +113,7 @@ class DryRun(Replay):
             if kind == "result" and ("intent", address) not in entries:
                 reply = load_model_reply(entry.outcome)
                 by, priced = reply.by or ModelId(""), bool(reply.by and self.runtime.limits.cost)
-                for _, spend in spends(by, reply.usage, reply.shares, priced=priced):
+                for _, spend in request_spends(by, reply.usage, reply.shares, priced=priced):
                     total += spend
         return total
 
