@@ -37,7 +37,8 @@ async def test_looking_and_checking_leave_the_file_to_the_release_that_wrote_it(
     runs = opened(path, shop)
     assert len(await runs.runs()) == 4 and len(await runs.waits()) == 5
     assert await runs.check() == {}
-    assert len(await opened(path, shop, is_edited=True).check()) == 4
+    refused = await opened(path, shop, is_edited=True).check()
+    assert ["resumed on the unedited flow" in str(why) for why in refused.values()] == [True] * 4
     assert contents(path) == before and shop.calls == []
 
 

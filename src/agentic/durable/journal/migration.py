@@ -24,6 +24,7 @@ from agentic.stored.same_data import mark_of
 
 _UNSTORED = "the act's result can't be stored"
 """How that format's runs failed when an act had returned. It stored the act as having raised."""
+_UNEDITED = "This run is from 0.1.0: it takes edits once it has been resumed on the unedited flow"
 
 
 class Migration(DryRun):
@@ -47,7 +48,11 @@ class Migration(DryRun):
         is_empty = not (self.history.entries or self.asked or self._raised)
         if is_empty and not (first.is_known_as(began) if first else not began):
             raise Mismatch(first.site.label if first else "the flow", "it began with another step")
-        return await super().play(flow, value)
+        try:
+            return await super().play(flow, value)
+        except Mismatch as mismatch:
+            mismatch.args = (f"{mismatch.args[0]}. {_UNEDITED}",)
+            raise
 
     async def act(self, step: Act, value: object, at: Address, /) -> object:
         # Nothing says whether an act with no entry had begun, so it is taken to have.
