@@ -10,6 +10,7 @@ from typing_extensions import TypeForm
 from agentic._callables import is_async
 from agentic._text import printable
 from agentic.contracts.faults import message_of
+from agentic.durable.answers import is_same_answer
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
 from agentic.errors import ConfigError, DurableError
@@ -196,7 +197,7 @@ class Runs(ABC, Generic[I, O]):
                         f"{wait} takes no answer any more, "
                         "because it has timed out or the steps around it have failed"
                     )
-                if difference(load(kept), load(texts.pop(wait_id))) is not None:
+                if not is_same_answer(load(kept), load(texts.pop(wait_id)), replies[wait_id]):
                     raise DurableError(f"{wait} has a different answer")
 
     async def _unstored_step(self, id: str, key: str | None) -> tuple[str, Step]:
