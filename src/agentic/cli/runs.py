@@ -167,7 +167,9 @@ def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
 def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting | Exception) -> None:
     from agentic.cli.values import dump
     from agentic.contracts.hiding import hide
+    from agentic.contracts.placeholders import show_leniently
     from agentic.durable import Waiting
+    from agentic.errors import ContractError
     from agentic.flow.io_types import output_type
     from agentic.flow.secrets import flow_output
 
@@ -176,7 +178,11 @@ def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting | Excepti
     elif isinstance(outcome, Waiting):
         emit_json({"run": run, "state": "waiting", "waits": list(map(_shown, outcome.waits))})
     else:
-        output = dump(hide(outcome.value, flow_output(kept.flow)), output_type(kept.flow.node))
+        known = flow_output(kept.flow)
+        try:
+            output = dump(hide(outcome.value, known), output_type(kept.flow.node))
+        except ContractError:  # The run has finished all the same, and others may follow it.
+            output = show_leniently(outcome.value, known).data
         emit_json({"run": run, "state": "finished", "output": output})
 
 

@@ -65,6 +65,8 @@ def opened(question):
     return Durable(flow, takes=int, runtime=lambda cents: Runtime(), path="shop.db")
 
 refunds, reworded = opened("Close it?"), opened("Reopen it?")
+unprintable = act(pay).map(lambda paid: [paid, object()])
+opaque = Durable(unprintable, takes=int, runtime=Runtime(), path="opaque.db")
 """
 
 
@@ -105,6 +107,12 @@ def test_recover_reports_each_run_and_fails_if_one_does(runs, shop):
     assert recovered.exit_code == 1 and "1 of 2 runs" in recovered.stderr
     assert "supply_result" in large["error"] and small["state"] == "waiting"
     assert lines(runs("recover")) == []
+
+
+def test_a_finished_run_is_reported_though_its_result_has_no_form_as_json(runs, shop):
+    asyncio.run(runpy.run_path("refunding.py")["opaque"].start("r", 5))
+    (run,) = lines(runs("resume", "r", name="opaque"))
+    assert (run["state"], run["output"]) == ("finished", ["paid", "<object>"])
 
 
 def test_a_wrong_target_or_run_is_explained_and_makes_no_file(runs, tmp_path):
