@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, cast
 
 from agentic.contracts import show
-from agentic.contracts.placeholders import show_leniently
 from agentic.durable.keys import act_key
 from agentic.durable.outcomes import OpenWait
 from agentic.durable.steps import Mismatch, Step, Steps
@@ -134,7 +133,7 @@ def wait_as_stored(wait: Wait, wait_id: str, identity: str, request: str) -> Sto
         request,
         str(wait.at),
         str(show(wait.question).data),  # This escapes what UTF-8 can't hold.
-        json.dumps(show_leniently(wait.input, wait._type).data),  # pyright: ignore[reportPrivateUsage]
+        json.dumps(wait.shown.data),
         wait.answer.name,
         deadline.get(),
     )

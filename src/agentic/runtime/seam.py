@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias, TypeVar
 
-from agentic.contracts import Left, Right, Shape, Shown, show
+from agentic.contracts import Left, Right, Shape, Shown
 from agentic.contracts.declared import UNKNOWN, Declared
 from agentic.contracts.hiding import Typed
+from agentic.contracts.placeholders import show_leniently
 from agentic.contracts.showing import preview
 from agentic.flow.nodes import Act, Draft, Judge
 from agentic.runtime.address import Address
@@ -37,7 +38,7 @@ class Wait:
     @property
     def shown(self) -> Shown:
         """The input as a model would read it, with its secrets hidden: show a person this."""
-        return show(Typed(self.input, self._type))
+        return show_leniently(self.input, self._type)
 
     def __repr__(self) -> str:
         given = preview(Typed(self.input, self._type))
