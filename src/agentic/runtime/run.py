@@ -43,10 +43,10 @@ async def start_run(flow: Erased, value: object, settings: RunSettings, stack: S
     slot = RootSlot(stack.scheduler)
     body: Body
     if isinstance(value, Batch):
-        scope = Scope(run, value.indices, slot)
+        scope = Scope(run, value.indices, slot, {})
         body = partial(for_items, plan.eaches[value.place], value.items, scope, value.first)
     else:
-        body = partial(plan.code, value, Scope(run, (), slot))
+        body = partial(plan.code, value, Scope(run, (), slot, {}))
         if stack.meter and (seconds := settings.limits.seconds):
             late = partial(stack.meter.overspent, f"{seconds:g} s")
             body = partial(by_deadline, seconds, body, late)

@@ -19,6 +19,7 @@ from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live, WaitHandler
 from agentic.runtime.metering import Ledger, Metered
 from agentic.runtime.models import Models
+from agentic.runtime.plan import plan_of
 from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
 from agentic.runtime.run import Stack, start_run
@@ -123,7 +124,9 @@ class Runtime:
     def check(self, flow: Agentic[A, object]) -> tuple[Fault, ...]:
         """Every reason why `flow` can't run here. Each run begins with this check."""
         live, flow = self.live, operand(flow, "a runtime")
-        faults = tuple(supply_faults(flow, live, answers_waits=live.on_wait is not None))
+        faults: tuple[Fault, ...] = ()
+        if plan_of(flow).needs:
+            faults = tuple(supply_faults(flow, live, answers_waits=live.on_wait is not None))
         if self.store and self.store.replays:
             return faults
         return model_faults(flow, live.models, self.limits) + faults

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -70,7 +70,7 @@ class Scope:
     run: Run
     indices: Indices
     slot: Slot
-    outer: Mapping[Variable, object] = field(default_factory=dict[Variable, object])
+    outer: Mapping[Variable, object]
     """The values that the workflows around this branch have lent to flows inside them."""
 
     def at(self, site: Site) -> Address:
