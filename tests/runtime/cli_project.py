@@ -1,6 +1,8 @@
 """A user's module, which the command line's tests copy into an empty folder as `shop.py`."""
 
 import asyncio
+import signal
+import threading
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -99,3 +101,11 @@ async def connect():
 async def session():
     yield stocked
     await asyncio.to_thread(Path("closed").touch)
+
+
+async def _interrupt_another_thread(_: None) -> None:
+    threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGINT)).start()
+    await asyncio.Event().wait()
+
+
+interrupting = act(_interrupt_another_thread)

@@ -100,3 +100,7 @@ def test_an_interrupted_batch_prints_the_lines_that_had_finished(start):
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.result() == {"line": 2, "output": 0}
     assert terminal.process.wait() == 1
+
+
+def test_ctrl_c_ends_a_run_whichever_thread_gets_it(start):
+    assert start("interrupting", "null", "--no-progress").process.wait(timeout=20) == 1

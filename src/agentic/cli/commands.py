@@ -54,8 +54,7 @@ def describe(target: str, view: str | None, saved: Path | None) -> None:
 @runtime_options
 def check(target: str, options: RuntimeOptions) -> None:
     """List every reason why a flow couldn't run. No model is called."""
-    import asyncio
-
+    from agentic.cli.event_loop import run_async
     from agentic.cli.running import preflight
     from agentic.cli.runtimes import opened
     from agentic.cli.targets import load_flow
@@ -66,7 +65,7 @@ def check(target: str, options: RuntimeOptions) -> None:
             preflight(runtime.replace(on_wait=lambda _: None), flow)
 
     flow = load_flow(target)
-    asyncio.run(checked())
+    run_async(checked())
     emit(f"{target} is ready to run")
 
 
@@ -108,19 +107,18 @@ def run(
     options: RuntimeOptions,
 ) -> None:
     """Run a flow, with JSON in and JSON out."""
-    import asyncio
-
     from agentic.cli import running
+    from agentic.cli.event_loop import run_async
     from agentic.cli.targets import load_flow
     from agentic.cli.values import FlowTypes, name_of
 
     ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=ignore_unknown)
     if source and (lines or name_of(source).lower().endswith((".jsonl", ".ndjson"))):
-        asyncio.run(running.batch(ends, source.read(), jobs, options))
+        run_async(running.batch(ends, source.read(), jobs, options))
     elif lines:
         raise click.UsageError("--lines needs input: add --input FILE, or --input - for stdin")
     else:
-        asyncio.run(running.once(ends, ends.read(source), options))
+        run_async(running.once(ends, ends.read(source), options))
 
 
 def _compare(text: str, saved: Path, update: str) -> None:

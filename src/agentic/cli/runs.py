@@ -143,8 +143,7 @@ def try_again(target: str, run: str) -> None:
 
 
 def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
-    import asyncio
-
+    from agentic.cli.event_loop import run_async
     from agentic.cli.targets import kind_of, load
     from agentic.durable import Durable, Runs
 
@@ -161,7 +160,7 @@ def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:
         async with nullcontext() if callable(kept.runtime) else kept.runtime:
             await command(kept)
 
-    asyncio.run(then_close())
+    run_async(then_close())
 
 
 def _report(kept: _Runs, run: str, outcome: Finished[object] | Waiting | Exception) -> None:
