@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence, ValuesView
+from collections.abc import Callable, Iterable, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from functools import cached_property
@@ -115,7 +115,7 @@ class Visible:
         return self.layout.serialize(hidden)
 
 
-visible = per_class(Visible)
+visible: Callable[[Any], Visible] = per_class(Visible)
 
 
 @per_class

@@ -39,7 +39,7 @@ class SetSorter:
     def __init__(self) -> None:
         self.within: list[object] = []
         """The types and the `Attribute`s being compiled, outermost first."""
-        self.has_sorted = False
+        self.has_sorted: bool = False
 
     def data(self, value: object) -> Any:
         return self.ordered(value, _jsonable(value))

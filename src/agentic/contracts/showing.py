@@ -89,7 +89,7 @@ class Presenter:
     def __init__(self) -> None:
         self.glossary: dict[str, str] = {}
         self.media: dict[Media, int] = {}
-        self.is_revised = False
+        self.is_revised: bool = False
         """Whether a stored durable run may know the value in another form."""
 
     def shown(self, given: Any) -> Shown:

@@ -45,7 +45,9 @@ class StoredType(Plain[object]):
         try:
             vars(self).update(vars(contract_of(form)))
         except ContractError as error:
-            self.form, self.name, self._refusal = form, type_name(form), error
+            self.form: object = form
+            self.name: str = type_name(form)
+            self._refusal = error
             if not (self._classes and all(map(_needs_no_contract, self._classes.values()))):
                 raise
 

@@ -25,7 +25,7 @@ class Context(ABC):
         self.path: list[str | int] = []
         self.config: Mapping[str, Any] = {}
         self.originals: dict[str, Core] = {}
-        self.sets = SetSorter()
+        self.sets: SetSorter = SetSorter()
         self.has_decimals = False
         self.has_secrets = False
         self.has_redactions = False

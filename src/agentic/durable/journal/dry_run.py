@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentic.contracts import Left, Right
-from agentic.durable.effects import load_model_reply
+from agentic.durable.effects import StoredWait, load_model_reply
 from agentic.durable.journal.drafts import missing_tools
 from agentic.durable.journal.intents import Intent
 from agentic.durable.journal.layout import JournalLayout, TurnIndex, step_id_in
@@ -57,15 +57,15 @@ class DryRun(Replay):
     ) -> None:
         super().__init__(runtime.live, steps, layout, history)
         self.runtime = runtime
-        self.asked = dict(history.waits)
+        self.asked: dict[str, StoredWait] = dict(history.waits)
         """The stored waits, by address."""
-        self.changes = Changes()
+        self.changes: Changes = Changes()
         """What to commit if the run goes on with this flow."""
         if layout.outline.digest != history.run.outline:
             self.changes.outline = layout.outline
         self.only_waits_on: set[str] | None = None
         """If every branch that is left is at a stored wait, their ids."""
-        self.keys = RetryKeys()
+        self.keys: RetryKeys = RetryKeys()
         self.in_time: set[str] = set()
         """The addresses of the timeouts whose bodies have ended."""
         self.begun: set[str] = set()

@@ -13,7 +13,7 @@ class Writer:
 
     def __init__(self, storage: RunStorage, run: RunRow, changes: Changes) -> None:
         self._storage, self._run = storage, run
-        self.changes = changes
+        self.changes: Changes = changes
         self.results: dict[str, Entry] = {}
         """What acts have returned that isn't committed yet, by their idempotency keys."""
         self.failure: Exception | None = None
@@ -41,7 +41,9 @@ class Writer:
             changes.entries |= self.changes.entries
             changes.waits |= self.changes.waits
             changes.closed += self.changes.closed
-            self.changes, self.results, self.failure = changes, results | self.results, error
+            self.changes = changes
+            self.results = results | self.results
+            self.failure = error
             raise
         finally:
             self._is_writing = False

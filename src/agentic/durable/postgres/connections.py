@@ -31,7 +31,7 @@ class Connections(ABC):
     """Runs a few transactions at a time. The rest wait in line, holding nothing."""
 
     def __init__(self, address: ServerAddress) -> None:
-        self.address = address
+        self.address: ServerAddress = address
         self._threads = ThreadPoolExecutor(_AT_ONCE, "agentic-postgres")
 
     @abstractmethod
@@ -115,7 +115,8 @@ class _Borrowed(Connections):
     def _note(self, info: ConnectionInfo) -> None:
         """Only a connection tells the address, since a pool may work it out anew for each."""
         if (seen := (info.pgconn.host, info.pgconn.port, info.pgconn.password)) != self._noted:
-            self.address, self._noted = ServerAddress.of(info), seen
+            self.address = ServerAddress.of(info)
+            self._noted = seen
 
 
 class SyncPoolConnections(_Borrowed):

@@ -34,8 +34,8 @@ class PostgresDatabase:
 
     def __init__(self, source: Source) -> None:
         self._connections = connections_to(source)
-        self.presence = Presence(self._connections)
-        self.pid = os.getpid()
+        self.presence: Presence = Presence(self._connections)
+        self.pid: int = os.getpid()
         self._has_tables = self._has_answered = False
         self._failing_since: float | None = None
 

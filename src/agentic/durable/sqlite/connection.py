@@ -33,7 +33,7 @@ class FileConnection:
     def __init__(self, path: Path) -> None:
         self._path, self._format = path, 0
         self._open: sqlite3.Connection | None = None
-        self.in_use = Lock()
+        self.in_use: Lock = Lock()
         with _registering:
             _connections.add(self)
 

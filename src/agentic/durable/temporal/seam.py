@@ -66,16 +66,21 @@ class ActivitySeam(seam.Layer):
         self, inner: Live, matched: Matched, run: Mapping[str, Any], part: Mapping[str, Any]
     ) -> None:
         super().__init__(inner)
-        self.matched, self._run, self._parents_deadline = matched, run, part.get("deadline")
+        self.matched: Matched = matched
+        self._run = run
+        self._parents_deadline = part.get("deadline")
         self._pending, self._visits = asyncio.Semaphore(_MOST_PENDING), 0
         self._mismatch: Mismatch | None = None
-        self.models = AskedModels(
+        self.models: AskedModels = AskedModels(
             inner.models.system_one, inner.models.system_two, inner.models.roles
         )
-        self.outbox, self.waits, self.unstored = Outbox(), Waits(), UnstoredActs()
-        self.keys, self.half_done = ActKeys(run["seed"], part.get("moved", ())), HalfDone()
-        self.checks = Checks(matched)
-        self.in_flight = InFlight(matched.version.digest, self.checks)
+        self.outbox: Outbox = Outbox()
+        self.waits: Waits = Waits()
+        self.unstored: UnstoredActs = UnstoredActs()
+        self.keys: ActKeys = ActKeys(run["seed"], part.get("moved", ()))
+        self.half_done: HalfDone = HalfDone()
+        self.checks: Checks = Checks(matched)
+        self.in_flight: InFlight = InFlight(matched.version.digest, self.checks)
         self.unfinished: Mapping[int, Any] = {}
         """By number, the facts of scheduled activities that a replay is to check as well."""
         self.ends_at: float | None = part.get("ends_at")

@@ -14,6 +14,7 @@ from agentic.durable.steps import Steps
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
 from agentic.runtime.address import Place
+from agentic.runtime.interpreter import Subflow
 from agentic.runtime.plan import plan_of
 from agentic.stored.fingerprints import fingerprint
 
@@ -24,11 +25,12 @@ class Version:
     """The flow as this process has it."""
 
     def __init__(self, flow: Erased, steps: Steps) -> None:
-        self.steps, self.outline = steps, FlowOutline(flow.node, steps)
+        self.steps: Steps = steps
+        self.outline: FlowOutline = FlowOutline(flow.node, steps)
         self.described: Mapping[Place, OutlineStep] = dict(
             zip(self.outline.places, self.outline.steps, strict=True)
         )
-        self.eaches = plan_of(flow).eaches
+        self.eaches: Mapping[Place, Subflow] = plan_of(flow).eaches
         self.weights: Mapping[Place, int] = {
             place: sum(
                 _TURNS_IN_A_DRAFT if isinstance(s.node, nodes.Draft) else 1 for s in body.effects
@@ -44,9 +46,9 @@ class Version:
             for place, step in steps.by_place.items()
         }
         outline = text_of([step._replace(brief="") for step in self.outline.steps])
-        self.text = json.dumps([outline, effects])
+        self.text: str = json.dumps([outline, effects])
         """What a run starts with."""
-        self.digest = fingerprint(self.text)
+        self.digest: str = fingerprint(self.text)
         self._matched: dict[str, Matched] = {}
 
     def around(self, place: Place) -> list[Place]:
@@ -69,7 +71,8 @@ class Matched:
     """A `Version`, matched step by step with the one that began a run."""
 
     def __init__(self, version: Version, text: str) -> None:
-        self.version, self.is_released = version, not text
+        self.version: Version = version
+        self.is_released: bool = not text
         outline, effects = json.loads(text or '["[]", {}]')
         self._old: Mapping[str, tuple[str, list[int]]] = effects
         old = outline_in(outline)
