@@ -105,7 +105,7 @@ class _IdleConnections:
             self._timer = timer
 
 
-class _Borrowed(Connections):
+class BorrowedConnections(Connections):
     """A pool's connections, each for one transaction. The pool stays its owner's to close."""
 
     def __init__(self) -> None:
@@ -119,7 +119,7 @@ class _Borrowed(Connections):
             self._noted = seen
 
 
-class SyncPoolConnections(_Borrowed):
+class SyncPoolConnections(BorrowedConnections):
     """Those of a `ConnectionPool`."""
 
     def __init__(self, pool: ConnectionPool[Any]) -> None:
@@ -135,7 +135,7 @@ class SyncPoolConnections(_Borrowed):
             return run_on(connection, query)
 
 
-class AsyncPoolConnections(_Borrowed):
+class AsyncPoolConnections(BorrowedConnections):
     """Those of an `AsyncConnectionPool`, which serves one event loop."""
 
     def __init__(self, pool: AsyncConnectionPool[Any]) -> None:
