@@ -108,6 +108,8 @@ class _IdleConnections:
 class BorrowedConnections(Connections):
     """A pool's connections, each for one transaction. The pool stays its owner's to close."""
 
+    address: ServerAddress
+
     def __init__(self) -> None:
         super().__init__(ServerAddress({}))
         self._noted: tuple[bytes, bytes, bytes] | None = None
