@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agentic.flow import (
         Agentic,
         Case,
+        Example,
         Key,
         Tool,
         Value,
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from agentic.runtime.failures import other_failures
     from agentic.runtime.limits import Limits
     from agentic.runtime.metering import Ledger
+    from agentic.runtime.rows import Row
     from agentic.runtime.runtime import Runtime, run
     from agentic.runtime.seam import Wait
     from agentic.usage import Spend, Usage
@@ -65,6 +67,7 @@ __all__ = [
     "Description",
     "Document",
     "Either",
+    "Example",
     "Image",
     "Items",
     "Key",
@@ -74,6 +77,7 @@ __all__ = [
     "Options",
     "Questions",
     "Right",
+    "Row",
     "Runtime",
     "Score",
     "Spend",
@@ -123,6 +127,7 @@ _HOMES = {
     "runtime.failures": "other_failures",
     "runtime.limits": "Limits",
     "runtime.metering": "Ledger",
+    "runtime.rows": "Row",
     "runtime.runtime": "Runtime run",
     "runtime.seam": "Wait",
     "usage": "Spend Usage",

@@ -2,14 +2,18 @@
 
 from agentic.flow.agentic import Agentic
 from agentic.flow.combinators import choose, each, loop, or_else, repeat_until, split, together
+from agentic.flow.drafts import draft
+from agentic.flow.example import Example
 from agentic.flow.nodes import Key
 from agentic.flow.routes import Case, route, when
-from agentic.flow.steps import Tool, act, arr, draft, identity, judge, tool, wait_for
+from agentic.flow.steps import act, arr, identity, judge, wait_for
+from agentic.flow.tools import Tool, tool
 from agentic.flow.workflows import Value, join, recursive, workflow
 
 __all__ = [
     "Agentic",
     "Case",
+    "Example",
     "Key",
     "Tool",
     "Value",

@@ -1,9 +1,6 @@
-"""The steps that do a flow's work."""
+"""The steps that judge, compute, act and wait."""
 
-import re
-from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, overload
 
 from typing_extensions import TypeForm
@@ -12,7 +9,7 @@ from agentic._callables import check_callable, check_pure, check_text, is_async
 from agentic.contracts import Contract, K, shape_of
 from agentic.errors import FlowError
 from agentic.flow import nodes
-from agentic.flow.agentic import Agentic, Erased, around, operand
+from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import keep_local_types
 from agentic.flow.checks import role_of
 from agentic.flow.nodes import Key
@@ -23,44 +20,10 @@ A = TypeVar("A")
 B = TypeVar("B")
 D = TypeVar("D")
 
-_TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-
-
-@dataclass(frozen=True, eq=False)
-class Tool:
-    """A flow that a draft's model may call. Make one with `tool`."""
-
-    spec: nodes.ToolSpec
-    body: Agentic[object, object]
-
 
 def identity(of: TypeForm[A]) -> Agentic[A, A]:
     """Hand on a value of the type `of`. It starts a flow: `identity(Joke).gate(...)`."""
     return Agentic(nodes.Pass(of or type(None)))
-
-
-def draft(
-    output: TypeForm[K], instruction: str, *, tools: Sequence[Tool] = (), model: str | None = None
-) -> Agentic[Contract, K]:
-    """Have an LLM write an `output`, from the instruction and the step's input.
-
-    With `tools` it is an agent, which calls them until it is ready to answer. `model` names a
-    role, such as `"fast"`, that the runtime maps to a provider.
-    """
-    check_text(instruction, "an instruction")
-    tools = tuple(tools)
-    for offered in tools:
-        if type(offered) is not Tool:
-            raise FlowError(
-                f"`tools` takes tools, but got {type(offered).__name__}: "
-                "write `tool(name, description, InputType, flow)`"
-            )
-    for name, count in Counter(offered.spec.name for offered in tools).items():
-        if count > 1:
-            raise FlowError(f"{count} tools are named {name!r}: give each a name of its own")
-    brief = nodes.Brief(instruction, shape_of(output), tuple(offered.spec for offered in tools))
-    bodies = [offered.body for offered in tools]
-    return around(nodes.Draft(brief, tuple(body.node for body in bodies), role_of(model)), *bodies)
 
 
 def judge(questions: Questions[A], *, model: str | None = None) -> Agentic[Contract, A]:
@@ -94,21 +57,6 @@ def act(f: Callable[..., object], *, using: Key[Any] | None = None) -> Erased:
     check_callable(f, "`act`" if using is None else "`act` with `using`", 1 if using is None else 2)
     keep_local_types(f)
     return Agentic(nodes.Act(f, using, is_async(f)))
-
-
-def tool(name: str, description: str, takes: TypeForm[K], flow: Agentic[K, Contract]) -> Tool:
-    """Offer `flow` to a draft's model, which writes its input as a `takes`.
-
-    ```python
-    search = tool("search", "Find fossil sites by species", str, act(find_sites))
-    ```
-    """
-    check_text(name, "a tool's name")
-    check_text(description, "a tool's description")
-    if not _TOOL_NAME.fullmatch(name):
-        raise FlowError(f"a tool's name is 1 to 64 letters, digits, `_` or `-`, and not {name!r}")
-    body: Erased = operand(flow, "`tool`")
-    return Tool(nodes.ToolSpec(name, description, shape_of(takes)), body)
 
 
 def wait_for(answer: TypeForm[K], question: str) -> Agentic[Contract, K]:

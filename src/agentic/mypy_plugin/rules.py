@@ -11,9 +11,11 @@ from agentic.mypy_plugin.operands import After, Before, after_call
 from agentic.mypy_plugin.shapes import AGENTIC, CASE, JOIN, QUESTIONS, VALUE
 
 _COMBINATORS = "agentic.flow.combinators"
+_DRAFTS = "agentic.flow.drafts"
 _ROUTES = "agentic.flow.routes"
 _RUNTIME = "agentic.runtime.runtime"
 _STEPS = "agentic.flow.steps"
+_TOOLS = "agentic.flow.tools"
 _WORKFLOWS = "agentic.flow.workflows"
 
 
@@ -44,9 +46,9 @@ _RULES: dict[str, Rule] = {
     f"{_ROUTES}.route": routes.has_one_case_each,
     f"{_ROUTES}.when": steps.names_a_type,
     f"{_STEPS}.identity": steps.names_a_type,
-    f"{_STEPS}.draft": steps.names_a_contract,
+    f"{_DRAFTS}.draft": steps.names_a_contract,
     f"{_STEPS}.wait_for": steps.names_a_contract,
-    f"{_STEPS}.tool": steps.offers_a_flow,
+    f"{_TOOLS}.tool": steps.offers_a_flow,
     f"{_RUNTIME}.run": running.takes_the_input,
     f"{_RUNTIME}.Runtime.run": running.takes_the_input,
     f"{_RUNTIME}.Runtime.run_sync": running.takes_the_input,

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from itertools import count
 
-from agentic.contracts import Shape, show
+from agentic.contracts import show
 from agentic.errors import DecodeError, OutputRejected, TooManyTurns
 from agentic.flow.nodes import Draft
 from agentic.runtime.address import Site
 from agentic.runtime.cancellation import checkpoint
-from agentic.runtime.events import Rejected, ToolCalled, TurnFinished, TurnStarted
-from agentic.runtime.messages import Conversation, Exchange, LenientTurn, ToolCall, ToolResult, Turn
+from agentic.runtime.events import Rejected, TurnFinished, TurnStarted
+from agentic.runtime.messages import Conversation, Exchange, Turn
 from agentic.runtime.partials import Partials
 from agentic.runtime.scope import Code, Scope
+from agentic.runtime.tool_calls import Toolbox, decoder
 
 
 class DraftLoop:
@@ -20,7 +21,7 @@ class DraftLoop:
     def __init__(self, site: Site, step: Draft, bodies: Sequence[Code]) -> None:
         self._site, self._step = site, step
         self._brief = brief = step.brief
-        self._tools = {t.name: (t.takes, body) for t, body in zip(brief.tools, bodies, strict=True)}
+        self._tools = Toolbox(site, brief.tools, bodies)
 
     async def __call__(self, value: object, scope: Scope) -> object:
         run, limits = scope.run, scope.run.limits
@@ -46,10 +47,10 @@ class DraftLoop:
                     called = ", ".join(sorted({repr(call.name) for call in turn.calls}))
                     raise _too_many_turns(number, f"was still calling {called}")
                 rejections = 0
-                history += (Exchange(turn, await self._call_tools(turn, here)),)
+                history += (Exchange(turn, await self._tools.run(turn, here)),)
                 continue
             try:
-                return _decoder(self._brief.output, turn).decode(turn.text)
+                return decoder(self._brief.output, turn).decode(turn.text)
             except DecodeError as error:
                 reason = str(error)
             if partials:
@@ -78,34 +79,6 @@ class DraftLoop:
         if run.observers:
             run.emit(TurnFinished(at, turn))
         return turn
-
-    async def _call_tools(self, turn: Turn, scope: Scope) -> tuple[ToolResult, ...]:
-        calls = turn.calls
-        results = await scope.side_by_side(
-            "call", len(calls), lambda index, here: self._call(calls[index], turn, here), len(calls)
-        )
-        return tuple(results)
-
-    async def _call(self, call: ToolCall, turn: Turn, scope: Scope) -> ToolResult:
-        if call.name not in self._tools:
-            offered = ", ".join(self._tools) or "none"
-            return self._reject(call, f"There is no tool {call.name!r}. Tools: {offered}.", scope)
-        takes, body = self._tools[call.name]
-        try:
-            value = _decoder(takes, turn).decode(call.arguments)
-        except DecodeError as error:
-            return self._reject(call, f"The arguments were rejected: {error}", scope)
-        if scope.run.observers:
-            scope.run.emit(ToolCalled(scope.at(self._site), call))
-        return ToolResult(call, show(await body(value, scope)))
-
-    def _reject(self, call: ToolCall, reason: str, scope: Scope) -> ToolResult:
-        scope.run.emit(Rejected(scope.at(self._site), reason, call))
-        return ToolResult(call, reason)
-
-
-def _decoder(shape: Shape[object], turn: Turn) -> Shape[object]:
-    return shape.lenient if type(turn) is LenientTurn else shape
 
 
 def _too_many_turns(turns: int, state: str) -> TooManyTurns:
