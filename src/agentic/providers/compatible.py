@@ -1,14 +1,14 @@
 """Any server that speaks Chat Completions, such as llama.cpp, vLLM, Ollama and OpenRouter."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import ClassVar, cast
 
-from agentic.contracts import Image, Media
+from agentic.contracts import Image, Media, Shown
 from agentic.errors import BadRequest, ContextOverflow, ProviderError, SchemaFailed, Truncated
 from agentic.providers.attachments import file_name, link, parts, quoted_text
 from agentic.providers.chat_format import function_tool
@@ -32,6 +32,9 @@ from agentic.providers.http.target import Service, host_of
 from agentic.providers.http.wire import Wire, encode, merged
 from agentic.providers.inlining import inlined
 from agentic.providers.llm import LlmProvider
+from agentic.providers.llm_judge import JudgePrompt
+from agentic.providers.logprob_judge import LogprobJudge
+from agentic.providers.logprobs import pick_prompt
 from agentic.providers.profiles import ServerProfile, changes, profile_of
 from agentic.providers.schemas import BOUNDS, LENGTHS, Keywords, is_plain_regex
 from agentic.providers.truncation import FINGERPRINT, PromptCheck
@@ -79,6 +82,11 @@ class ChatDialect(Dialect):
     @cached_property
     def _profile(self) -> ServerProfile:
         return profile_of(self._chosen_profile, self._address)
+
+    @property
+    def takes_logprobs(self) -> bool:
+        """Whether the server may be asked for log probabilities."""
+        return self._profile.logprobs
 
     @cached_property
     def _prompt_check(self) -> PromptCheck:
@@ -230,6 +238,20 @@ class OpenAICompatible(LlmProvider):
     def __post_init__(self) -> None:
         profile_of(self.profile, "")  # Refuses one that doesn't exist.
         super().__post_init__()
+
+    @cached_property
+    def _logprobs(self) -> LogprobJudge | None:
+        api = cast(ChatDialect, self._api)  # It is made from `dialect`.
+        return LogprobJudge(api) if api.takes_logprobs else None
+
+    def _probabilities(self, asked: JudgePrompt, shown: Shown, attempt: int = 1) -> Awaitable[Turn]:
+        have_stated = partial(super()._probabilities, asked, shown)
+        if not (self._logprobs and self._logprobs.is_possible):
+            return have_stated(attempt)
+        picking = pick_prompt(asked.questions)
+        template = self._template(picking)
+        messages = self._opening(picking.about(shown), shown, template)
+        return self._logprobs.judge(picking, template.whole, messages, have_stated)
 
 
 def _miswritten(read: Callable[[Wire], Turn], error: SchemaFailed) -> Turn:

@@ -100,10 +100,12 @@ class LlmProvider(HttpSettings, Provider):
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question in one reply. The probabilities are not calibrated."""
         asked = judge_prompt(request.questions)
-        prompt = f"{asked.instruction}\n\nInput:\n{request.input.text}"
-        messages = self._opening(prompt, request.input, self._template(asked))
-        turn = await self._with_shares(self._judge(asked, messages))
+        turn = await self._with_shares(self._probabilities(asked, request.input))
         return Verdict(asked.readings(turn.text), turn.usage, shares=turn.shares)
+
+    def _probabilities(self, asked: JudgePrompt, shown: Shown, attempt: int = 1) -> Awaitable[Turn]:
+        messages = self._opening(asked.about(shown), shown, self._template(asked))
+        return self._judge(asked, messages, attempt)
 
     async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
         """The turn, with this model's name on each request's share if it took several."""
@@ -125,19 +127,13 @@ class LlmProvider(HttpSettings, Provider):
             turn = replace(turn, text=unwrapped(turn.text))
             problem = asked.problem(turn.text)
             if problem and attempt == JUDGE_ATTEMPTS:
-                raise Failure(
-                    BadReply,
-                    f"no usable probabilities in {attempt} replies, so try another model: "
-                    f"{problem}. The last was: {turn.text or 'no text'}",
-                    usage=turn.usage,
-                )
+                raise Failure(BadReply, asked.given_up(problem, turn.text), usage=turn.usage)
             return turn
 
         turn = await self._api.send(self._template(asked).whole, messages, read)
         if not problem:
             return turn
-        complaint = f"That answer was rejected: {problem}.\nGive a corrected one."
-        told = replace(turn, raw=[*messages_of(turn), {"role": "user", "content": complaint}])
+        told = replace(turn, raw=[*messages_of(turn), asked.complaint(problem)])
         return await continued(told, messages, partial(self._judge, asked, attempt=attempt + 1))
 
     def _opening(self, prompt: str, shown: Shown, template: Template) -> list[object]:

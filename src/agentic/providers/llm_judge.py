@@ -1,12 +1,13 @@
 """Questions put to an LLM, which states a probability for each option in one structured turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import fsum
 
-from agentic.contracts import plain_of
+from agentic.contracts import Json, Shown, plain_of
 from agentic.contracts.json_schema import closed_object
+from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import DecodeError
 from agentic.providers.http.wire import Wire, encode, record
 from agentic.questions import Question, Reading
@@ -43,6 +44,22 @@ class JudgePrompt:
                 return f"the probabilities of {asked} add up to {sum(odds):g}, not to 1"
         return ""
 
+    def about(self, shown: Shown) -> str:
+        """The opening message, for one input."""
+        return f"{self.instruction}\n\nInput:\n{shown.text}"
+
+    def complaint(self, problem: str) -> Json:
+        """The message that sends a reply back."""
+        words = f"That answer was rejected: {problem}.\nGive a corrected one."
+        return {"role": "user", "content": words}
+
+    def given_up(self, problem: str, reply: str) -> str:
+        """The error for the last reply that is allowed."""
+        return (
+            f"no usable probabilities in {JUDGE_ATTEMPTS} replies, so try another model: "
+            f"{problem}. The last was: {reply or 'no text'}"
+        )
+
     def readings(self, reply: str) -> tuple[Reading, ...]:
         """The probabilities in a reply that has no `problem`."""
         return tuple(_reading(question, odds) for question, odds in self._stated(reply))
@@ -68,7 +85,7 @@ def _reading(question: Question, odds: list[float]) -> Reading:
 def judge_prompt(questions: tuple[Question, ...]) -> JudgePrompt:
     """The prompt that asks `questions`."""
     numbered = {f"q{number}": question for number, question in enumerate(questions, 1)}
-    wording = [_INSTRUCTION, *(_worded(name, question) for name, question in numbered.items())]
+    wording = [_INSTRUCTION, *(worded(name, it, it.labels) for name, it in numbered.items())]
     schema = closed_object(
         {
             name: closed_object({label: {"type": "number"} for label in question.labels})
@@ -78,9 +95,11 @@ def judge_prompt(questions: tuple[Question, ...]) -> JudgePrompt:
     return JudgePrompt(questions, "\n\n".join(wording), schema)
 
 
-def _worded(name: str, question: Question) -> str:
+def worded(key: str, question: Question, names: Sequence[str]) -> str:
+    """A question in a prompt, where the model is to call its options by `names`."""
     about = f" ({question.about})" if question.about else ""
-    lines = [f"{name}: {question.text}", f"{_KINDS[question.kind]}{about}:"]
-    for label, meaning in zip(question.labels, question.descriptions, strict=True):
-        lines.append(f"- {encode(label).decode()}" + (f": {meaning}" if meaning else ""))
+    lines = [f"{key}: {question.text}", f"{_KINDS[question.kind]}{about}:"]
+    for name, label, meaning in zip(names, question.labels, question.descriptions, strict=True):
+        quoted = " for ".join(encode(it).decode() for it in dict.fromkeys((name, label)))
+        lines.append(f"- {quoted}" + (f": {meaning}" if meaning else ""))
     return "\n".join(lines)

@@ -42,6 +42,8 @@ class ServerProfile:
     """The attachments that it takes, besides text."""
     documents: Literal["file", "file_or_url", "document_url"] = "file"
     """The part that holds a document. The last two take an address as well as bytes."""
+    logprobs: bool = True
+    """Whether a judgement asks for log probabilities. If not, the model states its own numbers."""
     truncates: bool = False
     """Whether it cuts a long prompt as Ollama does. A reply that Ollama signs is checked anyway."""
     extra_body: Mapping[str, Any] = field(default_factory=dict[str, Any], hash=False)
@@ -85,13 +87,18 @@ PROFILES: Mapping[str, ServerProfile] = {
         strict_tools=False,
         user_after_tool=True,
         media_types=_IMAGES,
+        logprobs=False,
     ),
     "deepseek": ServerProfile(
         response_format="json_object", user_after_tool=True, media_types=_IMAGES
     ),
-    "mistral": ServerProfile(stream_options=False, strict_tools=False, documents="document_url"),
+    "mistral": ServerProfile(
+        stream_options=False, strict_tools=False, documents="document_url", logprobs=False
+    ),
     "gemini": ServerProfile(
-        strict_tools=False, media_types=(*IMAGES_AND_PDF, "image/heic", "image/heif")
+        strict_tools=False,
+        media_types=(*IMAGES_AND_PDF, "image/heic", "image/heif"),
+        logprobs=False,
     ),
     "ollama": ServerProfile(truncates=True, media_types=_IMAGES),
     "vllm": ServerProfile(),

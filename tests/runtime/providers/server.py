@@ -175,6 +175,8 @@ class Server:
 def _worded(request, dialect, reply):
     if request.api == "systemone":
         return dialect.verdict(request, reply.questions if isinstance(reply, Odds) else None)
+    if request.body.get("logprobs") and (isinstance(reply, Odds) or reply == Say()):
+        return dialect.verdict(request, reply.questions if isinstance(reply, Odds) else None)
     stop = reply.reason if isinstance(reply, Stop) else ""
     match reply.reply if isinstance(reply, Stop | Midway) else reply:
         case Call(calls=calls):

@@ -13,7 +13,7 @@ import httpx
 import pytest
 from pydantic import Field
 
-from agentic import act, draft, errors, events, judge, tool, yes_no
+from agentic import act, ask, choice, draft, errors, events, judge, tool, yes_no
 from agentic.providers import Anthropic, OpenAI, OpenAICompatible
 from tests.runtime.providers.common import run_on
 from tests.runtime.providers.watching import shown, stream_on
@@ -128,9 +128,11 @@ async def test_a_tool_makes_a_round_trip_on_the_other_two_apis(url, kind, run):
     assert asked == ["Oslo"]
 
 
-async def test_a_judgement_gives_a_probability(url):
-    sweet = judge(yes_no("Is it a fruit?"))
-    assert 0 <= (await run_on(granite(url), sweet, "An apple")).yes <= 1
+async def test_a_judgement_is_read_from_log_probabilities(url):
+    flow = judge(ask(choice(Literal["fruit", "tool", "city"], "What is it?"), yes_no("Edible?")))
+    kind, edible = await run_on(granite(url), flow, "An apple")
+    assert kind.chosen == "fruit" and all(0 < p < 1 for p in kind.probabilities.values())
+    assert edible.yes != round(edible.yes, 4)  # No model writes so many digits.
 
 
 @pytest.mark.parametrize("kind", [Anthropic, OpenAI, OpenAICompatible])

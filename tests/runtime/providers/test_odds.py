@@ -1,5 +1,6 @@
 """Numbers that don't add up to 1 never become an answer."""
 
+from functools import partial
 from typing import Literal
 
 import pytest
@@ -10,6 +11,12 @@ from agentic.runtime import Reading, Verdict
 from agentic.testing import answers
 from tests.runtime.providers.common import Urgency, is_it_good, on, run_on, runtime_of
 from tests.runtime.providers.script import Fault, Odds, Say
+
+
+@pytest.fixture
+def llm(llm):
+    """It writes its own numbers."""
+    return partial(llm, extra_body={"logprobs": None})
 
 
 def among(count):

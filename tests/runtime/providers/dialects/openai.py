@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from math import log
 
 from tests.runtime.providers.dialects.wording import (
     SAMPLING,
@@ -202,6 +203,22 @@ class Chat(OpenAIErrors):
             "choices": [{"index": 0, "message": message, "finish_reason": stops.get(stop, stop)}],
             "usage": self.usage("prompt_tokens", "completion_tokens"),
         }
+
+    def verdict(self, request, odds):
+        """Names each question's likeliest option, in one token that lists all of them."""
+        require(request.body["top_logprobs"] <= 20, "at most 20 alternatives")
+        tokens = []
+        for n, (key, field) in enumerate(request.schema["properties"].items()):
+            names = field["enum"]
+            listed = zip(names, odds[n] if odds else [1 / len(names)] * len(names), strict=True)
+            top = [{"token": name, "logprob": log(p) if p else -9999.0} for name, p in listed]
+            best = max(top, key=lambda token: token["logprob"])
+            opening = ('", ' if n else "{") + f'"{key}": "'
+            tokens += {"token": opening, "logprob": 0}, {**best, "top_logprobs": top}
+        tokens.append({"token": '"}', "logprob": 0})
+        reply = self.reply(request, "".join(token["token"] for token in tokens), [], "")
+        reply["choices"][0]["logprobs"] = {"content": tokens}
+        return reply
 
     def events(self, reply):
         head = {**reply, "object": "chat.completion.chunk", "usage": None}
