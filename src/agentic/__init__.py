@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agentic import errors, events
+    from agentic.chat import Chat, Message, Said
     from agentic.contracts import (
         Codec,
         Contract,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from agentic.flow import (
         Agentic,
         Case,
+        Compact,
         Example,
         Key,
         Tool,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
         act,
         arr,
         choose,
+        converse,
         draft,
         each,
         identity,
@@ -61,8 +64,10 @@ __all__ = [
     "Agentic",
     "AgenticError",
     "Case",
+    "Chat",
     "Choice",
     "Codec",
+    "Compact",
     "Contract",
     "Description",
     "Document",
@@ -74,11 +79,13 @@ __all__ = [
     "Ledger",
     "Left",
     "Limits",
+    "Message",
     "Options",
     "Questions",
     "Right",
     "Row",
     "Runtime",
+    "Said",
     "Score",
     "Spend",
     "Store",
@@ -92,6 +99,7 @@ __all__ = [
     "ask",
     "choice",
     "choose",
+    "converse",
     "describe",
     "draft",
     "each",
@@ -119,6 +127,7 @@ __all__ = [
 
 # Names load on first use, so that `agentic --help` and the mypy plugin don't wait for pydantic.
 _HOMES = {
+    "chat": "Chat Message Said",
     "contracts": "Codec Contract Document Either Image Items Left Options Right",
     "describe": "Description describe",
     "errors": "AgenticError",

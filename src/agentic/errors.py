@@ -40,8 +40,12 @@ import copyreg
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from agentic.usage import Shares, Spend, Usage
+
+if TYPE_CHECKING:
+    from agentic.chat import Chat
 
 
 class AgenticError(Exception):
@@ -83,6 +87,9 @@ class LimitError(AgenticError):
 class TooManyTurns(LimitError):
     """A draft kept calling tools."""
 
+    chat: "Chat"
+    """The conversation so far, from which a `converse` can go on."""
+
 
 class TooManyToolCalls(LimitError):
     """One reply of a model had more tool calls than a turn may make. None of them has run."""
@@ -91,6 +98,9 @@ class TooManyToolCalls(LimitError):
 class TooManyRounds(LimitError):
     """A loop's condition never held."""
 
+    value: object
+    """What the next round would have been given."""
+
 
 class TooDeep(LimitError):
     """A recursive flow called itself more deeply than `Limits.depth` allows."""
@@ -98,6 +108,9 @@ class TooDeep(LimitError):
 
 class OutputRejected(LimitError):
     """A draft's output failed its checks too many times in a row."""
+
+    chat: "Chat"
+    """The conversation so far, from which a `converse` can go on."""
 
 
 class StepTimeout(AgenticError, TimeoutError):
@@ -149,6 +162,9 @@ class Truncated(ProviderError):
 
 class ContextOverflow(ProviderError):
     """The request is longer than the model reads."""
+
+    chat: "Chat | None" = None
+    """The conversation that didn't fit, unless the request was a judgement."""
 
 
 class SchemaFailed(ProviderError):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from typing_extensions import TypeForm
 
 from agentic.contracts.compiler.compiling import compile_type
@@ -19,6 +19,7 @@ T = TypeVar("T", covariant=True)
 V = TypeVar("V")
 
 _WRITER = Encoder(wire=True, reveal=True)
+_MASKING_WRITER = Encoder(wire=True, reveal=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class ReleasedAs:
 
 class Shape(Generic[T]):
     """The contract of a draft's output or a tool's input. Get one from `shape_of`."""
+
+    is_plain_text: bool = False
+    """Whether the model is given no schema and writes no JSON, as in `converse(str)`."""
 
     def __init__(self, form: object, *, lenient: bool = False) -> None:
         self._compiled = compiled = compile_type(form, wire=True, lenient=lenient)
@@ -89,6 +93,15 @@ class Shape(Generic[T]):
         """What a model would write for `value`. Bounds and validators are left to `decode`."""
         data = _WRITER.data(self._compiled.node, value, self.name)
         return {"value": data} if self.wrapped else data
+
+    def write(self, value: object) -> str:
+        """The reply in which a model would give `value`."""
+        return to_json(self.encode(value)).decode()
+
+    def reveals_secret(self, value: object) -> bool:
+        """Whether `write(value)` has something in it that no model may read."""
+        node, name = self._compiled.node, self.name
+        return _WRITER.data(node, value, name) != _MASKING_WRITER.data(node, value, name)
 
     def partial(self, text: str) -> Json:
         """The unchecked data so far in an unfinished reply, or None if there is none yet."""

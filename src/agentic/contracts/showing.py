@@ -69,7 +69,7 @@ class Shown:
 def show(value: object) -> Shown:
     """Encode `value` for a model. A `ContractError` names any field that has no contract."""
     if type(value) is str:
-        return Shown(_text(value), {}, ())
+        return Shown(sendable_text(value), {}, ())
     return Presenter().shown(value)
 
 
@@ -120,7 +120,7 @@ class Presenter:
     def show(self, value: Any, room: int) -> Any:
         cls: type[object] = value.__class__
         if cls is str:
-            return _text(value)
+            return sendable_text(value)
         if cls in _AS_THEY_ARE:
             return value
         if not room:
@@ -137,6 +137,8 @@ _Rule: TypeAlias = Callable[[Presenter, Any, int], object]
 def _rule_for(cls: type[Any]) -> _Rule:
     if issubclass(cls, Image | Document):
         return _attachment
+    if hasattr(cls, "__shown__"):  # A chat, of whose stored form a model reads only a part.
+        return lambda presenter, value, room: presenter.show(value.__shown__(), room)
     if codec := codec_of(cls):
         return _coded(cls, codec)
     if cls is Serialized:
@@ -164,15 +166,15 @@ def _rule_for(cls: type[Any]) -> _Rule:
     return _scalar(cls)
 
 
-def _text(value: str) -> str:
-    # Half a surrogate pair, as from a cut emoji or a badly encoded file name, can't be sent.
+def sendable_text(value: str) -> str:
+    """`value` with each half of a surrogate pair, as from a cut emoji, written as an escape."""
     return value if value.isascii() else value.encode(errors="backslashreplace").decode()
 
 
 def _attachment(presenter: Presenter, value: Media, room: int) -> object:
     number = presenter.media.setdefault(value, len(presenter.media) + 1)
     if isinstance(value, Document):
-        return {"type": "Document", "attachment": number, "name": _text(value.name)}
+        return {"type": "Document", "attachment": number, "name": sendable_text(value.name)}
     return {"type": "Image", "attachment": number}
 
 
@@ -210,7 +212,7 @@ def _exception(presenter: Presenter, value: BaseException, room: int) -> object:
     message = message_of(value)
     if isinstance(value, AgenticError) and value.step:  # No model sees a step's name.
         message = message.removeprefix(f"{value.step}: ")
-    return {"type": type(value).__name__, "message": _text(message)}
+    return {"type": type(value).__name__, "message": sendable_text(message)}
 
 
 def _record(cls: type[Any]) -> _Rule:

@@ -2,7 +2,7 @@
 
 from agentic.flow.agentic import Agentic
 from agentic.flow.combinators import choose, each, loop, or_else, repeat_until, split, together
-from agentic.flow.drafts import draft
+from agentic.flow.drafts import Compact, converse, draft
 from agentic.flow.example import Example
 from agentic.flow.nodes import Key
 from agentic.flow.routes import Case, route, when
@@ -13,6 +13,7 @@ from agentic.flow.workflows import Value, join, recursive, workflow
 __all__ = [
     "Agentic",
     "Case",
+    "Compact",
     "Example",
     "Key",
     "Tool",
@@ -20,6 +21,7 @@ __all__ = [
     "act",
     "arr",
     "choose",
+    "converse",
     "draft",
     "each",
     "identity",

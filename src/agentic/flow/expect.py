@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from agentic.chat import Chat
 from agentic.contracts import Left, Right
+from agentic.contracts.showing import sendable_text
 from agentic.errors import FlowError
 
 # These take `Any` because a joint's type is erased, and they are what finds it again.
@@ -38,6 +40,29 @@ def expect_items(value: Any) -> Sequence[object]:
     if _is(value, (str, bytes, Mapping)) or not _is(value, Iterable):
         raise FlowError(f"needs a list, but got {_kind(value)}")
     return tuple(value)
+
+
+def expect_chat(value: Any) -> Chat:
+    """`value`, if `converse` can answer it."""
+    if not isinstance(value, Chat):
+        way = "pass its `.chat`" if hasattr(value, "chat") else "`Chat().say(message)` makes one"
+        raise FlowError(f"needs a Chat, but got {_kind(value)}; {way}")
+    return value
+
+
+def expect_complaint(value: Any) -> str | None:
+    """What a check has against an output. No words at all are no complaint."""
+    if not (value is None or isinstance(value, str)):
+        raise FlowError(f"a check gives a complaint as a str, or None, but gave {_kind(value)}")
+    return sendable_text(value) if value and value.strip() else None
+
+
+def expect_summary(value: Any) -> str:
+    """`value`, if it can stand for the messages that compaction removes."""
+    if not (isinstance(value, str) and value.strip()):
+        came = "an empty one" if isinstance(value, str) else _kind(value)
+        raise FlowError(f"compaction needs a summary as a str, but got {came}")
+    return value
 
 
 def _is(value: object, kinds: type | tuple[type, ...]) -> bool:

@@ -5,6 +5,7 @@ from functools import reduce
 from types import NoneType
 from typing import Any, assert_never, get_args, get_origin
 
+from agentic.chat import Chat, Said
 from agentic.contracts import Left, Right
 from agentic.flow import adapters, nodes
 from agentic.flow.annotations import exact, parameter_type, result_type
@@ -20,7 +21,9 @@ def input_type(node: Node) -> object:
             return parameter_type(node.function, 0)
         case nodes.Act():
             return parameter_type(node.function, 0 if node.using is None else 1)
-        case nodes.Wrap() | nodes.Draft() | nodes.Judge() | nodes.WaitFor() | nodes.First():
+        case nodes.Draft():
+            return Chat if node.brief.is_chat else None
+        case nodes.Wrap() | nodes.Judge() | nodes.WaitFor() | nodes.First():
             return None
         case nodes.Seq():
             return input_type(next(chain(node)))
@@ -54,7 +57,7 @@ def input_type(node: Node) -> object:
 def is_only_shown(node: Node) -> bool:
     """Whether the input of `node` goes to models and people alone, so that any data will do."""
     if isinstance(node, nodes.ModelStep | nodes.WaitFor):
-        return True
+        return input_type(node) is None
     if isinstance(node, nodes.Workflow):
         return _only_shows(node)
     inner = [next(chain(node))] if isinstance(node, nodes.Seq) else nodes.children(node)
@@ -73,7 +76,8 @@ def output_type(node: Node, given: object = None) -> object:
         case nodes.Act():
             return result_type(node.function)
         case nodes.Draft():
-            return node.brief.output.form or NoneType
+            form = node.brief.output.form or NoneType
+            return _apply(Said, form) if node.brief.is_chat else form
         case nodes.Judge():
             return node.questions.gives
         case nodes.WaitFor():

@@ -16,7 +16,8 @@ def title_of(node: Node) -> str:
         case nodes.Arr() | nodes.Act():
             return f"{node.kind} {function_name_of(node)}"
         case nodes.Draft(brief):
-            return f"{node.kind} {brief.output.name} {_quoted(brief.instruction)}"
+            verb = "converse" if brief.is_chat else node.kind
+            return f"{verb} {brief.output.name} {_quoted(brief.instruction)}"
         case nodes.Judge(questions):
             return f"{node.kind} {_quoted(questions.asked[0].text)}"
         case nodes.WaitFor():

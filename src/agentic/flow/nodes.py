@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, assert_n
 from typing_extensions import TypeForm
 
 from agentic.contracts import Shape, type_name
+from agentic.flow.briefs import Brief as Brief
+from agentic.flow.briefs import ToolSpec as ToolSpec
 from agentic.flow.variables import Variable
 from agentic.questions import Questions
 
@@ -30,24 +32,6 @@ class Key(Generic[A]):
 
     def __repr__(self) -> str:
         return f"Key({self.name})"
-
-
-@dataclass(frozen=True, eq=False)
-class ToolSpec:
-    """A tool as the model sees it."""
-
-    name: str
-    description: str
-    takes: Shape[object]
-
-
-@dataclass(frozen=True, eq=False)
-class Brief:
-    """All that a draft tells the model before it has an input."""
-
-    instruction: str
-    output: Shape[object]
-    tools: tuple[ToolSpec, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +70,20 @@ class Act:
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """An LLM writes a value. `bodies` has one flow for each tool of the brief."""
+    """An LLM writes a value. `bodies` has a flow for each tool, then any check and summariser."""
 
     kind: ClassVar[Literal["draft"]] = "draft"
     brief: Brief
     bodies: tuple[Node, ...]
     role: str | None
+    has_check: bool = False
+    compact_over: int | None = None
+
+    @property
+    def body_names(self) -> tuple[str, ...]:
+        """What each of `bodies` is called."""
+        helpers = ("check",) * self.has_check + ("compact",) * bool(self.compact_over)
+        return *(tool.name for tool in self.brief.tools), *helpers
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import annotations_of
 from agentic.flow.fixed_point import fixed_point
-from agentic.flow.io_types import input_type
+from agentic.flow.io_types import input_type, output_type
 from agentic.flow.nodes import Node, chain, children
 from agentic.flow.variables import Variable
 
@@ -68,7 +68,9 @@ def child_input(node: Node, index: int, given: Declared, known: Known) -> Declar
     """
     match node:
         case nodes.Draft():
-            return declared(node.brief.tools[index].takes.form)
+            forms = [tool.takes.form for tool in node.brief.tools]
+            forms += [node.brief.output.form] * node.has_check
+            return declared(forms[index]) if index < len(forms) else UNKNOWN
         case nodes.Split() | nodes.First():
             return given.part(tuple, index)
         case nodes.Choose():
@@ -112,7 +114,7 @@ def result_of(node: Node, given: Declared, known: Known) -> Declared:
         case nodes.Draft():
             if known:  # A tool may make a recursive call, whose input counts.
                 inner(*node.bodies)
-            return declared(node.brief.output.form)
+            return declared(output_type(node))
         case nodes.Judge():
             return _stated(node.questions.gives)
         case nodes.WaitFor():

@@ -27,7 +27,7 @@ class Site:
     is_named: bool = False
     is_tool: bool = False
     in_tool: bool = False
-    """Whether the step is inside a tool, as a sub-agent is."""
+    """Whether the step is inside a tool, a check or a summariser, as a sub-agent is."""
     is_answer: bool = False
     """Whether what the step gives is the whole flow's result, with no step after it."""
 

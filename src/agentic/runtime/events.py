@@ -159,6 +159,21 @@ class Partial(_At):
         """Whether the draft's output will be the flow's result: no step may change or reject it."""
         return self.at.site.is_answer
 
+    @property
+    def is_sub_agent(self) -> bool:
+        """Whether the draft is inside a tool, a check or a summariser."""
+        return self.at.site.in_tool
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta(Partial):
+    """More of the text of a `converse(str)` or a `draft(str)`. Only a streamed run has these."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return _repr_of_writing(self)
+
 
 @dataclass(frozen=True, slots=True)
 class PartialOutput(Partial):
@@ -179,7 +194,7 @@ class PartialOutput(Partial):
 
 @dataclass(frozen=True, slots=True)
 class PartialVoided(Partial):
-    """The partial output of this turn is not the answer: discard it."""
+    """The text or partial output of this turn is withdrawn: discard it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +224,7 @@ Event: TypeAlias = (
     | ToolCalled
     | Rejected
     | Judged
+    | TextDelta
     | PartialOutput
     | PartialVoided
 )

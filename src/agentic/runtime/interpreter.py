@@ -223,7 +223,7 @@ def _repeat(loop: nodes.Repeat, body: Subflow) -> Code:
         rounds = 0
         while not pure_result(loop.done(value)):
             if limited and rounds == scope.run.limits.rounds:
-                raise _too_many_rounds("the condition still didn't hold", rounds)
+                raise _too_many_rounds("the condition still didn't hold", rounds, value)
             if should_yield(rounds):
                 await scope.run.yield_to_loop()
             value = await body.code(value, scope.inside("round", rounds))
@@ -240,7 +240,7 @@ def _loop(body: Subflow) -> Code:
         rounds = is_done = 0
         while not is_done:
             if limited and rounds == scope.run.limits.rounds:
-                raise _too_many_rounds("the body still sent its value `Left`", rounds)
+                raise _too_many_rounds("the body still sent its value `Left`", rounds, value)
             if should_yield(rounds):
                 await scope.run.yield_to_loop()
             is_done, value = expect_either(await body.code(value, scope.inside("round", rounds)))
@@ -254,10 +254,13 @@ def _calls_a_model(body: Subflow) -> bool:
     return any(isinstance(site.node, nodes.ModelStep) for site in body.effects)
 
 
-def _too_many_rounds(state: str, rounds: int) -> TooManyRounds:
-    return TooManyRounds(
-        f"{state} after {rounds} rounds; raise `Limits(rounds=...)` if the loop needs more"
+def _too_many_rounds(state: str, rounds: int, value: object) -> TooManyRounds:
+    error = TooManyRounds(
+        f"{state} after {rounds} rounds; raise `Limits(rounds=...)` if the loop needs more, or go "
+        "on from this error's `value`"
     )
+    error.value = value
+    return error
 
 
 def _recurse(call: nodes.Recurse, body: Code) -> Code:

@@ -1,12 +1,19 @@
 """What the core and a model say to each other, in no provider's terms."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
-from agentic.contracts import Json, Shown
-from agentic.flow.nodes import Brief
+from agentic.chat import Message
+from agentic.chat import ToolCall as ToolCall
+from agentic.chat.log import Log, Native
+from agentic.contracts import Json, Media, Shown, show
+from agentic.contracts.showing import sendable_text
+from agentic.flow.briefs import Brief
 from agentic.questions import Question, Reading
 from agentic.usage import Shares, Usage
+
+_NO_MESSAGES = Log()
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +28,6 @@ class ModelId:
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.model}" if self.model else self.provider
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    """A model's request to run a tool."""
-
-    id: str
-    name: str
-    arguments: str
-    """JSON text as the model wrote it, which may be broken."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +48,18 @@ class ToolResult:
         """The content as the model reads it."""
         return self.content if isinstance(self.content, str) else self.content.text
 
+    @property
+    def media(self) -> tuple[Media, ...]:
+        """The images and documents in the tool's output."""
+        return () if isinstance(self.content, str) else self.content.media
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One whole reply of a model: tool calls if there are any, and otherwise the output."""
 
     text: str = ""
-    """The output, as JSON text in the shape of the brief's schema."""
+    """The output, as JSON in the shape of the brief's schema, unless that `is_plain_text`."""
     calls: tuple[ToolCall, ...] = ()
     raw: Json = None
     """The provider's own message, which only that provider reads."""
@@ -67,6 +69,10 @@ class Turn:
     replayed: bool = False
     shares: Shares = ()
     """`usage` in parts, if it took several requests or several models were billed."""
+    preamble: str = ""
+    """What the model wrote before its calls. Only a `converse` needs it."""
+    binding: str = ""
+    """In a `converse`, a hash of all that must be the same for `raw` to be sent again."""
 
 
 class LenientTurn(Turn):
@@ -85,6 +91,27 @@ class Exchange:
     rejection: str = ""
     """For a turn without calls, the message that says why its output was not accepted."""
 
+    @cached_property
+    def messages(self) -> tuple[Message, ...]:
+        """The turn and the reply to it, as a chat holds them."""
+        turn = self.turn
+        if not turn.calls:
+            said = Message("assistant", turn.text, failed=bool(self.rejection))
+            return (said, Message("note", self.rejection)) if self.rejection else (said,)
+        calls = tuple(
+            ToolCall(*map(_plain, (call.id or "call", call.name, call.arguments)))
+            for call in turn.calls
+        )
+        results = (
+            Message("tool", r.text, media=r.media, call_id=call.id, failed=r.failed)
+            for call, r in zip(calls, self.results, strict=True)
+        )
+        return Message("assistant", turn.preamble, calls=calls), *results
+
+
+def _plain(text: str) -> str:
+    return sendable_text(str.__str__(text))  # A journal's text is of a subclass.
+
 
 class Listener(Protocol):
     """Takes a turn's output while it is being written."""
@@ -98,22 +125,71 @@ class Listener(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """A draft so far, and so the request for its next turn."""
+    """A draft or a `converse` so far, and so the request for its next turn.
+
+    Send `opening` and then `history`. A provider that takes one prompt can send `prompt` in place
+    of `opening`.
+    """
 
     brief: Brief
     input: Shown
+    """A draft's input, or the user's latest message."""
     history: tuple[Exchange, ...] = ()
+    """The step's own turns, since it began or was last compacted."""
     listener: Listener | None = field(default=None, compare=False, repr=False)
     """Set when the run is streamed. A provider that can't stream leaves it alone."""
     names: tuple[str, ...] = field(default=(), compare=False)
     """The names around the step, outermost first. They are for scripts: no model sees them."""
+    earlier: Log = field(default=_NO_MESSAGES, repr=False)
+    """The chat that a `converse` was given, or what compaction has left after a draft's task."""
+
+    @property
+    def task(self) -> str:
+        """A draft's instruction, then its input unless that is `None`."""
+        return _with_input(self.brief.instruction, self.input)
 
     @property
     def prompt(self) -> str:
-        """The opening message: the instruction, then the input unless that is `None`."""
-        if self.input.data is None:
-            return self.brief.instruction
-        return f"{self.brief.instruction}\n\nInput:\n{self.input.text}"
+        """All that comes before `history` as one text. For most drafts, that is the `task`."""
+        if not (self.earlier.messages or self.brief.examples):
+            return self.task
+        lead = f"{self.brief.instruction}\n\n" if self.brief.is_chat else ""
+        return f"{lead}Go on with this conversation:\n{show(self.opening).text}"
+
+    @property
+    def opening(self) -> tuple[Message, ...]:
+        """The messages before `history`, which end with `earlier`.
+
+        The instruction starts the first, unless it is a system prompt, as `brief.is_chat` says.
+        """
+        if self.brief.is_chat:
+            return self.earlier.messages
+        lead = self.brief.instruction
+        messages: list[Message] = []
+        for given, answer in self.brief.examples:
+            messages += _question(lead, given), Message("assistant", answer)
+            lead = ""
+        return *messages, _question(lead, self.input), *self.earlier.messages
+
+    def log(self) -> Log:
+        """The conversation so far as a chat holds it, without a draft's examples."""
+        messages, natives = list(self.earlier.messages), list(self.earlier.natives)
+        if not self.brief.is_chat:
+            messages.insert(0, _question(self.brief.instruction, self.input))
+            natives.insert(0, None)
+        for past in self.history:
+            messages += (said := past.messages)
+            natives += Native.of(past.turn.binding, past.turn.raw), *[None] * (len(said) - 1)
+        return Log(tuple(messages), tuple(natives), self.earlier.extra_tokens)
+
+
+def _with_input(instruction: str, given: Shown) -> str:
+    return instruction if given.data is None else f"{instruction}\n\nInput:\n{given.text}"
+
+
+def _question(instruction: str, given: Shown) -> Message:
+    text = _with_input(instruction, given) if instruction.strip() else f"Input:\n{given.text}"
+    return Message("user", text, media=given.media)
 
 
 @dataclass(frozen=True, slots=True)

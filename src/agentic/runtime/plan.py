@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from agentic.contracts.declared import Declared
 from agentic.contracts.hiding import Typed
 from agentic.flow import Agentic, nodes, secrets
+from agentic.flow.io_types import is_only_shown
 from agentic.flow.nodes import Node, chain
 from agentic.flow.scoping import Recursions, is_barrier
 from agentic.flow.variables import Variable, refuse_outside
@@ -90,7 +91,7 @@ class _Planner:
                 self.effects.append(site)
                 self.reached.append(site)
             code = meaning(site, self._children(site, given), given)
-            if isinstance(node, nodes.ModelStep):
+            if isinstance(node, nodes.ModelStep) and is_only_shown(node):
                 code = _with_typed_input(code, given)
         if self._observed and (site.is_named or not isinstance(node, nodes.Wrap)):
             return reported(site, code, given, gives)
@@ -106,7 +107,10 @@ class _Planner:
         for index, child in enumerate(nodes.children(node)):
             place = *site.place, index
             fed = given and secrets.child_input(node, index, given, self._known)
-            if isinstance(node, nodes.Draft):
+            if isinstance(node, nodes.Draft) and index >= len(node.brief.tools):
+                names = *site.names, node.body_names[index]
+                inner.append(self.sequence(Site(child, place, names, in_tool=True), fed))
+            elif isinstance(node, nodes.Draft):
                 names = *site.names, node.brief.tools[index].name
                 tool = Site(child, place, names, is_named=True, is_tool=True, in_tool=True)
                 gives = fed and secrets.result_of(child, fed, self._known)

@@ -28,7 +28,7 @@ class Channel:
 
     def put(self, event: Event) -> None:
         """Queue an event for the reader, unless it is a sub-agent's text that wasn't asked for."""
-        if isinstance(event, Partial) and not self._sub_agents and event.at.site.in_tool:
+        if isinstance(event, Partial) and not self._sub_agents and event.is_sub_agent:
             return
         self._events.append(event)
         self._hungry.clear()

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
 LIBRARY_NAMES = (
+    "agentic.chat.chat:Chat",
+    "agentic.chat.chat:Said",
+    "agentic.chat.messages:Message",
     "agentic.contracts.media:Document",
     "agentic.contracts.media:Image",
     "agentic.contracts.showing:Shown",

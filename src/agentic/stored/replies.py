@@ -40,6 +40,8 @@ class _Turn(TypedDict):
     usage: NotRequired[Usage]
     shares: NotRequired[Shares]
     by: NotRequired[ModelId]
+    preamble: NotRequired[str]
+    binding: NotRequired[str]
 
 
 @with_config(_CLOSED)

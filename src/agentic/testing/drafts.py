@@ -52,7 +52,7 @@ class Scripted(Provider):
             raise ScriptError(_ran_out(conversation))
         turn = turn_of(reply, conversation)
         if conversation.listener:
-            await stream(turn.text, conversation.listener)
+            await stream(turn.text or turn.preamble, conversation.listener)
         return turn
 
     def assert_all_used(self) -> None:

@@ -76,6 +76,7 @@ def _valid(shape: Shape[object], random: Random) -> str:
     for _ in range(_TRIES):
         try:
             text = json.dumps(ValueSampler(schema, random).sample(schema))
+            text = json.loads(text)["value"] if shape.is_plain_text else text
             shape.decode(text)
         except (DecodeError, RecursionError) as error:
             reason = str(error)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pydantic_core import to_json
-
 from agentic.contracts import Contract, Shape
 from agentic.errors import ContractError, DecodeError, ScriptError
 from agentic.runtime.messages import Conversation, ToolCall, Turn
@@ -40,9 +38,12 @@ class ToolCallsReply(ScriptedTurn):
 
     calls: tuple[tuple[str, object], ...]
     usage: Usage
+    saying: str = ""
 
     def __add__(self, other: "ToolCallsReply") -> "ToolCallsReply":
-        return ToolCallsReply(self.calls + other.calls, self.usage + other.usage)
+        return ToolCallsReply(
+            self.calls + other.calls, self.usage + other.usage, self.saying + other.saying
+        )
 
 
 Reply: TypeAlias = ScriptedTurn | Exception
@@ -54,9 +55,11 @@ def respond(value: Contract, *, usage: Usage = _FREE) -> ScriptedTurn:
     return OutputReply(value, usage)
 
 
-def call_tool(name: str, value: Contract, *, usage: Usage = _FREE) -> ToolCallsReply:
-    """Call a tool with `value`. For several calls in one turn, write `call_tool(…) + …`."""
-    return ToolCallsReply(((name, value),), usage)
+def call_tool(
+    name: str, value: Contract, *, saying: str = "", usage: Usage = _FREE
+) -> ToolCallsReply:
+    """Call a tool with `value`, after `saying` something. For several, write `call_tool(…) + …`."""
+    return ToolCallsReply(((name, value),), usage, saying)
 
 
 def raw(text: str) -> Raw:
@@ -76,7 +79,7 @@ def turn_of(reply: object, conversation: Conversation) -> Turn:
             ToolCall(f"call_{number}_{index}", name, _written(value, takes.get(name)))
             for index, (name, value) in enumerate(reply.calls)
         ]
-        return Turn(calls=tuple(calls), usage=reply.usage)
+        return Turn(calls=tuple(calls), usage=reply.usage, preamble=reply.saying)
     if isinstance(reply, Exception):
         raise reply
     raise not_a_reply(reply)
@@ -96,7 +99,7 @@ def _written(value: object, shape: Shape[object] | None) -> str:
     if shape is None:  # A tool that the draft doesn't offer: the core turns it down unread.
         return "{}"
     try:
-        return to_json(shape.encode(value)).decode()
+        return shape.write(value)
     except (ContractError, DecodeError) as error:
         raise ScriptError(
             f"the step wants {shape.name}, but the script has {value!r:.200} ({error}). "

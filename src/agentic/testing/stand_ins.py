@@ -55,7 +55,7 @@ class _Swapper:
         inner = nodes.children(node)
         around = [names] * len(inner)
         if isinstance(node, nodes.Draft):
-            around = [(tool.name, *names) for tool in node.brief.tools]
+            around = [(name, *names) for name in node.body_names]
         return nodes.with_children(node, list(map(self.swapped, inner, around)))
 
     def _act(self, step: nodes.Act, around: tuple[str, ...]) -> Node:

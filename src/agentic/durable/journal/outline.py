@@ -101,9 +101,14 @@ class FlowOutline:
         for index, child in enumerate(inner):
             place = *site.place, index
             if isinstance(node, nodes.Draft):
-                names = *site.names, node.brief.tools[index].name
-                tool = Site(child, place, names, is_named=True, is_tool=True)
-                self._site(tool, (*route, _Branch(node.kind, rank, names[-1])))
+                names, is_tool = (
+                    (*site.names, node.body_names[index]),
+                    index < len(node.brief.tools),
+                )
+                tool = Site(child, place, names, is_named=is_tool, is_tool=is_tool)
+                (self._site if is_tool else self._chain)(
+                    tool, (*route, _Branch(node.kind, rank, names[-1]))
+                )
             else:
                 is_wrapper = isinstance(node, nodes.Guard) and index == 0
                 taken = () if is_wrapper else (_Branch(node.kind, rank, f"{index}/{len(inner)}"),)

@@ -1,0 +1,96 @@
+"""All that a chat holds: its messages, and beside them what only the library reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from agentic.chat.messages import Message
+from agentic.contracts import Media
+
+_NOT_OUTPUT = ("tool_result", "item_reference", "mcp_approval_response", "compaction_trigger")
+
+
+@dataclass(frozen=True)
+class Native:
+    """An assistant's message as its provider wrote it, signed parts and all."""
+
+    binding: str
+    """A hash of the model, instruction and tools that it was written under."""
+    text: str
+    """A JSON array. Kept as text, no database can reorder what a signature covers."""
+
+    @cached_property
+    def items(self) -> list[Any]:
+        """The provider's messages. They are shared, so copy one to change it."""
+        items: list[Any] = from_json(self.text)
+        return items
+
+    @classmethod
+    def of(cls, binding: str, raw: object) -> "Native | None":
+        """What to keep of a turn's `raw`: nothing, unless all of it is the model's own output."""
+        items = list(_objects_in(raw)) if binding else []
+        if not (items and all(map(is_models_output, items))):
+            return None
+        return cls(binding, to_json(items).decode())
+
+
+class Log(NamedTuple):
+    """The contents of a `Chat`."""
+
+    messages: tuple[Message, ...] = ()
+    natives: tuple[Native | None, ...] = ()
+    """One for each message."""
+    extra_tokens: int = 0
+    """How many more tokens a provider last counted than were estimated."""
+
+    def plus(self, *messages: Message) -> "Log":
+        """This log, and then `messages`, which have no native forms."""
+        natives = self.natives + (None,) * len(messages)
+        return Log(self.messages + messages, natives, self.extra_tokens)
+
+    def digest(self) -> str:
+        """A hash of the messages and their native forms."""
+        facts = [
+            (
+                *(message.role, message.text, message.call_id, message.failed),
+                [(call.id, call.name, call.arguments) for call in message.calls],
+                list(map(_identity, message.media)),
+                native and native.text,
+            )
+            for message, native in zip(self.messages, self.natives, strict=True)
+        ]
+        return sha256(to_json(facts)).hexdigest()[:32]
+
+
+def is_models_output(item: Any) -> bool:
+    """Whether a provider's message is one that a model writes, and no user, system or tool."""
+    if item.__class__ is not dict or item.get("role", "assistant") != "assistant":
+        return False
+    if "role" not in item and item.get("type") in (None, "message"):
+        return False
+    content = item.get("content")
+    parts = [item, *(part for part in _objects_in(content))]
+    kinds = [str(part.get("type", "")) for part in parts]
+    return not any(k in _NOT_OUTPUT or k.startswith("input_") or _is_clients(k) for k in kinds)
+
+
+def _is_clients(kind: str) -> bool:
+    return kind.endswith("_call_output") or kind in ("image", "image_url", "document", "file")
+
+
+def _objects_in(raw: Any) -> Iterator[Any]:
+    """The objects in nested lists. A `Fallback` wraps its member's list in one of its own."""
+    if raw.__class__ is dict:
+        yield raw
+    elif raw.__class__ is list:
+        for part in raw:
+            yield from _objects_in(part)
+
+
+def _identity(medium: Media) -> tuple[str, ...]:
+    content = sha256(medium.data or (medium.url or "").encode(errors="replace")).hexdigest()
+    return type(medium).__name__, medium.media_type, ascii(getattr(medium, "name", "")), content
