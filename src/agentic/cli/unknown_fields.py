@@ -20,6 +20,12 @@ def refuse_unknown_fields(
     reader: Plain[object], text: str, value: object, fix: str = "correct it"
 ) -> None:
     """Raise `DecodeError` if `reader` ignored a field of `text` when it made `value` of it."""
+    for path in unknown_fields(reader, text, value):
+        raise DecodeError(f"{path}: no such field in {reader.name}; {fix}")
+
+
+def unknown_fields(reader: Plain[object], text: str, value: object) -> Iterator[str]:
+    """The paths of the fields of `text` that `reader` ignored when it made `value` of it."""
     given = json.loads(text)
     written: list[Json] = []
     with suppress(ContractError, DecodeError):
@@ -36,7 +42,7 @@ def refuse_unknown_fields(
     }
     for path in islice(reversed(by_field.values()), _MOST_TRIALS):
         if _is_ignored(reader, text, path):
-            raise DecodeError(f"{'.'.join(map(str, path))}: no such field in {reader.name}; {fix}")
+            yield ".".join(map(str, path))
 
 
 def _missing(given: Json, written: Sequence[Json], path: _Path) -> Iterator[_Path]:

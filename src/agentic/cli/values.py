@@ -10,10 +10,13 @@ from typing import Any, BinaryIO, get_args, get_origin
 
 import click
 
+from agentic.cli.field_names import records_of, respell
 from agentic.cli.targets import load, module_of
 from agentic.cli.unknown_fields import refuse_unknown_fields
 from agentic.contracts import Plain, plain_of, show
+from agentic.contracts.compiler.compiling import Compiled, compile_type
 from agentic.contracts.declared import Declared
+from agentic.contracts.decoding import parse
 from agentic.contracts.hiding import hide
 from agentic.errors import ContractError, DecodeError
 from agentic.flow import Agentic, io_types
@@ -55,15 +58,33 @@ class FlowTypes:
             "or pass JSON data as it is with --takes object"
         )
 
+    @cached_property
+    def compiled(self) -> Compiled:
+        """The input's type, to look into."""
+        return compile_type(self.reader().form, wire=False)
+
     def load(self, data: bytes) -> object:
         """The input that the JSON in `data` spells."""
-        reader, text = self.reader(), text_of(data)
-        value = reader.load(text)
-        if not self.ignores_unknown:
-            refuse_unknown_fields(reader, text, value, "correct it, or add --ignore-unknown")
-        return value
+        text = text_of(data)
+        return self.accept(parse(self.compiled, text), text)[0]
 
-    def read(self, source: BinaryIO | None) -> object:
+    def accept(self, data: object, text: str, fix: str = "correct it") -> tuple[object, str]:
+        """The input for `data`, which was parsed from `text`, and the JSON that it was made of."""
+        reader, node = self.reader(), self.compiled.node
+        if respell(node, data):
+            # A validator may read a key as it is written, which shows unless any key is taken.
+            if not any(record.extra == "allow" for record in records_of(node)):
+                with suppress(DecodeError):
+                    value = reader.load(text)
+                    refuse_unknown_fields(reader, text, value)
+                    return value, text
+            text = json.dumps(data)
+        value = reader.accept(data)
+        if not self.ignores_unknown:
+            refuse_unknown_fields(reader, text, value, f"{fix}, or add --ignore-unknown")
+        return value, text
+
+    def read(self, source: BinaryIO | None, name: str = "") -> object:
         """The one value that `source` holds, or with no source, `None`."""
         if source is None:
             try:
@@ -72,13 +93,15 @@ class FlowTypes:
                 raise click.UsageError(
                     f"the flow takes {self.reader().name}: add --input FILE, or --input - for stdin"
                 ) from None
-        reader = self.reader()
+        reader, name = self.reader(), name or name_of(source)
         try:
             return self.load(source.read())
         except DecodeError as error:
             if "trailing characters" in str(error):
                 error.add_note("For JSON Lines, add --lines.")
-            error.step = f"{name_of(source)} holds no {'value' if not self.takes else reader.name}"
+            if "not valid JSON" in str(error) and not name.lower().endswith(".json"):
+                error.add_note("For a table or plain text, add --input-format csv, tsv or text.")
+            error.step = f"{name} holds no {'value' if not self.takes else reader.name}"
             raise
 
     def dump(self, result: object) -> object:

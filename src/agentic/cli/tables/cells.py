@@ -1,0 +1,253 @@
+"""From a cell's text to the JSON data that its field's type reads."""
+
+import ast
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import partial
+from typing import TypeAlias
+
+from agentic.cli.field_names import alternatives, respell
+from agentic.cli.tables.notation import date_readings, iso_time, number_readings
+from agentic.cli.tables.options import TableOptions
+from agentic.cli.tables.table import refusal, tell
+from agentic.contracts.faults import InvalidValue
+from agentic.contracts.graph import Anything, Constants, Fixed, Many, Node, Scalar, kind_of, kinds
+from agentic.contracts.parsing import WrittenFloat, parse_json
+
+_Convert: TypeAlias = Callable[[str], object]
+"""Raises `ValueError` for text that isn't of its type."""
+
+ABSENT = object()
+"""An empty cell that leaves its field out."""
+
+_TRUE = "true t yes y on 1 1.0 wahr ja vrai oui verdadero sí vero waar"
+_FALSE = "false f no n off 0 0.0 falsch nein faux non falso onwaar"
+_TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_NULLS = {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-"}
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')  # How exports keep a spreadsheet from dropping zeros.
+_NOTATIONS = {
+    "decimal": "--decimal point for 1,234.56, or --decimal comma for 1.234,56",
+    "dates": "--dates dmy for the day first, or --dates mdy for the month first",
+}
+
+
+class AmbiguousCell(InvalidValue):
+    """A cell that can be read in two ways."""
+
+
+class CellReader:
+    """Converts one column. Cells that can be read one way only settle how its others are read."""
+
+    def __init__(
+        self, node: Node, options: TableOptions, *, optional: bool = False, semicolons: bool = False
+    ) -> None:
+        self.has_notation = False
+        """Whether it holds numbers or dates, so that it should be surveyed."""
+        self._node = node
+        self._semicolons = semicolons
+        self._chosen = {"decimal": options.decimal, "dates": options.dates}
+        self._shown: dict[str, dict[str, tuple[int, str]]] = {"decimal": {}, "dates": {}}
+        self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
+        self._line = 0  # The one being surveyed.
+        each = alternatives(node)
+        self._is_text = any(map(_is_text, each))
+        self._nullable = "null" in kinds(node)
+        self._convert = self._converter(node)
+        self._empty: Callable[[], object] = lambda: ABSENT
+        if not optional:
+            if self._nullable and not any(isinstance(one, Anything) for one in each):
+                self._empty = lambda: None
+            elif self._is_text or any(isinstance(one, Many) for one in each):
+                self._empty = str if self._is_text else list
+
+    def __call__(self, cell: str) -> object:
+        if not (text := cell.strip()):
+            return self._empty()
+        if text[0] == "=" and (found := _TEXT_FORMULA.fullmatch(text)):
+            return self(found[1])
+        try:
+            return self._convert(cell)
+        except InvalidValue:
+            raise
+        except ValueError:
+            # The validator says best what is wrong with it.
+            return self._empty() if self._nullable and text.lower() in _NULLS else text
+
+    def survey(self, line: int, cell: str) -> None:
+        """Note how a cell writes its number or date."""
+        self._line = line
+        try:
+            self(cell)
+        except InvalidValue:
+            return  # It fails its own row, when that is read.
+        finally:
+            self._line = 0
+
+    def settle(self, file: str, column: str) -> None:
+        """Choose how to read the doubtful cells that were surveyed, or refuse the file."""
+        for (kind, usual), (line, text) in self._doubts.items():
+            shown = self._shown[kind]
+            if usual and set(shown) <= {usual}:
+                continue
+            if len(shown) != 1:
+                raise refusal(f"{file}, line {line}, column {column}: {_doubt(kind, text)}")
+            [(way, (line, text))] = shown.items()
+            if self._chosen[kind] != way:
+                tell(f'Reading column {column} with --{kind} {way}, as line {line} has "{text}".')
+            self._chosen[kind] = way
+
+    def _pick(self, kind: str, text: str, readings: dict[str, str], usual: str = "") -> str:
+        """The reading of `text` that is meant. With nothing to go by, that is the `usual` one."""
+        if not readings:
+            raise ValueError(text)
+        if way := self._chosen[kind]:
+            if "" not in readings and way not in readings:
+                raise InvalidValue(f"this doesn't fit --{kind} {way}")
+            return readings.get(way) or readings[""]
+        if len(readings) == 1 and self._line and "" not in readings:
+            self._shown[kind].setdefault(next(iter(readings)), (self._line, text))
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if self._line:
+            self._doubts.setdefault((kind, usual), (self._line, text))
+        if usual in readings:
+            return readings[usual]
+        raise AmbiguousCell(_doubt(kind, text))
+
+    def _converter(self, node: Node) -> _Convert:
+        each = sorted(alternatives(node), key=lambda one: (_is_text(one), not _is_constant(one)))
+        if len(each) == 1:
+            return self._single(each[0])
+        if any(map(_is_text, each)):
+            return partial(_text_unless_json, kinds(node) - {"string", "null"})
+        converters = [self._single(one) for one in each]
+
+        def first_that_fits(text: str) -> object:
+            for convert in converters[:-1]:
+                try:
+                    return convert(text)
+                except AmbiguousCell:
+                    raise
+                except ValueError:
+                    continue
+            return converters[-1](text)
+
+        return first_that_fits
+
+    def _single(self, node: Node) -> _Convert:
+        match node:
+            case _ if _is_text(node):
+                return str
+            case Constants():
+                return partial(_constant, node)
+            case Scalar(cls=cls) if cls in (int, float, Decimal):
+                self.has_notation = True
+                return partial(self._number, cls)
+            case Scalar(cls=cls) if cls in (date, datetime):
+                self.has_notation = True
+                return self._date
+            case Scalar(cls=cls):
+                parsers: dict[type, _Convert] = {bool: _boolean, time: iso_time}
+                return lambda text: parsers.get(cls, str)(text.strip())
+            case Many() if all(isinstance(n, Scalar | Constants) for n in alternatives(node.item)):
+                return partial(self._items, self._converter(node.item))
+            case Fixed() | Many():
+                return partial(self._items, str)
+            case _:
+                return self._json
+
+    def _number(self, cls: type, text: str) -> object:
+        text = text.strip()
+        if not (text.isascii() and text.isdigit()):
+            # 1.234 is what any program writes, but semicolons go with decimal commas.
+            is_plain = "," not in text and cls is not int and not self._semicolons
+            text = self._pick("decimal", text, number_readings(text), "point" if is_plain else "")
+        if cls is int:  # In 1.23457E+11, a spreadsheet has dropped digits.
+            return int(re.sub(r"\.0*$", "", text))
+        return float(text) if cls is float else text
+
+    def _date(self, text: str) -> object:
+        text = text.strip()
+        if readings := date_readings(text):
+            is_dotted = re.match(r"\d+\. ?\d+\.", text)  # No country puts the month first then.
+            return self._pick("dates", text, readings, "dmy" if is_dotted else "")
+        if number_readings(text):  # Pydantic would take a spreadsheet's day count for seconds.
+            raise InvalidValue("this is a number: write the date as 2026-12-31")
+        raise ValueError(text)
+
+    def _items(self, convert: _Convert, text: str) -> object:
+        if text.lstrip().startswith(("[", "{")):
+            with suppress(ValueError):
+                return self._json(text)
+        if self._nullable and text.strip().lower() in _NULLS:
+            raise ValueError(text)
+        separator = next((mark for mark in "\n;|" if mark in text.strip()), ",")
+        items: list[object] = []
+        for item in filter(None, map(str.strip, text.split(separator))):
+            try:
+                items.append(convert(item))
+            except InvalidValue:
+                raise
+            except ValueError:
+                items.append(item)
+        return items
+
+    def _json(self, text: str) -> object:
+        try:
+            parse_json(text)
+            data = json.loads(text, parse_float=WrittenFloat.parse)
+        except ValueError:
+            try:  # Pandas writes a list or a dict as Python does.
+                data = ast.literal_eval(text.strip())
+            except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                raise ValueError(text) from None
+        respell(self._node, data)
+        return data
+
+
+def _doubt(kind: str, text: str) -> str:
+    return f'"{text}" can be read in two ways. Add {_NOTATIONS[kind]}'
+
+
+def _is_text(node: Node) -> bool:
+    return isinstance(node, Anything) or (isinstance(node, Scalar) and node.cls in (str, bytes))
+
+
+def _is_constant(node: Node) -> bool:
+    return isinstance(node, Constants)
+
+
+def _boolean(text: str) -> bool:
+    if (truth := _TRUTH.get(text.lower())) is None:
+        raise ValueError(text)
+    return truth
+
+
+def _constant(node: Constants, text: str) -> object:
+    spellings = [
+        *zip(node.plain, node.plain, strict=True),
+        *zip(node.wire, node.plain, strict=True),
+    ]
+    for form in (str.strip, _unspaced):
+        if len(found := {value for said, value in spellings if form(str(said)) == form(text)}) == 1:
+            return found.pop()
+    raise ValueError(text)
+
+
+def _unspaced(text: str) -> str:
+    """Signs are kept, as they are all that tells `A+` from `A-`."""
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=\w)", "", text.casefold())
+
+
+def _text_unless_json(others: set[str], text: str) -> object:
+    """In `int | str`, `7` is a number and `007` is text."""
+    with suppress(ValueError):
+        if kind_of(data := parse_json(text)) in others and (
+            kind_of(data) != "number" or str(data) == text.strip()
+        ):
+            return data
+    return text

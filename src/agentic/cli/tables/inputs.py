@@ -1,0 +1,149 @@
+"""Telling what `--input` holds, and opening it."""
+
+import json
+import sys
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+import click
+
+from agentic.cli.field_names import alternatives, records_of
+from agentic.cli.tables.delimited import DelimitedTable, find_header
+from agentic.cli.tables.folders import FolderTable, takes_file
+from agentic.cli.tables.json_rows import JsonTable
+from agentic.cli.tables.line_rows import TextTable
+from agentic.cli.tables.options import TableOptions
+from agentic.cli.tables.table import LabelColumn, SingleInput, Table, refusal
+from agentic.cli.tables.text_files import TextFile
+from agentic.cli.values import FlowTypes
+from agentic.contracts.fields import is_named_tuple
+from agentic.contracts.graph import Many, kinds
+from agentic.errors import DecodeError
+
+_FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv"}
+
+
+@contextmanager
+def opened_input(
+    ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+) -> Generator[Table | SingleInput]:
+    """See `open_input`."""
+    if options.lines and options.input_format not in (None, "jsonl"):
+        raise click.UsageError("--lines means JSON Lines: leave it out, or --input-format")
+    with ExitStack() as stack:
+        given = _opened(stack, ends, options, label)
+        if isinstance(given, SingleInput) and (options.output or options.output_format):
+            raise click.UsageError(
+                "--output and --output-format are for a batch, and the input is one value: "
+                "redirect stdout, or add --lines"
+            )
+        yield given
+
+
+def _opened(
+    stack: ExitStack, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+) -> Table | SingleInput:
+    form = "jsonl" if options.lines else options.input_format
+    has_columns = bool(options.columns or options.keep or label)
+    if options.source is None:
+        if form or has_columns:
+            what = "--lines" if options.lines else "a table"
+            raise click.UsageError(f"{what} needs input: add --input FILE, or --input - for stdin")
+        return SingleInput(ends.read(None))
+    path, node = Path(options.source), ends.compiled.node
+    if path.is_dir() or (form is None and path.is_file() and takes_file(node, path)):
+        return FolderTable(path, ends, options, label)
+    file = _file(stack, options.source)
+    form = form or _FORMATS.get(path.suffix.lower())
+    if file.is_pipe and form not in ("jsonl", "text"):  # The others are read more than once.
+        copy: BinaryIO = stack.enter_context(TemporaryFile())  # noqa: SIM115
+        copyfileobj(file.binary, copy)
+        copy.seek(0)
+        file = TextFile(file.name, copy)
+    if form is None and path.suffix.lower() == ".txt":
+        form = _format_of_text(file, ends, options, label)
+    if form == "jsonl":
+        return JsonTable(file, ends, options, label, is_array=False)
+    if form in ("csv", "tsv"):
+        if header := find_header(file, ends, options, label, "," if form == "csv" else "\t"):
+            return DelimitedTable(file, header, ends, options, label)
+        no_rows = TextFile(file.name, BytesIO())
+        return JsonTable(no_rows, ends, options, label, is_array=False)
+    if form == "text":
+        if has_columns:
+            raise click.UsageError("lines of text have no columns: use --input-format csv or tsv")
+        return TextTable(file, ends, options)
+    return _json(file, ends, options, label, has_columns)
+
+
+def _file(stack: ExitStack, source: str) -> TextFile:
+    if source == "-":
+        return TextFile("<stdin>", sys.stdin.buffer)
+    try:
+        return TextFile(source, stack.enter_context(open(source, "rb")))
+    except OSError as error:
+        raise click.BadParameter(f"{source!r}: {error.strerror}", param_hint="'--input'") from None
+
+
+def _format_of_text(
+    file: TextFile, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+) -> str:
+    """A `.txt` file may hold JSON, or a spreadsheet's "tab-delimited text"."""
+    start, node = _start(file), ends.compiled.node
+    lines = (line for line in file.pieces() if line.strip())
+    first, is_alone = next(lines, ""), next(lines, None) is None
+    if is_alone or start.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            json.loads(first)
+            if not is_alone and not records_of(node):
+                return "text"
+            if is_alone and not start.startswith(("{", "[", '"')):
+                ends.load(first.encode())  # For a flow that takes text, `42` is a line of it.
+            return "json" if is_alone else "jsonl"
+        with suppress(ValueError, RecursionError):
+            if not is_alone:
+                json.load(file.rewind())
+                return "json"
+    if options.columns or options.keep or label:
+        return "tsv"
+    header = find_header(file, ends, options, label, "\t") if records_of(node) else None
+    return "tsv" if header and header.known else "text"
+
+
+def _json(
+    file: TextFile,
+    ends: FlowTypes,
+    options: TableOptions,
+    label: LabelColumn | None,
+    has_columns: bool,
+) -> Table | SingleInput:
+    node = ends.compiled.node
+    if not _start(file).startswith("["):
+        if has_columns:
+            raise refusal(
+                f"{file.name} is no JSON array, so it has no rows to take columns from. "
+                "If it is a table, add --input-format csv, tsv or jsonl"
+            )
+        return SingleInput(ends.read(file.rewind(), file.name))
+    may_take_it = "array" in kinds(node) or any(is_named_tuple(r.cls) for r in records_of(node))
+    if has_columns or not may_take_it:
+        return JsonTable(file, ends, options, label, is_array=True)
+    try:
+        return SingleInput(ends.read(file.rewind(), file.name))
+    except DecodeError:
+        # A list with one bad item is a bad list, and no batch of lists.
+        fit = all if any(isinstance(each, Many) for each in alternatives(node)) else any
+        with suppress(click.ClickException):
+            table = JsonTable(file, ends, options, label, is_array=True)
+            if table.size and fit(row.error is None for row in table):
+                return table
+        raise
+
+
+def _start(file: TextFile) -> str:
+    return next((text for piece in file.pieces(1024) if (text := piece.lstrip())), "")

@@ -1,0 +1,139 @@
+"""Writing a batch's results, and picking up a file that already has some."""
+
+import csv
+import os
+import shutil
+import sys
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+from zlib import crc32
+
+import click
+
+from agentic.cli.console import emit, explain, safe_lines
+from agentic.cli.field_names import folded
+from agentic.cli.tables.options import TableOptions
+from agentic.cli.tables.result_formats import (
+    HASH,
+    OWN_COLUMNS,
+    CsvFormat,
+    ForeignOutput,
+    JsonLinesFormat,
+)
+from agentic.cli.tables.table import Place, Table, TableRow, refusal
+from agentic.cli.values import FlowTypes
+
+_Format: TypeAlias = CsvFormat | JsonLinesFormat
+_START_AGAIN = "Name another --output, or delete it to start again"
+
+
+class ResultWriter:
+    """Writes each row's result as soon as it is given."""
+
+    def __init__(self, table: Table, ends: FlowTypes, options: TableOptions, target: str) -> None:
+        self._table, self._ends = table, ends
+        self.path: Path | None = (
+            None if options.output in (None, "-") else Path(options.output or "")
+        )
+        self.skipped: int = 0
+        """How many of the table's rows the output already has."""
+        taken = set(map(folded, [table.unit, *OWN_COLUMNS]))
+        self._kept = {n: f"input.{n}" if folded(n) in taken else n for n in table.kept}
+        self._flow = crc32(target.rpartition(":")[2].encode())
+        self._finished: dict[str, str] = {}
+        self._put: Callable[[str], None] = _print
+        self._format: _Format = JsonLinesFormat(table.unit)
+        suffix = self.path.suffix.lower() if self.path else ""
+        if suffix in (".xlsx", ".xls", ".ods", ".tsv", ".parquet") and not options.output_format:
+            raise click.UsageError(f"results can't be written as {suffix}: use .csv or .jsonl")
+        if (options.output_format or suffix[1:]) == "csv":
+            kept = list(self._kept.values())
+            self._format = CsvFormat(table.unit, kept, ends.gives, hashed=self.path is not None)
+
+    def pending(self) -> Iterator[TableRow]:
+        """The rows that the output doesn't have yet, and those that failed."""
+        for place, raw in self._table.raw_rows():
+            if not self._is_finished(place, raw):
+                yield self._table.row(place, raw)
+
+    def write(self, row: TableRow, output: object) -> None:
+        """Write what the flow gave for `row`. If that has no JSON form, nothing is written."""
+        self._write(row, {"output": self._ends.dump(output)})
+
+    def write_error(self, row: TableRow, error: BaseException, message: str = "") -> None:
+        """Write that `row` failed."""
+        self._write(row, {"error": message or explain(error), "error_class": type(error).__name__})
+
+    @contextmanager
+    def opened(self) -> Generator["ResultWriter"]:
+        """Write the header, after the finished rows of a file that is there have been noted."""
+        if self.path is None:
+            if self._format.header:
+                self._put(self._format.header)
+            yield self
+            return
+        self._resume(self.path.resolve())
+        with self.path.open("ab") as file:
+
+            def append(text: str) -> None:
+                file.write((text + self._format.end).encode())
+                file.flush()
+
+            self._put = append
+            if self._format.header and not (file.seekable() and file.tell()):
+                append(f"\ufeff{self._format.header}")  # Excel needs the mark to read UTF-8.
+            yield self
+
+    def _write(self, row: TableRow, outcome: dict[str, object]) -> None:
+        kept = {self._kept[name]: value for name, value in row.kept.items()}
+        hashed = {HASH: self._hash(row.raw)} if self.path else {}
+        self._put(self._format.text({self._table.unit: row.place, **kept, **outcome, **hashed}))
+
+    def _hash(self, raw: object) -> str:
+        # The letter keeps a spreadsheet from making a number of it.
+        return f"h{crc32(ascii(raw).encode(), self._flow):08x}"
+
+    def _is_finished(self, place: Place, raw: object) -> bool:
+        if not self._finished or not (saved := self._finished.get(self._format.place(place))):
+            return False
+        if saved != self._hash(raw):
+            raise refusal(
+                f"{self.path} has a result for {self._table.unit} {place}, but of another input or "
+                f"another flow. {_START_AGAIN}"
+            )
+        return True
+
+    def _resume(self, path: Path) -> None:
+        """Note the finished rows, and drop those that failed or were cut short."""
+        if not path.is_file() or not path.stat().st_size:
+            return
+        csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            with (
+                path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
+                draft.open("w", encoding="utf-8", newline="") as new,
+            ):
+                if self._format.header:
+                    new.write(f"\ufeff{self._format.header}{self._format.end}")
+                for saved in self._format.saved(old):
+                    if not saved.failed:
+                        self._finished[saved.place] = saved.hash
+                        new.write(saved.text)
+                new.flush()
+                os.fsync(new.fileno())
+            self.skipped = len(self._finished)
+            if self._finished and self._table.size is not None:
+                self.skipped = sum(self._is_finished(*row) for row in self._table.raw_rows())
+            shutil.copymode(path, draft)
+            draft.replace(path)
+        except ForeignOutput as sign:
+            raise refusal(f"{self.path} is not this job's: {sign}. {_START_AGAIN}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _print(text: str) -> None:
+    emit(safe_lines(text) if os.isatty(1) else text)
