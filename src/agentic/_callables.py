@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import CoroutineType, FunctionType, MethodType
 from typing import Any, TypeVar
@@ -81,6 +81,25 @@ def arity_problem(f: Callable[..., object], arguments: int) -> str:
     except TypeError as error:
         return f"`{function_name(f)}({', '.join(signature.parameters)})` can't take that ({error})"
     return ""
+
+
+def signature_of(f: Callable[..., object], *, follow_wrapped: bool) -> inspect.Signature | None:
+    """The signature of `f`, if it has one. A name that can't be resolved yet stays a reference."""
+    lazily: dict[str, Any] = dict.fromkeys(_UNEVALUATED, Format.FORWARDREF)
+    try:
+        return inspect.signature(f, follow_wrapped=follow_wrapped, **lazily)
+    except (TypeError, ValueError):
+        return None
+
+
+def takes_arguments(f: Callable[..., object], positional: int, keywords: Iterable[str]) -> bool:
+    """Whether `f` can be called with such arguments, or else doesn't say."""
+    try:
+        if signature := signature_of(f, follow_wrapped=False):
+            signature.bind(*[None] * positional, **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
 
 
 def pure_result(result: A) -> A:

@@ -90,6 +90,11 @@ class Declared:
         dicts = [c for c in cases if is_typeddict(c.cls) and any(map(_hides, _within(c)))]
         return SecretContents(any(map(_hides, cases)), frozenset(dicts), any(map(_is_open, cases)))
 
+    @property
+    def holds_secret(self) -> bool:
+        """Whether a secret is declared anywhere in it."""
+        return any(case.is_secret for case in _reachable([self]))
+
     def after(self, passed: frozenset[DeclaredMember]) -> Declared:
         """This type, for the result of a function that was given those TypedDicts."""
         if not (passed and self.contents.is_open):

@@ -207,8 +207,9 @@ class Encoder:
             if item is ABSENT or (item is None and field.null_is_default):
                 if not field.optional:
                     raise InvalidValue("Field required", key)
-                if self.wire:
-                    data[key] = None
+                if self.wire:  # Where null is a value of the field's, its default is spelt out.
+                    is_null = field.null_is_default or field.default is None
+                    data[key] = None if is_null else self.under(key, field.node, field.default)
             elif shown is None:
                 data[key] = self.under(key, field.node, item)
             elif field.name in shown:

@@ -17,6 +17,7 @@ from agentic.flow.agentic import operand
 from agentic.flow.annotations import exact
 from agentic.flow.nodes import Node
 from agentic.flow.scoping import Recursions, is_barrier
+from agentic.flow.tool_guards import unguarded
 from agentic.flow.variables import Variable, refuse_outside
 
 I = TypeVar("I")
@@ -202,13 +203,15 @@ class _Builder:
 
     def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
         self._makers = ()
-        steps = self.chain(body)
+        own, errors = unguarded(body)
+        steps = self.chain(own)
         return Description(
             "tool",
             name=spec.name,
             text=spec.description,
             writes=_schema(spec.takes),
             reads=self._reads(),
+            errors=_names(errors),
             children=steps,
         )
 

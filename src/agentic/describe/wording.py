@@ -90,7 +90,8 @@ def _what(part: Part) -> list[str]:
         case "arr" | "act" | "branch":
             return [part.kind, part.name or part.function]
         case "tool":
-            return [f"tool {part.name}", f'"{part.text}"']
+            errors = f"(errors {' | '.join(part.errors)})" if part.errors else ""
+            return [f"tool {part.name}", f'"{part.text}"', errors]
         case _:
             assert_never(part.kind)
 

@@ -43,7 +43,7 @@ def annotations_of(function: Any) -> list[object]:
     except NameError:  # From Python 3.14, they are evaluated here.
         hints.update(get_annotations(function, format=Format.FORWARDREF))
     forms = [hints.pop("return", object), *hints.values()]
-    forms = [form if isinstance(form, type) else _unquoted(form, function) for form in forms]
+    forms = [form if isinstance(form, type) else unquoted(form, function) for form in forms]
     if not isinstance(forms[0], type) and get_origin(forms[0]) in _AWAITED:
         forms[0] = get_args(forms[0])[-1]
     return forms
@@ -68,7 +68,8 @@ def keep_local_types(function: object) -> None:
 _local_types: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
 
 
-def _unquoted(hint: object, function: object) -> object:
+def unquoted(hint: object, function: object) -> object:
+    """An annotation of `function`, with the names in quotes resolved."""
     function = getattr(function, "__func__", function)
     names = getattr(function, "__globals__", {})
     if isinstance(function, FunctionType) and function in _local_types:

@@ -4,6 +4,7 @@ import math
 
 from agentic.errors import FatalError, FlowError
 from agentic.flow.expect import expect_tuple
+from agentic.flow.nodes import Key
 from agentic.questions import Questions, YesNo
 from agentic.questions.asking import check_questions
 
@@ -47,6 +48,12 @@ def role_of(model: object) -> str | None:
         f'`model` takes the name of a role, such as "fast", but got {type(model).__name__}: '
         'give the provider to the runtime, as in `Runtime(roles={"fast": provider})`'
     )
+
+
+def check_key(using: object) -> None:
+    """Refuse a dependency that is given in place of its key."""
+    if using is not None and type(using) is not Key:
+        raise FlowError(f"`using` takes a key, such as `DB = Key(Db)`, but got {using!r}")
 
 
 def check_seconds(seconds: object, role: str, *, may_be_zero: bool = False) -> None:

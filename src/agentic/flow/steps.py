@@ -7,11 +7,10 @@ from typing_extensions import TypeForm
 
 from agentic._callables import check_callable, check_pure, check_text, is_async
 from agentic.contracts import Contract, K, shape_of
-from agentic.errors import FlowError
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import keep_local_types
-from agentic.flow.checks import role_of
+from agentic.flow.checks import check_key, role_of
 from agentic.flow.nodes import Key
 from agentic.questions import Questions
 from agentic.questions.asking import check_questions
@@ -52,8 +51,7 @@ def act(f: Callable[..., object], *, using: Key[Any] | None = None) -> Erased:
 
     With `using`, its first argument is the dependency that the runtime provides for that key.
     """
-    if using is not None and type(using) is not Key:
-        raise FlowError(f"`using` takes a key, such as `DB = Key(Db)`, but got {using!r}")
+    check_key(using)
     check_callable(f, "`act`" if using is None else "`act` with `using`", 1 if using is None else 2)
     keep_local_types(f)
     return Agentic(nodes.Act(f, using, is_async(f)))

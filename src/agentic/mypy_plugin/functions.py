@@ -30,7 +30,7 @@ def takes_the_value(call: Call) -> Iterator[Finding]:
             argument,
             Diagnostic(WIRING, f"`{call.name}` takes a function, but gets a flow: use `>>`"),
         )
-    function = _declared_function(call)
+    function = declared_function(call)
     if function and function.min_args <= 1 and (parameter := function.argument_by_position(0)):
         yield argument, joint_fault(call.checker, call.gets, parameter.typ, _name(function))
 
@@ -47,7 +47,7 @@ def takes_the_items(call: Call) -> Iterator[Finding]:
             )
             yield where, Diagnostic(WIRING, f"`.into` takes a tuple, but gets {given}: {advice}")
         return
-    function = _declared_function(call)
+    function = declared_function(call)
     if function is None:
         return
     name = _name(function)
@@ -76,7 +76,7 @@ def refuse_async(name: str, ctx: After) -> Type:
     return with_arguments(result, *results[:-1], *awaited)
 
 
-def _declared_function(call: Call) -> CallableType | None:
+def declared_function(call: Call) -> CallableType | None:
     """The first argument, if its signature is what it is whatever the context."""
     argument = call.args[0][0]
     if isinstance(argument, LambdaExpr):

@@ -48,7 +48,7 @@ _RULES: dict[str, Rule] = {
     f"{_STEPS}.identity": steps.names_a_type,
     f"{_DRAFTS}.draft": steps.names_a_contract,
     f"{_STEPS}.wait_for": steps.names_a_contract,
-    f"{_TOOLS}.tool": steps.offers_a_flow,
+    f"{_TOOLS}.tool": steps.offers_a_tool,
     f"{_RUNTIME}.run": running.takes_the_input,
     f"{_RUNTIME}.Runtime.run": running.takes_the_input,
     f"{_RUNTIME}.Runtime.run_sync": running.takes_the_input,

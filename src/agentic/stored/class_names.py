@@ -34,6 +34,7 @@ LIBRARY_NAMES = (
     "agentic.runtime.messages:Turn",
     "agentic.runtime.messages:Verdict",
     "agentic.runtime.metering:Ledger",
+    "agentic.runtime.tool_calls:ShownText",
     "agentic.usage:Spend",
     "agentic.usage:Usage",
 )

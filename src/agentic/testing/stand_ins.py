@@ -1,32 +1,34 @@
 """Swapping a flow's `act` steps for harmless functions."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from agentic._callables import check_callable, function_name, is_async
+from agentic._callables import check_callable, function_name, is_async, takes_arguments
 from agentic.contracts.declared import declared
 from agentic.errors import ScriptError
 from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import operand
 from agentic.flow.annotations import annotations_of
 from agentic.flow.nodes import Node
+from agentic.flow.tool_functions import FunctionCall
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 
-def stand_in(flow: Agentic[A, B], acts: Mapping[str, Callable[[Any], object]]) -> Agentic[A, B]:
+def stand_in(flow: Agentic[A, B], acts: Mapping[str, Callable[..., object]]) -> Agentic[A, B]:
     """`flow`, with a function in place of each act named in `acts`, those in tools too.
 
     An act goes by its function's name, or by that of a flow or tool in which it is the only one.
     A stand-in may be async, and takes the step's input alone, so it needs no dependency.
+    For `tool(function)` it takes the parameters that the model writes, or one dict of them.
 
     ```python
     harmless = stand_in(inbox, {"send_email": sent.append})
     ```
     """
     for function in acts.values():
-        check_callable(function, "`stand_in`")
+        check_callable(function, "`stand_in`", None)
     swapper = _Swapper(acts)
     node = swapper.swapped(operand(flow, "`stand_in`").node, ())
     for name in acts:
@@ -42,7 +44,7 @@ def stand_in(flow: Agentic[A, B], acts: Mapping[str, Callable[[Any], object]]) -
 
 
 class _Swapper:
-    def __init__(self, acts: Mapping[str, Callable[[Any], object]]) -> None:
+    def __init__(self, acts: Mapping[str, Callable[..., object]]) -> None:
         self._acts = acts
         self.found: dict[str, list[object]] = {}
         """The different functions that each name covers."""
@@ -65,9 +67,19 @@ class _Swapper:
                 functions += [step.function] if len(functions) < 5 else []
         for name in names:
             if name in self._acts:
-                swapped: Node = nodes.Act(self._acts[name], None, is_async(self._acts[name]))
+                swapped: Node = _in_place_of(step, self._acts[name])
                 gives = annotations_of(step.function)[0]
                 if declared(gives).contents.hides:  # A test must see the prompt that a run sends.
                     swapped = nodes.Seq(swapped, nodes.Pass(gives))
                 return swapped if name in around else nodes.Noted(name, "", swapped)
         return step
+
+
+def _in_place_of(step: nodes.Act, function: Callable[..., object]) -> nodes.Act:
+    call = step.function
+    if isinstance(call, FunctionCall) and takes_arguments(function, 0, call.offered):
+        by_name = FunctionCall(function, (), {}, call.offered, has_key=False)
+        by_name.declare(function_name(function), function, object)
+        return nodes.Act(by_name, None, is_async(function))
+    check_callable(function, "`stand_in`")
+    return nodes.Act(function, None, is_async(function))

@@ -1,0 +1,187 @@
+"""A plain function as a tool: what the model is told of it, and the act that calls it.
+
+Its arguments travel as a dict, which any process can store and load.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from inspect import Parameter, Signature
+from types import MethodType
+from typing import Any
+
+from pydantic import SecretStr
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
+
+from agentic._callables import is_async, signature_of, takes_arguments
+from agentic.contracts import Shape, shape_of
+from agentic.contracts.docstrings import class_doc
+from agentic.errors import FlowError
+from agentic.flow import adapters, nodes
+from agentic.flow.agentic import Agentic, Erased
+from agentic.flow.annotations import annotations_of, keep_local_types, unquoted
+from agentic.flow.checks import check_key
+from agentic.flow.nodes import Key
+from agentic.flow.tool_docs import parse_doc
+from agentic.flow.tool_parameters import ToolParameter
+
+_TypedDict: Any = TypedDict  # Checkers accept only keys that are written out.
+_STARS: Mapping[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
+_POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
+_SHORTEST_SECRET = 4  # Masking less would garble a message, and hide little.
+
+
+class ToolFunction:
+    """All that `tool` reads from a function."""
+
+    def __init__(self, function: Callable[..., object], using: Key[Any] | None) -> None:
+        check_key(using)
+        layers = list(_layers(function))
+        self.name: str = next((name for each in layers if (name := _name_of(each))), "<lambda>")
+        _refuse_other_callables(self.name, layers)
+        keep_local_types(layers[-1])
+        partials: list[partial[object]] = [layer for layer in layers if _is_a(layer, partial)]
+        bound = {keyword for each in partials for keyword in each.keywords}
+        free = _free_parameters(self.name, function, bound, has_key=using is not None)
+        read = {
+            p.name: ToolParameter(self.name, p, unquoted(p.annotation, layers[-1])) for p in free
+        }
+        doc = parse_doc(_docstring(layers))
+        keys = {
+            name: parameter.as_key(doc.parameters.get(name, ""))
+            for name, parameter in read.items()
+            if parameter.is_offered()
+        }
+        title = "".join(word[:1].upper() + word[1:] for word in re.split(r"[_-]", self.name))
+        self.takes: Shape[object] = shape_of(_TypedDict(f"{title}Arguments", keys))
+        self.description: str = doc.description or self.name
+        held = [value for each in partials for value in (*each.args, *each.keywords.values())]
+        held += (parameter.default for parameter in read.values())
+        texts = (value.get_secret_value() for value in held if isinstance(value, SecretStr))
+        self.secrets: Sequence[str] = [text for text in texts if len(text) >= _SHORTEST_SECRET]
+        """What the function was given in secret, and so may quote in an error."""
+        fields = {name: parameter.field for name, parameter in read.items() if parameter.field}
+        call = FunctionCall(function, free, fields, list(keys), has_key=using is not None)
+        call.declare(self.name, layers[-1], self.takes.form)
+        self.step: Erased = Agentic(nodes.Act(call, using, is_async(function)))
+
+
+class FunctionCall(adapters.Spread):
+    """An act's function, which spreads a dict of arguments over the user's own."""
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        parameters: Sequence[Parameter],
+        fields: Mapping[str, FieldInfo],
+        offered: Sequence[str],
+        *,
+        has_key: bool,
+    ) -> None:
+        super().__init__(function)
+        self.offered: Sequence[str] = offered
+        """The parameters that the model writes."""
+        self._fields, self._has_key = fields, has_key
+        by_position = [p for p in parameters if p.kind is Parameter.POSITIONAL_ONLY]
+        by_name = [p.name for p in parameters if p not in by_position]
+        if not takes_arguments(function, has_key + len(by_position), by_name):  # `wrapper(*args)`
+            by_position = [p for p in parameters if p.kind in _POSITIONAL]
+        self._by_position = by_position
+
+    def declare(self, name: str, inner: object, takes: object) -> None:
+        """Give it the name and the types that are read off any act's function."""
+        self.__name__: str = name
+        self.__wrapped__: object = inner
+        given = [Parameter("dependency", Parameter.POSITIONAL_ONLY)] * self._has_key
+        given.append(Parameter("arguments", Parameter.POSITIONAL_ONLY, annotation=takes))
+        gives = annotations_of(self.function)[0]
+        self.__signature__: Signature = Signature(given, return_annotation=gives)
+
+    def __call__(self, *given: Any) -> object:  # pyright: ignore[reportIncompatibleMethodOverride]
+        *dependency, written = given
+        named: dict[str, object] = dict(written)
+        for name, field in self._fields.items():
+            if name not in named:
+                named[name] = field.get_default(call_default_factory=True, validated_data=named)
+        leading = [named.pop(p.name, p.default) for p in self._by_position]
+        return self.function(*dependency, *leading, **named)
+
+
+def _layers(function: Any) -> Iterator[Any]:
+    """`function`, and each that it wraps or binds, down to the one that was written with `def`."""
+    yield function
+    if isinstance(function, partial):
+        yield from _layers(function.func)
+    elif isinstance(function, MethodType):
+        yield from _layers(function.__func__)
+    elif hasattr(function, "__wrapped__"):
+        yield from _layers(function.__wrapped__)
+    elif _is_object(function):
+        yield from _layers(function.__call__)
+
+
+def _is_object(layer: object) -> bool:
+    is_wrapper = _is_a(layer, partial, type) or hasattr(layer, "__wrapped__")
+    return not (is_wrapper or inspect.isroutine(layer))
+
+
+def _is_a(layer: object, *classes: type) -> bool:
+    return isinstance(layer, classes)  # So that checkers narrow nothing by it.
+
+
+def _name_of(layer: object) -> str:
+    """Empty for a partial or a lambda, which may yet wrap a function that has a name."""
+    name: str = getattr(layer, "__name__", type(layer).__name__ if _is_object(layer) else "")
+    return name.removeprefix("<lambda>")
+
+
+def _refuse_other_callables(name: str, layers: Sequence[object]) -> None:
+    if name == "<lambda>":
+        raise FlowError("a lambda has no name and no types to show a model: write it with `def`")
+    if isinstance(layers[-1], type):
+        raise FlowError(f"`{name}` is a class: pass a function, or a method of an instance")
+    if inspect.isgeneratorfunction(layers[0]) or inspect.isasyncgenfunction(layers[0]):
+        raise FlowError(f"`{name}` yields, but a tool gives one result: return a list")
+
+
+def _docstring(layers: Sequence[Any]) -> str:
+    for layer in layers:
+        if _is_object(layer):
+            cls = layer.__class__
+            return str(layer.__call__.__doc__ or (class_doc(cls) and cls.__doc__))
+        # A partial's is Python's own, unless it was given one.
+        doc = vars(layer).get("__doc__") if isinstance(layer, partial) else inspect.getdoc(layer)
+        if doc and doc != inspect.getdoc(partial):
+            return str(doc)
+    return ""
+
+
+def _free_parameters(
+    name: str, function: Callable[..., object], bound: set[str], *, has_key: bool
+) -> list[Parameter]:
+    """The parameters that neither a partial nor the dependency fills."""
+    # A decorator that spells out its parameters may supply the others itself.
+    signature = signature_of(function, follow_wrapped=False)
+    outer = list(signature.parameters.values()) if signature else []
+    if not signature or any(p.kind in _STARS or p.annotation is p.empty for p in outer[has_key:]):
+        signature = signature_of(function, follow_wrapped=True)
+    if not signature:
+        raise FlowError(f"`{name}` has no signature: call it from a function that has annotations")
+    parameters = list(signature.parameters.values())
+    if has_key and not (parameters and parameters.pop(0).kind in _POSITIONAL):
+        raise FlowError(f"with `using`, `{name}` must take the dependency as its first parameter")
+    free = [p for p in parameters if p.name not in bound or p.kind is Parameter.POSITIONAL_ONLY]
+    for parameter in free:
+        if stars := _STARS.get(parameter.kind):
+            raise FlowError(
+                f"`{name}` takes `{stars}{parameter.name}`, which no model can be offered: name "
+                "each parameter, or take a list or a dict. A decorator needs `functools.wraps`"
+            )
+        if parameter.annotation is Parameter.empty:
+            fix = f"annotate it, as in `{parameter.name}: str`"
+            if parameter.name == "self":
+                fix = f"pass the method of an instance, as in `tool(instance.{name})`"
+            raise FlowError(f"the parameter `{parameter.name}` of `{name}` has no type: {fix}")
+    return free

@@ -1,0 +1,77 @@
+"""`approve=` and `errors=`, wired from a wait and a catch, and read back for `describe`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple
+
+from agentic._callables import check_text
+from agentic.contracts import show
+from agentic.contracts.faults import MASK
+from agentic.flow import nodes
+from agentic.flow.agentic import Agentic, Erased, pure_step
+from agentic.flow.checks import handled_errors
+from agentic.flow.combinators import choose, together
+from agentic.flow.nodes import Node
+from agentic.flow.steps import wait_for
+
+_PASS: Erased = Agentic(nodes.Pass())
+
+
+class ToolFailed(Exception):
+    """Ends one call of a tool. The model reads the message, and the draft goes on."""
+
+
+class ToolParts(NamedTuple):
+    """A tool's body, taken apart."""
+
+    steps: Node
+    """The user's own flow, after the wait for approval if there is one."""
+    errors: tuple[type[Exception], ...] = ()
+
+
+def guarded(
+    body: Erased, spec: nodes.ToolSpec, errors: object, approve: str, secrets: Sequence[str] = ()
+) -> Erased:
+    """`body`, raising `ToolFailed` for a no or for one of `errors`, with `secrets` masked."""
+    check_text(approve, "`approve`, the question for a person,")
+    if handled := handled_errors(errors, "`errors`"):
+        body = body.catch(handled) >> choose(pure_step(_TellModel(secrets)), _PASS)
+    if approve:
+        asked = together(_PASS, wait_for(bool, approve).named("approval"))
+        # The type is stated again, so that what it hides stays hidden.
+        body = asked >> pure_step(_if_approved) >> Agentic(nodes.Pass(spec.takes.form)) >> body
+    return body
+
+
+def unguarded(body: Node) -> ToolParts:
+    """What `guarded` made `body` from."""
+    first, *rest = nodes.chain(body)
+    second = rest[0] if rest else None
+    marker = second.left if isinstance(second, nodes.Choose) else second
+    function = marker.function if isinstance(marker, nodes.Arr) else None
+    if isinstance(first, nodes.Fanout) and function is _if_approved:
+        steps, errors = unguarded(reduce(nodes.Seq, rest[2:]))
+        return ToolParts(nodes.Seq(first.branches[1], steps), errors)
+    if isinstance(first, nodes.Catch) and isinstance(function, _TellModel) and len(rest) == 1:
+        return ToolParts(first.body, first.errors)
+    return ToolParts(body)
+
+
+def _if_approved(answered: tuple[object, bool]) -> object:
+    arguments, is_approved = answered
+    if not is_approved:
+        raise ToolFailed("A person declined this call, so it was not run.")
+    return arguments
+
+
+@dataclass(frozen=True)
+class _TellModel:
+    secrets: Sequence[str] = field(repr=False)
+
+    def __call__(self, error: Exception) -> None:
+        shown: Any = show(error).data
+        message: str = shown.get("message", "")
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            message = message.replace(secret, MASK)
+        raise ToolFailed(f"{type(error).__name__}: {message}".removesuffix(": "))
