@@ -29,6 +29,7 @@ AgenticError
    │  ├─ PreflightError
    │  └─ MissingExtra
    ├─ BudgetSpent
+   ├─ BatchError
    ├─ RecordingError
    │  └─ ReplayMiss
    ├─ ScriptError
@@ -258,6 +259,10 @@ class BudgetSpent(FatalError):
     def __init__(self, budget: str, spent: Spend) -> None:
         super().__init__(f"the budget of {budget} is spent, after {spent}")
         self.spent: Spend = spent
+
+
+class BatchError(FatalError):
+    """A provider's batch can't be kept track of or collected, or was cancelled there."""
 
 
 class RecordingError(FatalError):

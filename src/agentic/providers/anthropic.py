@@ -22,7 +22,7 @@ from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, count, record
-from agentic.providers.llm import LlmProvider
+from agentic.providers.llm import BatchableProvider
 from agentic.providers.schemas import FORMATS, Keywords, is_plain_regex
 from agentic.runtime.messages import ToolResult, Turn
 from agentic.runtime.provider import Need
@@ -160,7 +160,7 @@ class MessagesDialect(Dialect):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Anthropic(LlmProvider):
+class Anthropic(BatchableProvider):
     """Claude, as System Two or as an uncalibrated System One. It reads `ANTHROPIC_API_KEY`.
 
     ```python

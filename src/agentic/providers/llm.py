@@ -29,7 +29,6 @@ from agentic.providers.schemas import trimmed
 from agentic.providers.unwrapping import unwrapped
 from agentic.runtime.follow_ups import named_shares
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
-from agentic.runtime.prices import sold_at
 from agentic.runtime.provider import Need, Provider
 
 
@@ -71,10 +70,7 @@ class LlmProvider(HttpSettings, Provider):
 
     def candidates(self, need: Need) -> Sequence[ModelId]:
         """The model, at the host that sets its price."""
-        return [self._as_sold()]
-
-    def _as_sold(self) -> ModelId:
-        return sold_at(self._api.endpoint.identity, self._api.endpoint.other_host())
+        return [self._api.endpoint.as_sold()]
 
     def faults(self, need: Need) -> Sequence[str]:
         """A missing key, and whatever in `need` is past the provider's limits."""
@@ -109,7 +105,7 @@ class LlmProvider(HttpSettings, Provider):
 
     async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
         """The turn, with this model's name on each request's share if it took several."""
-        model = self._as_sold()
+        model = self._api.endpoint.as_sold()
         try:
             turn = await taking
         except ProviderError as error:
@@ -163,6 +159,24 @@ class LlmProvider(HttpSettings, Provider):
         )
         schema, fits = trimmed(asked.output.schema, keywords), partial(_fits, asked.output)
         return Task(asked.output.name, schema, tuple(tools), fits)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BatchableProvider(LlmProvider):
+    """An LLM whose service has a batch API."""
+
+    _: KW_ONLY
+    batch: bool = False
+    """Send requests through the batch API: half the price, and up to a day for each batch."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, type(self.batch) is bool, "True or False in `batch`")
+        if self.batch:
+            from agentic.providers.batches.endpoint import BatchEndpoint
+
+            api = self._api
+            api.endpoint = BatchEndpoint(self.service, self, api.shaping(), api.headers)
 
 
 def _fits(output: Shape[object], text: str) -> bool:

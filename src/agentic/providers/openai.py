@@ -12,7 +12,7 @@ from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, items, record
-from agentic.providers.llm import LlmProvider
+from agentic.providers.llm import BatchableProvider
 from agentic.providers.openai_replies import ResponseStream, turn_of
 from agentic.providers.schemas import (
     BOUNDS,
@@ -117,7 +117,7 @@ class ResponsesDialect(Dialect):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OpenAI(LlmProvider):
+class OpenAI(BatchableProvider):
     """GPT, as System Two or as an uncalibrated System One. It reads `OPENAI_API_KEY`.
 
     ```python

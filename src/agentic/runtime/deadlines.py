@@ -2,7 +2,8 @@
 
 import asyncio
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -29,6 +30,9 @@ class _Deadline:
     may_overrun: Callable[[], bool]
     outer: "_Deadline | None"
     has_acted: bool = False
+    pauses: int = 0
+    seconds_left: float = 0
+    """When it was paused."""
 
 
 _innermost: ContextVar[_Deadline | None] = ContextVar("innermost_deadline", default=None)
@@ -40,6 +44,28 @@ def begin_effect() -> None:
     deadline = _innermost.get()
     while deadline and not deadline.has_acted:
         deadline.has_acted, deadline = True, deadline.outer
+
+
+@contextmanager
+def timeouts_paused() -> Generator[None]:
+    """Stop the clock of each `.timeout` around the block. That of `Limits.seconds` runs on."""
+    paused: list[_Deadline] = []
+    deadline, clock = _innermost.get(), asyncio.get_running_loop().time
+    while deadline:
+        if deadline.may_overrun() and not deadline.timer.expired():
+            paused.append(deadline)
+            deadline.pauses += 1
+            if (when := deadline.timer.when()) is not None:
+                deadline.seconds_left = when - clock()
+                deadline.timer.reschedule(None)
+        deadline = deadline.outer
+    try:
+        yield
+    finally:
+        for deadline in paused:
+            deadline.pauses -= 1
+            if not deadline.pauses:
+                deadline.timer.reschedule(clock() + deadline.seconds_left)
 
 
 def overruns() -> bool:

@@ -16,7 +16,7 @@ from agentic.usage import Shares, Spend, Usage
 
 _BEDROCK_ID = re.compile(r"(?:^|[./])(?:anthropic|openai)\.")
 _DATE = re.compile(r"-[0-9]{4}-?[0-9]{2}-?[0-9]{2}$")
-_RATES = ("service_tier", "speed")
+_RATES = ("service_tier", "speed", "processing")
 
 
 def price(model: ModelId, usage: Usage) -> Decimal | None:
@@ -30,6 +30,8 @@ def price(model: ModelId, usage: Usage) -> Decimal | None:
     # OpenRouter states the cost of each reply, so it needs no price beforehand.
     if listed is None and terms.get("host") == "openrouter.ai":
         return Decimal(0) if not usage.tokens or model.model.endswith(":free") else None
+    if listed and terms.get("processing") == "batch" and _lacks_batch_rate(model):
+        return listed / 2
     return listed
 
 
@@ -59,6 +61,22 @@ def share_name(model: ModelId, **rates: str) -> str:
 def sold_at(model: ModelId, host: str) -> ModelId:
     """`model` as it is priced at `host`. It is no key for a recording."""
     return _named(share_name(model, host=host)) if host else model
+
+
+def at_batch_rate(model: ModelId) -> ModelId:
+    """`model` as it is priced in a batch. It is no key for a recording."""
+    return _named(share_name(model, processing="batch"))
+
+
+def is_batch_rate(model: ModelId) -> bool:
+    """Whether `model` comes from `at_batch_rate`."""
+    return _terms(model.settings).get("processing") == "batch"
+
+
+def batch_shares(model: ModelId, usage: Usage, shares: Shares) -> Shares:
+    """All of `usage` in shares, each at the batch rate."""
+    parts = itemised(model, usage, shares)
+    return tuple((share_name(at_batch_rate(_named(name))), part) for name, part in parts)
 
 
 def billed_shares(
@@ -97,6 +115,13 @@ def _terms(settings: str) -> Mapping[str, str]:
         found = {name: json.loads(settings).get(name) for name in ("host", "answered_by", *_RATES)}
         return {name: value for name, value in found.items() if isinstance(value, str)}
     return {}
+
+
+@lru_cache(maxsize=256)
+def _lacks_batch_rate(model: ModelId) -> bool:
+    usage, terms = Usage(1000, 1000), _terms(model.settings)
+    usual = {name: value for name, value in terms.items() if name != "processing"}
+    return _listed(model, usage, terms) == _listed(model, usage, usual)
 
 
 def _listed(model: ModelId, usage: Usage, terms: Mapping[str, str]) -> Decimal | None:

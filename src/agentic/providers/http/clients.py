@@ -22,11 +22,13 @@ class OwnClient:
         self._url = httpx.URL(url)
 
     @asynccontextmanager
-    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[Response]:
+    async def send(
+        self, body: bytes | None, headers: Mapping[str, str], url: str = ""
+    ) -> AsyncGenerator[Response]:
         try:
             async with self._client.stream(
-                "POST",
-                self._url,
+                "GET" if body is None else "POST",
+                url or self._url,
                 content=body,
                 headers=headers,
                 # The provider's timeout holds, and not httpx's default of five seconds.
@@ -59,7 +61,10 @@ class OfficialClient:
             self._options["security"] = {"bearer_auth": True}  # Never the admin key.
 
     @asynccontextmanager
-    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[Response]:
+    async def send(
+        self, body: bytes | None, headers: Mapping[str, str], url: str = ""
+    ) -> AsyncGenerator[Response]:
+        assert body is not None and not url  # Only batches need those, and take no such client.
         response = await self._send(body, headers)
         try:
             if "amazon.eventstream" in response.headers.get("content-type", ""):

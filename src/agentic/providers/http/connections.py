@@ -25,7 +25,7 @@ _LARGE_BODY = 2**19
 
 
 class Pooled:
-    """Sends to one URL. It calls the transport itself: a client adds only cookies and redirects."""
+    """Sends to one server, by the transport itself: a client adds only cookies and redirects."""
 
     def __init__(self, url: str) -> None:
         self._url = httpx.URL(url)
@@ -35,8 +35,10 @@ class Pooled:
         self._last_headers: tuple[Mapping[str, str], httpx.Headers] = {}, httpx.Headers()
 
     @asynccontextmanager
-    async def post(self, body: bytes, headers: Mapping[str, str]) -> AsyncGenerator[Response]:
-        request = self._request(body, headers)
+    async def send(
+        self, body: bytes | None, headers: Mapping[str, str], url: str = ""
+    ) -> AsyncGenerator[Response]:
+        request = self._request(body, headers, url or self._url)
         place = self._place()
         pool = _pools.get(place) or await _Pool(place, self._proxy, self._tls).open()
         pool.calls += 1
@@ -59,10 +61,14 @@ class Pooled:
         if pool and not pool.calls:
             await pool.close()
 
-    def _request(self, body: bytes, headers: Mapping[str, str]) -> httpx.Request:
+    def _request(
+        self, body: bytes | None, headers: Mapping[str, str], url: str | httpx.URL
+    ) -> httpx.Request:
+        if body is None:
+            return httpx.Request("GET", url, headers=headers, extensions=_TIMEOUTS)
         # With `stream`, httpx leaves `Host` and `Content-Length` to aiohttp.
         stream = httpx.ByteStream(body)
-        request = httpx.Request("POST", self._url, stream=stream, extensions=_TIMEOUTS)
+        request = httpx.Request("POST", url, stream=stream, extensions=_TIMEOUTS)
         if len(body) > _LARGE_BODY:
             # Left unread, it goes to aiohttp as a stream, which doesn't warn of its size.
             request.headers = httpx.Headers({**headers, "content-length": str(len(body))})

@@ -19,6 +19,7 @@ from agentic.providers.http.settings import FEATURE_HEADERS, HttpSettings
 from agentic.providers.http.target import Service, Target
 from agentic.providers.http.wire import MISREAD, Wire, encode
 from agentic.runtime.messages import ModelId, Turn, Verdict
+from agentic.runtime.prices import sold_at
 from agentic.usage import Usage
 
 if TYPE_CHECKING:
@@ -82,6 +83,10 @@ class Endpoint:
         """The host that stands in for the service's own, if one does. It may set the price."""
         return self._target.other_host()
 
+    def as_sold(self) -> ModelId:
+        """The model, with whatever else is known to set its price."""
+        return sold_at(self.identity, self.other_host())
+
     async def aclose(self) -> None:
         """Close this event loop's connections, once the calls on them have ended."""
         for sender in list(self._senders.values()):
@@ -133,7 +138,7 @@ class Endpoint:
         response: Response | None = None
         deadline = asyncio.timeout(timeout := self._settings.timeout)
         try:
-            async with deadline, sender.post(body, self._all_headers(headers)) as response:
+            async with deadline, sender.send(body, self._all_headers(headers)) as response:
                 if stream and replies.is_stream(response):
                     reply = await replies.streamed(
                         response, stream.reader(), stream.deltas, deadline, timeout

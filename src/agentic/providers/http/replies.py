@@ -34,11 +34,13 @@ class Response:
 
 
 class Sender(Protocol):
-    """A way to one URL. It raises `Failure` if the connection breaks."""
+    """A way to one server. It raises `Failure` if the connection breaks."""
 
-    def post(
-        self, body: bytes, headers: Mapping[str, str]
-    ) -> AbstractAsyncContextManager[Response]: ...
+    def send(
+        self, body: bytes | None, headers: Mapping[str, str], url: str = ""
+    ) -> AbstractAsyncContextManager[Response]:
+        """POST `body`, or with none GET, at the service's own URL unless given another."""
+        ...
 
     async def aclose(self) -> None: ...
 

@@ -81,8 +81,11 @@ class Target:
         url = getattr(client, "base_url", "") if self.is_official else self.base_url()
         return _other_host(str(url), self.service.base_url)
 
-    def url(self) -> str:
-        """Where requests go. Raises `ConfigError`, without quoting it, if the base is no URL."""
+    def url(self, other: str = "") -> str:
+        """Where requests go, or an `other` path and query of the API.
+
+        Raises `ConfigError`, without quoting it, if the base is no URL.
+        """
         is_given = self._settings.base_url is not None
         source = "`base_url`" if is_given else self.service.base_url_variable
         wanted = f"{source or '`base_url`'} to be an http:// or https:// address"
@@ -93,10 +96,11 @@ class Target:
             url, valid = urlsplit(""), False
         self._require(bool(valid) and url.geturl().isprintable() and " " not in url.netloc, wanted)
         self._require("@" not in url.netloc, f"credentials in `api_key` or `headers`, not {source}")
-        base, path = url.path.rstrip("/"), self.service.path
+        path, _, query = (other or self.service.path).partition("?")
+        base, query = url.path.rstrip("/"), "&".join(filter(None, (url.query, query)))
         if path.startswith("/v1/"):
             base = base.removesuffix("/v1")  # Some APIs count it as part of the base.
-        return url._replace(path=base + path, fragment="").geturl()
+        return url._replace(path=base + path, query=query, fragment="").geturl()
 
     def redacted(self, quoted: str) -> str:
         """A server's words as one short printable line, without any credential that they echo."""
