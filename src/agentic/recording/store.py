@@ -13,11 +13,12 @@ from agentic.recording.deadlock import Resolver
 from agentic.recording.matching import Matcher
 from agentic.recording.recording import Mode, Recording
 from agentic.recording.session import Session
-from agentic.runtime.metering import Ledger, Metered
+from agentic.runtime.limits import Limits
+from agentic.runtime.metering import Budget, Ledger, Metered
 from agentic.runtime.preflight import model_faults
-from agentic.runtime.run import Stack
-from agentic.runtime.runtime import BaseStore
+from agentic.runtime.run import BaseStore, Stack
 from agentic.runtime.scope import RunSettings
+from agentic.runtime.seam import Seam
 
 
 class Store(BaseStore):
@@ -48,20 +49,27 @@ class Store(BaseStore):
         return self.mode != "record"
 
     async def stack(
-        self, flow: Erased, value: object, settings: RunSettings, ledger: Ledger | None
+        self,
+        flow: Erased,
+        value: object,
+        settings: RunSettings,
+        inner: Seam,
+        limits: Limits | Budget,
+        ledger: Ledger | None,
     ) -> Stack:
         run, recording = next(self._runs), self._recording
         if recording is None or recording.is_stale():
             recording = await asyncio.to_thread(self._open, recording)
-        models, limits = settings.live.models, settings.limits
+        models = settings.live.models
 
         def preflight() -> None:
-            if faults := model_faults(flow, models, limits):
+            if faults := model_faults(flow, models, settings.limits):
                 raise PreflightError(faults, has_begun=True)
 
-        matcher = Matcher(settings.live, recording, run, models, preflight)
+        matcher = Matcher(inner, recording, run, models, preflight)
         meter = Metered(matcher, models, limits, ledger)
-        session = Session(meter, matcher, Resolver(limits, meter.overspent, settings.reader), value)
+        resolver = Resolver(settings.limits, meter.overspent, settings.reader)
+        session = Session(meter, matcher, resolver, value)
         return Stack(session, meter, session)
 
     def commit(self) -> None:

@@ -45,19 +45,73 @@ class Ledger:
     """By `provider:model`."""
 
 
+class Budget:
+    """What has been spent against some `Limits`, by one run or by all the rows of a job."""
+
+    def __init__(self, limits: Limits, ledger: Ledger | None) -> None:
+        self.limits: Limits = limits
+        self.ledger: Ledger | None = ledger
+        self.in_flight: asyncio.Semaphore = asyncio.Semaphore(limits.concurrency or sys.maxsize)
+        self.calls: int = 0
+        self.open: int = 0
+        """The calls in flight."""
+        self.ended: Spend = _NOTHING
+        """What the other calls have used."""
+        self.has_refused: bool = False
+        self._drained: asyncio.Event | None = None
+
+    @property
+    def spent(self) -> Spend:
+        """What counts against the limits, the calls in flight included."""
+        return replace(self.ended, calls=self.calls)
+
+    def reached(self, pending: Spend | None = None) -> str | None:
+        """The limit that leaves no room for another call, if any does."""
+        limits, spent = self.limits, self.ended + pending if pending else self.ended
+        if limits.calls and self.calls >= limits.calls:
+            return f"{limits.calls} calls"
+        if limits.tokens and spent.usage.tokens >= limits.tokens:
+            return f"{limits.tokens} tokens"
+        if limits.cost and (spent.cost is None or spent.cost >= Decimal(str(limits.cost))):
+            return f"${limits.cost}"
+        return None
+
+    def overspent(self, limit: str) -> BudgetSpent:
+        """The error for `limit`."""
+        self.has_refused = True
+        return BudgetSpent(limit, self.spent)
+
+    def end_call(self) -> None:
+        """A call is no longer in flight."""
+        self.open -= 1
+        if self._drained and not self.open:
+            self._drained.set()
+
+    async def refusal(self, limit: str) -> BudgetSpent:
+        """The error, once the calls in flight are counted and recorded: they are paid for."""
+        self.has_refused = True
+        if self._drained:
+            await self._drained.wait()
+        elif self.open:  # The first refusal ends the run, so no timeout may take its place.
+            self._drained = asyncio.Event()
+            defer_cancel(await wait_shielded(self._drained, lambda: None))
+        return self.overspent(limit)
+
+
 class Metered(Layer):
     """The seam of one run. Only a journal goes around it, so a replayed call is never refused."""
 
-    def __init__(self, inner: Seam, models: Models, limits: Limits, ledger: Ledger | None) -> None:
+    def __init__(
+        self, inner: Seam, models: Models, limits: Limits | Budget, ledger: Ledger | None
+    ) -> None:
         super().__init__(inner)
-        self._models, self._limits, self._ledger = models, limits, ledger
-        self._in_flight = asyncio.Semaphore(limits.concurrency or sys.maxsize)
-        self._calls = self._open = 0
-        self._drained: asyncio.Event | None = None
-        self._spent = _NOTHING
+        self._budget = budget = limits if isinstance(limits, Budget) else Budget(limits, None)
+        self._models, self._limits = models, budget.limits
+        self._ledgers = ledgers = [each for each in (budget.ledger, ledger) if each]
         # Adding up and pricing are skipped where nobody could see the sums.
-        self._adds_up = any((ledger, limits.calls, limits.tokens, limits.cost, limits.seconds))
-        self._prices = bool(limits.cost or (ledger and has_prices()))
+        most = budget.limits
+        self._adds_up = bool(ledgers or most.calls or most.tokens or most.cost or most.seconds)
+        self._prices = bool(most.cost or (ledgers and has_prices()))
 
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         turn = await self._call(self.inner.turn, step, conversation, at)
@@ -75,16 +129,16 @@ class Metered(Layer):
     @property
     def spent(self) -> Spend:
         """What counts against the budgets, the calls in flight included."""
-        return replace(self._spent, calls=self._calls)
+        return self._budget.spent
 
     def carry(self, spend: Spend) -> None:
         """Count what the run has spent before a resume, or on another machine."""
-        self._calls += spend.calls
-        self._spent += spend
+        self._budget.calls += spend.calls
+        self._budget.ended += spend
 
     def overspent(self, budget: str) -> BudgetSpent:
         """The error for `budget`."""
-        return BudgetSpent(budget, self.spent)
+        return self._budget.overspent(budget)
 
     async def _call(
         self,
@@ -94,24 +148,23 @@ class Metered(Layer):
         at: Address,
     ) -> Reply:
         # The slot covers one call and never a tool, so nested drafts can't deadlock on it.
-        async with self._in_flight:
+        async with self._budget.in_flight:
             if not self._adds_up:
                 return await ask(step, request, at)
-            if budget := self._spent_budget():
-                await self._let_calls_finish()
-                raise self.overspent(budget)
+            if budget := self._budget.reached():
+                raise await self._budget.refusal(budget)
             try:
                 reply = await self._counted(ask, step, request, at)
             except FollowUpRefused:
-                if not (budget := self._spent_budget()):  # It was recorded under a lower limit.
+                if not (budget := self._budget.reached()):  # It was recorded under a lower limit.
                     raise
             else:
                 # A recording answers all of a turn's requests at once, where a model is stopped.
-                if not (reply.replayed and self._calls > (self._limits.calls or sys.maxsize)):
+                most = self._limits.calls or sys.maxsize
+                if not (reply.replayed and self._budget.calls > most):
                     return reply
                 budget = f"{self._limits.calls} calls"
-            await self._let_calls_finish()
-            raise self.overspent(budget)
+            raise await self._budget.refusal(budget)
 
     async def _counted(
         self,
@@ -121,18 +174,21 @@ class Metered(Layer):
         at: Address,
     ) -> Reply:
         answered: list[Usage] = []  # The requests that another has followed.
+        outer_gate = follow_up_gate.get()  # A row's own, if this is the cap on its job.
 
         def admit(used: Usage) -> str | None:
             so_far = sum(answered, used)
             cost = price(self._models.priced(step)[0], so_far) if self._limits.cost else None
-            if budget := self._spent_budget(Spend(usage=so_far, cost=cost or Decimal(0))):
+            if budget := self._budget.reached(Spend(usage=so_far, cost=cost or Decimal(0))):
+                return budget
+            if outer_gate and (budget := outer_gate(used)):
                 return budget
             answered.append(used)
-            self._calls += 1
+            self._budget.calls += 1
             return None
 
-        self._calls += 1
-        self._open += 1
+        self._budget.calls += 1
+        self._budget.open += 1
         gate = follow_up_gate.set(admit)
         try:
             reply = await ask(step, request, at)
@@ -141,31 +197,11 @@ class Metered(Layer):
             raise
         finally:
             follow_up_gate.reset(gate)
-            self._open -= 1
-            if self._drained and not self._open:
-                self._drained.set()
+            self._budget.end_call()
         by = reply.by or self._models.asked(step)
         calls = self._count(at, by, reply.usage, reply.shares, replayed=reply.replayed)
-        self._calls += max(calls - 1 - len(answered), 0)  # Those made elsewhere, or earlier.
+        self._budget.calls += max(calls - 1 - len(answered), 0)  # Those made elsewhere, or earlier.
         return reply
-
-    def _spent_budget(self, pending: Spend | None = None) -> str | None:
-        limits, spent = self._limits, self._spent + pending if pending else self._spent
-        if limits.calls and self._calls >= limits.calls:
-            return f"{limits.calls} calls"
-        if limits.tokens and spent.usage.tokens >= limits.tokens:
-            return f"{limits.tokens} tokens"
-        if limits.cost and (spent.cost is None or spent.cost >= Decimal(str(limits.cost))):
-            return f"${limits.cost}"
-        return None
-
-    async def _let_calls_finish(self) -> None:
-        """They are paid for, so their answers belong in the ledger and the recording."""
-        if self._drained:
-            await self._drained.wait()
-        elif self._open:  # The first refusal ends the run, so no timeout may take its place.
-            self._drained = asyncio.Event()
-            defer_cancel(await wait_shielded(self._drained, lambda: None))
 
     def _count_failure(
         self, step: ModelStep, at: Address, error: BaseException, answered: list[Usage]
@@ -173,7 +209,7 @@ class Metered(Layer):
         model = self._models.asked(step)
         if isinstance(error, ProviderError) and (error.usage or error.shares):
             calls = self._count(at, model, error.usage or Usage(), error.shares)
-            self._calls += max(calls - 1 - len(answered), 0)
+            self._budget.calls += max(calls - 1 - len(answered), 0)
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
             for used in answered:
                 self._count(at, model, used, ())
@@ -194,8 +230,8 @@ class Metered(Layer):
         return calls
 
     def _add(self, at: Address, model: ModelId, spend: Spend) -> None:
-        self._spent += spend
-        if ledger := self._ledger:
+        self._budget.ended += spend
+        for ledger in self._ledgers:
             with _writing:
                 ledger.total += spend
                 for sums, key in (ledger.by_step, at.site.label), (ledger.by_model, str(model)):

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -65,6 +65,14 @@ class Jobs(Generic[A]):
     yield_to_loop: Callable[[], Awaitable[None]]
     queue: ReadyQueue | None = None
     """Which may start, if some need others. Each job tells it when it has finished."""
+
+
+def left_a_variable_set(original: Context) -> bool:
+    """Whether this task's context variables are no longer those of `original`."""
+    for variable, value in copy_context().items():
+        if variable is not current_act and value is not original.get(variable, _UNSET):
+            return True
+    return False
 
 
 class Pool(Slot, Generic[A]):
@@ -135,7 +143,7 @@ class Pool(Slot, Generic[A]):
                 self._finished += 1
                 if queue:
                     self._admit(self._count - queue.waiting)
-                if self._left_a_variable_set():
+                if left_a_variable_set(self._context):
                     break  # A new worker takes over, so that no other job sees it.
         except BaseException as error:
             if not isinstance(error, asyncio.CancelledError):
@@ -151,12 +159,6 @@ class Pool(Slot, Generic[A]):
         for _ in range(0 if self._stopped else min(new - 1, self._width - self._busy)):
             self._busy += 1
             self._spawn_worker()
-
-    def _left_a_variable_set(self) -> bool:
-        for variable, value in copy_context().items():
-            if variable is not current_act and value is not self._context.get(variable, _UNSET):
-                return True
-        return False
 
     def _spawn_worker(self) -> None:
         self._spawning = True

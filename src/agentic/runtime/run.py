@@ -1,5 +1,6 @@
 """The one way to start a run, whether it is plain, recorded, durable or a dry run."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,8 +10,10 @@ from agentic.runtime.address import Indices, Place
 from agentic.runtime.current_act import current_act
 from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.interpreter import for_items
-from agentic.runtime.metering import Metered
+from agentic.runtime.limits import Limits
+from agentic.runtime.metering import Budget, Ledger, Metered
 from agentic.runtime.plan import plan_of, site_of
+from agentic.runtime.pool import Slot
 from agentic.runtime.reporting import reported_run
 from agentic.runtime.scheduler import RootSlot, Scheduler
 from agentic.runtime.scope import Run, RunSettings, Scope
@@ -27,6 +30,27 @@ class Stack(NamedTuple):
     scheduler: Scheduler = Scheduler()
 
 
+class BaseStore(ABC):
+    """What a runtime needs of a `Store`, whose package stands on this one."""
+
+    @property
+    @abstractmethod
+    def replays(self) -> bool:
+        """Whether a run may need no model, so that checking them waits for its first miss."""
+
+    @abstractmethod
+    async def stack(
+        self,
+        flow: Erased,
+        value: object,
+        settings: RunSettings,
+        inner: Seam,
+        limits: Limits | Budget,
+        ledger: Ledger | None,
+    ) -> Stack:
+        """The layers of one run, around `inner`, which gets what the recording lacks."""
+
+
 class Batch(NamedTuple):
     """Some of the items of one `each`, which a scheduler has sent here from another run."""
 
@@ -36,11 +60,16 @@ class Batch(NamedTuple):
     items: Sequence[object]
 
 
-async def start_run(flow: Erased, value: object, settings: RunSettings, stack: Stack) -> object:
-    """Run `flow` on `value`, or only a part of it if that is a `Batch`. Preflight is done."""
+async def start_run(
+    flow: Erased, value: object, settings: RunSettings, stack: Stack, slot: Slot | None = None
+) -> object:
+    """Run `flow` on `value`, or only a part of it if that is a `Batch`. Preflight is done.
+
+    A row of a job has a `slot` among the other rows.
+    """
     plan = plan_of(flow, observed=bool(settings.observers))
     run = Run(settings, stack.seam, stack.scheduler)
-    slot = RootSlot(stack.scheduler)
+    slot = slot or RootSlot(stack.scheduler)
     body: Body
     if isinstance(value, Batch):
         scope = Scope(run, value.indices, slot, {})

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from types import UnionType
 from typing import Self, TypeVar, cast
@@ -13,8 +12,9 @@ from typing import Self, TypeVar, cast
 from agentic._callables import is_async
 from agentic.errors import ConfigError, Fault
 from agentic.flow import Agentic, Key
-from agentic.flow.agentic import Erased, operand
+from agentic.flow.agentic import operand
 from agentic.runtime.events import Done, Event, Observer
+from agentic.runtime.job import Job
 from agentic.runtime.limits import Limits
 from agentic.runtime.live import Live, WaitHandler
 from agentic.runtime.metering import Ledger, Metered
@@ -22,7 +22,9 @@ from agentic.runtime.models import Models
 from agentic.runtime.plan import plan_of
 from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
-from agentic.runtime.run import Stack, start_run
+from agentic.runtime.row_runner import RowRunner
+from agentic.runtime.rows import Row
+from agentic.runtime.run import BaseStore, Stack, start_run
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.streaming import Channel, Streamed
 
@@ -30,21 +32,6 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _DEFAULT_LIMITS = Limits()
-
-
-class BaseStore(ABC):
-    """What a runtime needs of a `Store`, whose package stands on this one."""
-
-    @property
-    @abstractmethod
-    def replays(self) -> bool:
-        """Whether a run may need no model, so that checking them waits for its first miss."""
-
-    @abstractmethod
-    async def stack(
-        self, flow: Erased, value: object, settings: RunSettings, ledger: Ledger | None
-    ) -> Stack:
-        """The layers of one run."""
 
 
 class Runtime:
@@ -173,6 +160,29 @@ class Runtime:
             sub_agents=sub_agents,
         )
 
+    def map(
+        self,
+        flow: Agentic[A, B],
+        inputs: Iterable[A] | AsyncIterable[A],
+        *,
+        ordered: bool = True,
+        ledger: Ledger | None = None,
+    ) -> AbstractAsyncContextManager[AsyncIterator[Row[A, B]]]:
+        """Run `flow` on each input, yielding a `Row` for each. Leaving the block stops the job.
+
+        ```python
+        async with runtime.map(flow, tickets) as rows:
+            async for row in rows:
+                print(row.index, row.result)
+        ```
+
+        Inputs are read as they are needed, and rows come in their order or else as they finish. A
+        row that fails holds its error. The runtime's budgets and `concurrency` cover the whole job:
+        after `BudgetSpent`, `BadKey` or `QuotaSpent`, the finished rows come and then it is raised.
+        """
+        runner = row_runner(self, ledger)
+        return Job(runner.prepare(flow), inputs, runner.budget, ordered=ordered)
+
     async def aclose(self) -> None:
         """Close the providers' connections, as leaving `async with` does."""
         async with AsyncExitStack() as closing:
@@ -192,11 +202,11 @@ class Runtime:
         self, flow: Agentic[A, B], value: A, ledger: Ledger | None, channel: Channel | None
     ) -> B:
         raise_faults(self.check(flow))
-        live, limits, settings = self.live, self.limits, settings_of(self, channel)
+        live, settings = self.live, settings_of(self, channel)
         if self.store:
-            stack = await self.store.stack(flow, value, settings, ledger)
+            stack = await self.store.stack(flow, value, settings, live, self.limits, ledger)
         else:
-            stack = Stack(meter := Metered(live, live.models, limits, ledger), meter)
+            stack = Stack(meter := Metered(live, live.models, self.limits, ledger), meter)
         return cast(B, await start_run(flow, value, settings, stack))  # A plan erases `B`.
 
     def _check_settings(self) -> None:
@@ -213,6 +223,11 @@ def settings_of(runtime: Runtime, channel: Channel | None) -> RunSettings:
     if channel:
         return RunSettings(live, limits, (*observers, channel.put), channel.caught_up)
     return RunSettings(live, limits, observers)
+
+
+def row_runner(runtime: Runtime, ledger: Ledger | None, *, cap: Limits | None = None) -> RowRunner:
+    """What runs the rows of one job. With a `cap` on the job, the runtime's limits are per row."""
+    return RowRunner(settings_of(runtime, None), runtime.store, runtime.check, ledger, cap)
 
 
 async def run(flow: Agentic[A, B], value: A) -> B:
