@@ -81,6 +81,8 @@ def _on_models(options: RuntimeOptions) -> Runtime:
         return _provider(spec, options.base_url)
 
     drafts = provider(two) if two else default.system_two
+    if not (options.system_two or hasattr(drafts, "turn")):
+        drafts = None  # `--model` has named a decision model, which is enough for judgements.
     judges = provider(one) if one else default.system_one
     if options.system_one and options.system_one.startswith("local:"):
         judges = providers.Local(judge=options.system_one.removeprefix("local:"))

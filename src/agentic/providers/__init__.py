@@ -3,23 +3,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Anthropic", "Fallback", "Jev", "Local", "OpenAI", "OpenAICompatible", "ServerProfile"]
+__all__ = [
+    "Anthropic",
+    "Cascade",
+    "Fallback",
+    "Jev",
+    "Local",
+    "OpenAI",
+    "OpenAICompatible",
+    "OpenAIDecisions",
+    "ServerProfile",
+]
 
 BUILT_IN = {
     "anthropic": "Anthropic",
     "openai": "OpenAI",
     "jev": "Jev",
+    "decisions": "OpenAIDecisions",
     "compatible": "OpenAICompatible",
     "local": "Local",
 }
-"""Each provider's class by its module, which is also its name on the command line.
+"""Each provider's class by its module, which is also its name on the command line."""
 
-`Runtime.from_env()` tries those that have a key variable, in this order.
-"""
+_OTHERS = {"cascade": "Cascade", "fallback": "Fallback", "profiles": "ServerProfile"}
 
 if TYPE_CHECKING:
     from agentic.providers.anthropic import Anthropic
+    from agentic.providers.cascade import Cascade
     from agentic.providers.compatible import OpenAICompatible
+    from agentic.providers.decisions import OpenAIDecisions
     from agentic.providers.fallback import Fallback
     from agentic.providers.jev import Jev
     from agentic.providers.local import Local
@@ -30,8 +42,7 @@ else:
     def __getattr__(name: str) -> type:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        homes = {**BUILT_IN, "fallback": "Fallback", "profiles": "ServerProfile"}
-        module = next(home for home, own in homes.items() if own == name)
+        module = next(home for home, own in (BUILT_IN | _OTHERS).items() if own == name)
         return getattr(import_module(f"{__name__}.{module}"), name)
 
     def __dir__() -> list[str]:

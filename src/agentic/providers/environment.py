@@ -20,10 +20,10 @@ def models_from_env() -> tuple[SystemOne | None, SystemTwo | None]:
     """
     variables = environment()
     found: list[Any] = []  # What each can do is known only from its methods.
-    for name in providers.BUILT_IN.values():
-        kind = getattr(providers, name)
-        service = getattr(kind, "service", None)
-        if service and any(variables.get(key, "").strip() for key in service.key_variables):
+    # A key of OpenAI's doesn't show that its account may use `OpenAIDecisions`.
+    for kind in providers.Anthropic, providers.OpenAI, providers.Jev:
+        service = kind.service
+        if any(variables.get(key, "").strip() for key in service.key_variables):
             model = variables.get(service.model_variable, "").strip() or kind.model
             found.append(partial(kind, model, environment=variables))
     llm = next((make() for make in found if hasattr(make.func, "turn")), None)

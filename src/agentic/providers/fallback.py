@@ -12,10 +12,17 @@ from agentic.contracts import Json, Media, Shown
 from agentic.errors import ConfigError, ProviderError, Refused, Truncated
 from agentic.flow.nodes import Brief
 from agentic.providers.attachments import renamed
+from agentic.providers.members import (
+    candidates_of,
+    check_member,
+    close_all,
+    faults_of,
+    joint_id,
+    total,
+)
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.prices import itemised
 from agentic.runtime.provider import (
-    Model,
     Need,
     Provider,
     SystemOne,
@@ -66,9 +73,7 @@ class Fallback(Provider, Generic[M]):
         # The overloads have checked what the members can do, and `faults` does at run time.
         self._members: tuple[Any, ...] = (first, second, *more)
         for member in self._members:
-            if isinstance(member, type) or not any(hasattr(member, m) for m in ("turn", "answer")):
-                came = "a class" if isinstance(member, type) else type(member).__name__
-                raise ConfigError(f"Fallback takes providers, such as `OpenAI()`, but got {came}")
+            check_member(member, ["turn", "answer"], "Fallback takes providers, such as `OpenAI()`")
         self.is_test_double: bool = all(map(is_test_double, self._members))
 
     def __repr__(self) -> str:
@@ -98,13 +103,11 @@ class Fallback(Provider, Generic[M]):
 
     def identify(self, need: Need) -> ModelId:
         """All the members, in their order."""
-        ids = [identify(member, need) for member in self._members]
-        settings = ", ".join(each.settings or "{}" for each in ids)
-        return ModelId("fallback", ",".join(map(str, ids)), f"[{settings}]")
+        return joint_id("fallback", self._members, need)
 
     def candidates(self, need: Need) -> Sequence[ModelId]:
         """Everyone who might answer `need`."""
-        return [each for member in self._members for each in _candidates(member, need)]
+        return [each for member in self._members for each in candidates_of(member, need)]
 
     def faults(self, need: Need) -> Sequence[str]:
         """Every member's faults, as a stand-in that can't serve is found too late otherwise."""
@@ -113,15 +116,13 @@ class Fallback(Provider, Generic[M]):
         for member in self._members:
             if not hasattr(member, method):
                 found.append(f"{member!r} can't {work}: take it out of this Fallback")
-            elif isinstance(member, Provider):
-                found += member.faults(need)
+            else:
+                found += faults_of(member, need)
         return found
 
     async def aclose(self) -> None:
         """Close every member."""
-        for member in self._members:
-            if isinstance(member, Provider):
-                await member.aclose()
+        await close_all(self._members)
 
     async def _first(self, ask: Callable[[int], Awaitable[Reply]], start: int, need: Need) -> Reply:
         order = [start, *(index for index in range(len(self._members)) if index != start)]
@@ -134,9 +135,9 @@ class Fallback(Provider, Generic[M]):
                 reply = await ask(index)
             except ProviderError as error:
                 failed.append(error)
-                own = itemised(_candidates(member, need)[0], error.usage or Usage(), error.shares)
+                own = itemised(candidates_of(member, need)[0], error.usage or Usage(), error.shares)
                 shares += own
-                billed += own if _total(own).tokens else ()
+                billed += own if total(own).tokens else ()
                 if isinstance(error, Refused | Truncated) or index == order[-1]:
                     break
                 log.warning("falling back from %r: %s", member, error)
@@ -145,20 +146,12 @@ class Fallback(Provider, Generic[M]):
                 if not billed:
                     return replace(reply, by=by)
                 shares = billed + itemised(by, reply.usage, reply.shares)
-                return replace(reply, by=by, usage=_total(shares), shares=shares)
+                return replace(reply, by=by, usage=total(shares), shares=shares)
         *earlier, last = failed
         for other in earlier:
             last.add_note(f"Before that, {type(other).__name__}: {other}")
-        last.usage, last.shares = _total(billed) if billed else None, shares
+        last.usage, last.shares = total(billed) if billed else None, shares
         raise last
-
-
-def _candidates(member: Model, need: Need) -> Sequence[ModelId]:
-    return member.candidates(need) if isinstance(member, Provider) else [identify(member, need)]
-
-
-def _total(shares: Shares) -> Usage:
-    return sum((usage for _, usage in shares), Usage())
 
 
 def _signed(exchange: Exchange) -> tuple[int, Json]:

@@ -1,26 +1,29 @@
 """Jev, or any decision model behind `/v1/systemone`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from hashlib import sha256
 from typing import ClassVar
 
 from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
-from agentic.flow.nodes import Brief
 from agentic.providers.attachments import encoded, renamed, text_of
+from agentic.providers.decision_models import (
+    check_answered,
+    excesses,
+    instructions,
+    options_reading,
+    yes_reading,
+)
 from agentic.providers.http.endpoint import Endpoint
-from agentic.providers.http.failures import refusal
 from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.target import Service, host_of
 from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading
 from agentic.runtime.messages import Judgement, ModelId, Verdict
-from agentic.runtime.odds import ROUNDING, adds_up
 from agentic.runtime.provider import Need, Provider
 from agentic.usage import Usage
 
-_MOST_OPTIONS = {"yes_no": 2, "choice": 255, "score": 10}
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
 _ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
 
@@ -64,7 +67,7 @@ class Jev(HttpSettings, Provider):
 
     def faults(self, need: Need) -> Sequence[str]:
         """A missing key, and whatever in `need` is past the provider's limits."""
-        return self._endpoint.faults(self._limits(need))
+        return self._endpoint.faults(excesses(need))
 
     async def aclose(self) -> None:
         """Close this event loop's connections, once the calls on them have ended."""
@@ -85,17 +88,6 @@ class Jev(HttpSettings, Provider):
             lambda reply: _verdict(questions, reply),
             headers=_ALLOW_IMAGES if assets else {},
         )
-
-    def _limits(self, need: Need) -> Iterator[str]:
-        if isinstance(need, Brief):
-            yield "only answers questions, and a draft needs an LLM, such as `Anthropic()`"
-            return
-        for question in need:
-            if len(question.labels) > (most := _MOST_OPTIONS[question.kind]):
-                yield (
-                    f"takes {most} options in a {question.kind}, but {question.text!r} has "
-                    f"{len(question.labels)}: have fewer, or ask in two stages"
-                )
 
     def _assets(self, shown: Shown) -> Wire:
         assets: Wire = {}
@@ -136,7 +128,6 @@ def _state(shown: Shown) -> object:
 
 def _asked(question: Question) -> Wire:
     described = list(zip(question.labels, question.descriptions, strict=True))
-    instructions = f"{question.text}\n\n{question.about}" if question.about else question.text
     criteria: object
     match question.kind:
         case "yes_no":
@@ -147,7 +138,7 @@ def _asked(question: Question) -> Wire:
         case "score":
             criteria = [f"{label}: {means}" if means else label for label, means in described]
     kind = "noul" if question.kind == "yes_no" else question.kind
-    asked: Wire = {"type": kind, "instructions": instructions}
+    asked: Wire = {"type": kind, "instructions": instructions(question)}
     return {**asked, "criteria": criteria} if criteria else asked
 
 
@@ -157,33 +148,14 @@ def _verdict(questions: tuple[Question, ...], reply: Wire) -> Verdict:
     readings: list[Reading] = []
     for number, question in enumerate(questions):
         answer = reply["answers"][f"q{number}"]
-        if answer.get("type") == "refusal":
-            raise refusal(f"it gave no answer to {question.text!r}", usage)
+        check_answered(question, answer, usage)
         readings.append(_reading(question, answer))
     return Verdict(tuple(readings), usage)
 
 
 def _reading(question: Question, answer: Wire) -> Reading:
     if question.kind == "yes_no":
-        yes = _number(answer["noul"])
-        return Reading((yes, 1 - yes))
+        return yes_reading(answer["noul"])
     labels = question.labels
     keys = labels if question.kind == "choice" else map(str, range(len(labels)))
-    odds = tuple(_number(answer["probabilities"][key]) for key in keys)
-    if not adds_up(odds):
-        raise ValueError(f"the probabilities for {question.text!r} add up to {sum(odds):g}")
-    confidence = None if answer.get("confidence") is None else _number(answer["confidence"])
-    if question.kind == "choice":
-        return Reading(odds, confidence, chosen=labels.index(answer["choice"]))
-    return Reading(odds, confidence, position=_number(answer["score"], len(labels) - 1))
-
-
-def _number(value: object, most: int = 1) -> float:
-    slack = ROUNDING * most
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or not 0 <= value <= most + slack
-    ):
-        raise ValueError(f"expected a number from 0 to {most}, but got {value!r}")
-    return float(min(value, most))
+    return options_reading(question, answer, (answer["probabilities"][key] for key in keys))

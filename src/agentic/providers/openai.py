@@ -58,12 +58,7 @@ class ResponsesDialect(Dialect):
         self.endpoint.retry_stream = Stream(ResponseStream)
 
     def headers(self) -> Mapping[str, str]:
-        headers: dict[str, str] = {}
-        for name, variable in _ACCOUNT_HEADERS.items():
-            if value := self.settings.environment.get(variable, "").strip():
-                require(self.settings, value.isprintable(), f"{variable} to be one line")
-                headers[name] = value
-        return headers
+        return account_headers(self.settings)
 
     def fields(self, task: Task) -> Wire:
         output = {"type": "json_schema", "name": task.label, **_strict(task.schema, "schema")}
@@ -136,6 +131,16 @@ class OpenAI(BatchableProvider):
     dialect: ClassVar[type[Dialect]] = ResponsesDialect
 
     model: str = "gpt-6.2-sol"
+
+
+def account_headers(settings: HttpSettings) -> Mapping[str, str]:
+    """The organization and the project, where the environment names them."""
+    headers: dict[str, str] = {}
+    for name, variable in _ACCOUNT_HEADERS.items():
+        if value := settings.environment.get(variable, "").strip():
+            require(settings, value.isprintable(), f"{variable} to be one line")
+            headers[name] = value
+    return headers
 
 
 def _strict(schema: Wire, field: str) -> Wire:

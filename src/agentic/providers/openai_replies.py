@@ -23,7 +23,7 @@ _UNANSWERED = (
 
 def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
     """The turn in `model`'s reply."""
-    usage = _usage(reply)
+    usage = token_usage(reply)
     output: list[Wire] = items(reply.get("output"))
     used_tools = not _MODELS_OWN.issuperset(map(_TYPE, output))
     if used_tools:
@@ -113,7 +113,8 @@ def _taken_back(output: list[Wire]) -> list[Wire]:
     return kept[::-1]
 
 
-def _usage(reply: Wire) -> Usage:
+def token_usage(reply: Wire) -> Usage:
+    """The tokens that a reply is billed for."""
     usage = record(reply.get("usage"))
     cache = record(usage.get("input_tokens_details"))
     return Usage(

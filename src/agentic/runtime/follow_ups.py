@@ -5,6 +5,7 @@ Each leaves an empty share in the reply, so that one which was stored counts the
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from itertools import takewhile
 
 from agentic.errors import Truncated
 from agentic.runtime.messages import ModelId
@@ -12,6 +13,7 @@ from agentic.runtime.prices import share_name, spends
 from agentic.usage import Shares, Spend, Usage
 
 _FOLLOW_UP = "follow-up"
+_MARK = f'"request": "{_FOLLOW_UP}"'
 FOLLOW_UP: Shares = ((_FOLLOW_UP, Usage()),)
 """Goes between the shares of two requests."""
 
@@ -41,9 +43,15 @@ def named_shares(model: ModelId, shares: Shares) -> Shares:
     return tuple((names.get(name, name), used) for name, used in shares)
 
 
+def last_request(shares: Shares) -> Usage:
+    """What the last request used, of those whose named `shares` these are."""
+    last = takewhile(lambda share: _MARK not in share[0], reversed(shares))
+    return sum((used for _, used in last), Usage())
+
+
 def request_spends(
     model: ModelId, usage: Usage, shares: Shares, *, priced: bool
 ) -> Iterator[tuple[ModelId, Spend]]:
     """As `spends`, with a call for each follow-up."""
     for who, spend in spends(model, usage, shares, priced=priced):
-        yield who, Spend(calls=1) if f'"request": "{_FOLLOW_UP}"' in who.settings else spend
+        yield who, Spend(calls=1) if _MARK in who.settings else spend

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from agentic._callables import is_async
 from agentic.contracts import Left, Right, plain_of
-from agentic.errors import BadReply, StepTimeout
+from agentic.errors import StepTimeout
 from agentic.flow.nodes import Act, Draft, Judge, Key
 from agentic.runtime import cancellation
 from agentic.runtime.address import Address
@@ -17,7 +17,7 @@ from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.failures import escaping
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.models import Models
-from agentic.runtime.odds import is_sound
+from agentic.runtime.odds import check_verdict
 from agentic.runtime.pool import Slot
 from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
@@ -46,13 +46,7 @@ class Live:
     async def answer(self, step: Judge, request: Judgement, at: Address, /) -> Verdict:
         model = cast(SystemOne, self.models.serving(step))
         verdict = _signed(await model.answer(request), model, request.questions, at)
-        if not (verdict.fits(request) and all(map(is_sound, verdict.readings))):
-            raise BadReply(
-                "expected a probability for each option of each question, adding up to 1, "
-                f"but got {verdict.readings}",
-                provider=str(verdict.by),
-                usage=verdict.usage,
-            )
+        check_verdict(verdict, request)
         return verdict
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:

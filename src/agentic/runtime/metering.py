@@ -212,7 +212,7 @@ class Metered(Layer):
             self._budget.calls += max(calls - 1 - len(answered), 0)
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
             for used in answered:
-                self._count(at, model, used, ())
+                self._count(at, self._models.priced(step)[0], used, ())
             self._add(at, model, Spend(calls=1))
 
     def _count(

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from agentic.errors import BadReply
 from agentic.questions import Reading
+from agentic.runtime.messages import Judgement, Verdict
 
 ROUNDING = 0.005
 """How far off a probability with two decimals may be."""
@@ -25,3 +27,14 @@ def is_sound(reading: Reading) -> bool:
     return adds_up(reading.probabilities) and all(
         number is None or 0 <= number <= most for number, most in stated
     )
+
+
+def check_verdict(verdict: Verdict, request: Judgement) -> None:
+    """Raise `BadReply` unless `verdict` has a sound reading for each question."""
+    if not (verdict.fits(request) and all(map(is_sound, verdict.readings))):
+        raise BadReply(
+            "expected a probability for each option of each question, adding up to 1, "
+            f"but got {verdict.readings}",
+            provider=str(verdict.by),
+            usage=verdict.usage,
+        )
