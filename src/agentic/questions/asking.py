@@ -60,7 +60,7 @@ def yes_no(question: str, *, yes: str = "", no: str = "") -> Questions[YesNo]:
     check_text(yes, "`yes`")
     check_text(no, "`no`")
     asked = Question("yes_no", question, ("yes", "no"), (yes, no))
-    return Questions((asked,), lambda readings: YesNo(readings[0].probabilities[0]), YesNo)
+    return Questions((asked,), lambda readings: YesNo(_odds(readings[0])[0]), YesNo)
 
 
 def choice(options: TypeForm[Option], question: str) -> Questions[Choice[Option]]:
@@ -69,7 +69,7 @@ def choice(options: TypeForm[Option], question: str) -> Questions[Choice[Option]
 
     def read(readings: Sequence[Reading]) -> Choice[Option]:
         reading = readings[0]
-        odds, even = reading.probabilities, 1 / len(values)
+        odds, even = _odds(reading), 1 / len(values)
         best = odds.index(max(odds)) if reading.chosen is None else reading.chosen
         confidence = _stated(reading.confidence, max(0.0, (odds[best] - even) / (1 - even)))
         return Choice(values[best], dict(zip(values, odds, strict=True)), confidence)
@@ -85,7 +85,7 @@ def score(levels: TypeForm[Option], question: str) -> Questions[Score[Option]]:
 
     def read(readings: Sequence[Reading]) -> Score[Option]:
         reading = readings[0]
-        odds = reading.probabilities
+        odds = _odds(reading)
         best = odds.index(max(odds))
         spread = sum(p * abs(level - best) for level, p in enumerate(odds))
         return Score(
@@ -177,8 +177,13 @@ def _over(
     return Question(kind, text, listed.labels, listed.descriptions, listed.about), listed.values
 
 
+def _odds(reading: Reading) -> tuple[float, ...]:
+    """A provider may say `1`, which a journal gives back as `1.0`. A resume must see the same."""
+    return tuple(map(float, reading.probabilities))
+
+
 def _stated(stated: float | None, derived: float) -> float:
-    return derived if stated is None else stated
+    return derived if stated is None else float(stated)
 
 
 def _applied(generic: Any, arguments: object) -> object:

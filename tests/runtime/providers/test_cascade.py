@@ -47,7 +47,8 @@ def cheap(odds=(0.6, 0.4), before=None):
 
 
 def careful(before=None):
-    return Knowing("gpt-4o", {RIPE: (1.0, 0.0), SWEET: (0.3, 0.7), KIND: (0, 0, 1)}, before)
+    """It gives whole numbers, as a judge made of rules would."""
+    return Knowing("gpt-4o", {RIPE: (1, 0), SWEET: (0.3, 0.7), KIND: (0, 0, 1)}, before)
 
 
 def on(first, second, sure=0.9, **settings):
