@@ -10,6 +10,7 @@ from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import operand
 from agentic.flow.annotations import annotations_of
 from agentic.flow.nodes import Node
+from agentic.flow.stand_in_act import StandInAct
 from agentic.flow.tool_functions import FunctionCall
 
 A = TypeVar("A")
@@ -80,6 +81,6 @@ def _in_place_of(step: nodes.Act, function: Callable[..., object]) -> nodes.Act:
     if isinstance(call, FunctionCall) and takes_arguments(function, 0, call.offered):
         by_name = FunctionCall(function, (), {}, call.offered, has_key=False)
         by_name.declare(function_name(function), function, object)
-        return nodes.Act(by_name, None, is_async(function))
+        return StandInAct(by_name, None, is_async(function))
     check_callable(function, "`stand_in`")
-    return nodes.Act(function, None, is_async(function))
+    return StandInAct(function, None, is_async(function))
