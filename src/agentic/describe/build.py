@@ -82,18 +82,8 @@ class _Builder:
                 self._makers = (node,)
                 using = node.using.name if node.using else ""
                 return Description(node.kind, function=_name(node.function), using=using)
-            case nodes.Draft(brief, bodies, role):
-                reads = self._reads()
-                tools = tuple(map(self._tool, brief.tools, bodies))
-                self._makers = (node,)
-                return Description(
-                    node.kind,
-                    text=brief.instruction,
-                    writes=_schema(brief.output),
-                    reads=reads,
-                    model=role or "",
-                    children=tools,
-                )
+            case nodes.Draft():
+                return self._draft(node)
             case nodes.Judge(questions, role):
                 reads, self._makers = self._reads(), (node,)
                 return Description(
@@ -200,6 +190,29 @@ class _Builder:
         """Take the value in hand to be a `form`, if that is a type which a model can read."""
         if self._result(stated := nodes.Pass(exact(form))):
             self._makers = (stated,)
+
+    def _draft(self, step: nodes.Draft) -> Description:
+        brief, reads = step.brief, () if step.brief.is_chat else self._reads()
+        inner = list(map(self._tool, brief.tools, step.bodies))
+        if step.has_check:
+            self._makers = (nodes.Pass(brief.output.form),)
+            inner.append(Description("check", children=self.chain(step.bodies[len(inner)])))
+        if step.compact_over:
+            self._makers, body = (), step.bodies[-1]
+            inner.append(
+                Description("compact", tokens=step.compact_over, children=self.chain(body))
+            )
+        self._makers = (nodes.Pass(brief.output.form) if brief.is_chat else step,)
+        return Description(
+            step.kind,
+            text=brief.instruction,
+            writes=_schema(brief.output),
+            reads=reads,
+            model=step.role or "",
+            children=tuple(inner),
+            is_chat=brief.is_chat,
+            examples=tuple((given.text, answer) for given, answer in brief.examples),
+        )
 
     def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
         self._makers = ()

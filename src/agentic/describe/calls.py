@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import assert_never
 
 from agentic._text import printable
@@ -18,6 +19,7 @@ _SHARED = {
     "tries": "requests of a draft with no tools: 1, and 1 more for each rejected or paused reply",
     "turns": "requests of a draft with tools: 1 a turn, and more if it pauses or is asked again",
     "tool_calls": "tool calls of one draft over all its turns; Limits.tool_calls_per_turn in each",
+    "summaries": "summaries of one compacted draft: about 1 each time that it outgrows its size",
 }
 
 _COUNTED = {
@@ -78,10 +80,7 @@ class _Counter:
                 items = formula.variable(times)
                 return items, formula.scaled(JUDGE_ATTEMPTS, items)
             case "draft":
-                turns = "turns" if part.children else "tries"
-                self.shared |= {turns, "tool_calls"} if most.terms else {turns}
-                tools = formula.repeated("tool_calls", formula.extreme("max", highs or [ZERO]))
-                return ONE, formula.total([formula.variable(turns), tools])
+                return self._draft(part, inner)
             case "each" | "repeat_until" | "loop" | "recursive":
                 return formula.repeated(times, fewest), formula.repeated(times, most)
             case "choose" | "route":
@@ -94,12 +93,29 @@ class _Counter:
                 return fewest, formula.scaled(part.attempts or 1, most)
             case "sequence" | "tool" | "timeout" | "together" | "split" | "workflow" | "line":
                 return fewest, most
+            case "check" | "compact":
+                return fewest, most
             case "act" | "wait_for" | "arr" | "branch" | "wrap":
                 return ZERO, ZERO
             case "recurse":  # The flow that it calls counts all of its own runs.
                 return ZERO, ZERO
             case _:
                 assert_never(part.kind)
+
+    def _draft(self, part: Part, inner: list[tuple[Formula, Formula]]) -> tuple[Formula, Formula]:
+        bodies = list(zip(part.children, inner, strict=True))
+        tools = [high for body, (_, high) in bodies if body.kind == "tool"]
+        turns = "turns" if tools else "tries"
+        repeats = [("tool_calls", formula.extreme("max", tools or [ZERO]))]
+        repeats += [
+            (turns if body.kind == "check" else "summaries", high)
+            for body, (_, high) in bodies
+            if body.kind != "tool"
+        ]
+        self.shared |= {turns, *(times for times, most in repeats if most.terms)}
+        fewest = [ONE, *(low for body, (low, _) in bodies if body.kind == "check")]
+        most = [formula.variable(turns), *starmap(formula.repeated, repeats)]
+        return formula.total(fewest), formula.total(most)
 
     def _variable(self, part: Part, caller: Part) -> str:
         if part.kind not in _COUNTED:

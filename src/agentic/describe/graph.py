@@ -91,7 +91,7 @@ class _GraphBuilder:
                 for tool in part.children:
                     self._chain(tool, self.part(tool, drafted))
                 return drafted
-            case "tool":
+            case "tool" | "check" | "compact":
                 return self.node("tool", phrases(part), dataflow.labelled(value, dashed=True))
             case "sequence" if part.name and part.children and only_glue(part):
                 return self.node("step", phrases(replace(part, kind="arr")), value)

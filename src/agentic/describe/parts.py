@@ -13,6 +13,7 @@ StepKind: TypeAlias = Literal[
 ChainKind: TypeAlias = Literal[
     "sequence", "tool", "each", "repeat_until", "catch", "retry", "timeout", "loop", "recursive"
 ]
+HelperKind: TypeAlias = Literal["check", "compact"]
 LinesKind: TypeAlias = Literal["workflow", "line"]
 ForkKind: TypeAlias = Literal["together", "split", "choose", "route", "or_else"]
 
@@ -29,7 +30,7 @@ class Schema:
 class Part:
     """One step, or one piece of wiring with the parts inside it."""
 
-    kind: StepKind | ChainKind | ForkKind | LinesKind
+    kind: StepKind | ChainKind | HelperKind | ForkKind | LinesKind
     name: str = ""
     """From `.named`, or a tool's name."""
     note: str = ""
@@ -54,6 +55,12 @@ class Part:
     seconds: float | None = None
     """A timeout's limit, or the pause before the first retry."""
     children: tuple[Self, ...] = ()
+    is_chat: bool = False
+    """Whether a draft is a `converse`."""
+    examples: tuple[tuple[str, str], ...] = ()
+    """The input and the answer of each of a draft's examples, as the model reads them."""
+    tokens: int | None = None
+    """The size past which a conversation is compacted."""
     value: str = ""
     """The name of a line's result, of a workflow's input, or by which a flow calls itself."""
     source: str = ""

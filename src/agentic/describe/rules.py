@@ -62,12 +62,12 @@ class _Search:
             case "sequence" | "retry" | "timeout":
                 said = part.label or (part.name and line(part))
                 return self._chain(part, _Path(said, path, path.closed) if said else path)
-            case "tool":
+            case "tool" | "check" | "compact":
                 return self._chain(part, here)
             case "draft":
-                for tool in part.children:  # The model may call any of them first, or none.
-                    self.after(tool, here)
-                return here
+                # The model may call any tool first, or none, but no output skips the check.
+                ends = {inner.kind: self.after(inner, here) for inner in part.children}
+                return here if ends.get("check", here) else None
             case "together" | "split":  # Branches start at once, and all of them finish.
                 ends = [self.after(branch, here) for branch in part.children]
                 return None if None in ends else here

@@ -52,7 +52,7 @@ def _row(part: Part) -> _Row:
             return _Row(heading, [_Row(asking(question)) for question in part.questions])
         case "tool" | "each" | "repeat_until" | "catch" | "retry" | "timeout":
             return _Row(line(part), _steps(part))
-        case "loop" | "recursive":
+        case "loop" | "recursive" | "check" | "compact":
             return _Row(line(part), _steps(part))
         case "workflow":
             return _Row(line(part), [*map(_row, shown(part)), _Row(f"return {part.source}")])

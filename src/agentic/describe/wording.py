@@ -57,7 +57,11 @@ def on_errors(part: Part) -> str:
 def _what(part: Part) -> list[str]:
     match part.kind:
         case "draft" | "wait_for":
-            return [f"{part.kind} {part.writes.name if part.writes else ''}", f'"{part.text}"']
+            verb, count = "converse" if part.is_chat else part.kind, len(part.examples)
+            examples = f"({count} example{'s' * (count > 1)})" if count else ""
+            return [f"{verb} {part.writes.name if part.writes else ''}", f'"{part.text}"', examples]
+        case "compact":
+            return [f"compact over {part.tokens:,} tokens"]
         case "judge":
             return ["judge", *map(asking, part.questions)]
         case "keep" | "gate":
@@ -77,7 +81,7 @@ def _what(part: Part) -> list[str]:
             return [f"timeout {_number(part.seconds)} s"]
         case "or_else":
             return [f"or_else{on_errors(part)}"]
-        case "each" | "together" | "choose" | "route" | "wrap" | "loop":
+        case "each" | "together" | "choose" | "route" | "wrap" | "loop" | "check":
             return [part.kind]
         case "workflow":
             return [f"workflow({part.value})"]

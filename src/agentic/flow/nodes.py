@@ -80,6 +80,11 @@ class Draft:
     compact_over: int | None = None
 
     @property
+    def ends_with_reply(self) -> bool:
+        """Whether a reply that fits the output's type is the step's result, with no more ado."""
+        return not (self.has_check or self.brief.is_chat)
+
+    @property
     def body_names(self) -> tuple[str, ...]:
         """What each of `bodies` is called."""
         helpers = ("check",) * self.has_check + ("compact",) * bool(self.compact_over)

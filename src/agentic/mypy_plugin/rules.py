@@ -47,6 +47,7 @@ _RULES: dict[str, Rule] = {
     f"{_ROUTES}.when": steps.names_a_type,
     f"{_STEPS}.identity": steps.names_a_type,
     f"{_DRAFTS}.draft": steps.names_a_contract,
+    f"{_DRAFTS}.converse": steps.names_a_contract,
     f"{_STEPS}.wait_for": steps.names_a_contract,
     f"{_TOOLS}.tool": steps.offers_a_tool,
     f"{_RUNTIME}.run": running.takes_the_input,

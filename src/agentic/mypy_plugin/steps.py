@@ -20,7 +20,7 @@ def names_a_type(call: Call) -> Iterator[Finding]:
 
 
 def names_a_contract(call: Call) -> Iterator[Finding]:
-    """`draft` and `wait_for`: a model or a person can write the type."""
+    """`draft`, `converse` and `wait_for`: a model or a person can write the type."""
     yield from _has_contract(call, call.args[0][0])
 
 

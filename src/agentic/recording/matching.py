@@ -164,7 +164,7 @@ class Matcher(Layer):
             if not call.hash:
                 self._unhashed[at] = call
             if message.listener:
-                await message.listener.write(reply.text)
+                await message.listener.write(reply.text or reply.preamble)
         return reply
 
     def _edit_before(self, message: Conversation | Judgement, at: Address) -> RecordingError | None:
@@ -174,7 +174,7 @@ class Matcher(Layer):
         """
         if not (isinstance(message, Conversation) and message.history):
             return None
-        before = (*at.indices[:-1], ("turn", len(message.history) - 1))
+        before = (*at.indices[:-1], ("turn", at.indices[-1][1] - 1))
         call = self._unhashed.get(at._replace(indices=before))
         problem = edits.rejection_in(last := message.history[-1])
         if call and problem and not self.recording.shows_rejection_of(call, last.turn):

@@ -18,7 +18,7 @@ _Facts: TypeAlias = dict[str, str]
 
 _COMPARED = 200
 _LISTED = 6
-_NEWS = ("input", "glossary", "media", "results", "rejection")
+_NEWS = ("input", "glossary", "media", "chat", "results", "rejection")
 
 
 def explain(

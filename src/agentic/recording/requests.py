@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from agentic.contracts import Json, Media, Shown
+from agentic.chat.log import Log
+from agentic.contracts import Json, Shown
 from agentic.flow.nodes import ModelStep
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn
 from agentic.stored.fingerprints import digest
-from agentic.stored.identity import recorded_task
+from agentic.stored.identity import recorded_input, recorded_task
 from agentic.stored.replies import dump_record
 
 
@@ -39,7 +39,7 @@ _keys: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
 def request_of(asked: Conversation | Judgement, step: ModelStep) -> Request:
     """What `step` is asking."""
     task = _tasks.get(step) or _tasks.setdefault(step, _named(step.kind, recorded_task(step)))
-    return _request(task, asked.input, asked.history if isinstance(asked, Conversation) else ())
+    return _request(task, asked, asked.history if isinstance(asked, Conversation) else ())
 
 
 def named_model(model: ModelId) -> SharedValue:
@@ -47,14 +47,18 @@ def named_model(model: ModelId) -> SharedValue:
     return _named(str(model), dump_record(model))
 
 
-def _request(task: SharedValue, shown: Shown, history: Sequence[Exchange]) -> Request:
+def _request(
+    task: SharedValue, asked: Conversation | Judgement, history: Sequence[Exchange]
+) -> Request:
     glossaries: dict[str, Json] = {}
     if not history:
-        opening = _shown("input", shown, glossaries)
+        opening = _shown("input", asked.input, glossaries)
+        if isinstance(asked, Conversation) and asked.earlier.messages:
+            opening["chat"] = _chat(asked.earlier)
         return Request(digest([task.name, opening]), task, opening, glossaries)
     last = history[-1]
     before = _keys.get(history[-2]) if len(history) > 1 else None
-    news: dict[str, Json] = {"after": before or _request(task, shown, history[:-1]).key}
+    news: dict[str, Json] = {"after": before or _request(task, asked, history[:-1]).key}
     if last.rejection:
         news["rejection"] = last.rejection
     if last.results:
@@ -79,19 +83,17 @@ def key_after(turn: Turn, news: Json) -> str:
 
 
 def _shown(field: str, shown: Shown, glossaries: dict[str, Json]) -> dict[str, Json]:
-    facts: dict[str, Json] = {field: shown.data}
+    name = ""
     if shown.glossary:
         name, glossaries[name] = _named("glossary", dict(shown.glossary))
-        facts["glossary"] = name
-    if shown.media:
-        facts["media"] = [_fingerprint(media) for media in shown.media]
-    return facts
+    return recorded_input(field, shown, name)
 
 
-def _fingerprint(media: Media) -> str:
-    # A URL is hashed too, since its query may hold a credential.
-    kind, content = ("url", media.url.encode()) if media.url else ("data", media.data or b"")
-    return f"{media.media_type}, {kind} sha256:{sha256(content).hexdigest()[:32]}"
+def _chat(log: Log) -> str:
+    """A hash, or the lines of a long chat would grow with its square."""
+    # A provider's own messages come from earlier lines, which may have been through an editor.
+    natives = json.dumps([native and native.items for native in log.natives], sort_keys=True)
+    return f"{len(log.messages)} messages, {digest([Log().plus(*log.messages).digest(), natives])}"
 
 
 def _named(kind: str, value: Json) -> SharedValue:

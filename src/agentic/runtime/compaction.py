@@ -55,7 +55,7 @@ class Compactor:
         # The one who sums up needs to know the task, but not at any length.
         context = [message for message in head + task if _size([message]) < most / 4]
         summary: list[Message] = []
-        for number, piece in enumerate(_pieces(older, most / 2)):
+        for number, piece in enumerate(_pieces(older, most * 0.9 - _size(context))):
             text = await summarise(chat_of(Log().plus(*context, *summary, *piece)), number)
             summary = [Message("summary", text)]
         kept = [*(head if self._is_chat else ()), *summary, *task, *messages[cut:]]

@@ -1,6 +1,6 @@
 """The draft loop: ask for a turn, run its tools or check its output, and go round again."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -37,9 +37,15 @@ class DraftLoop:
         self._compactor = Compactor(brief, step.compact_over) if step.compact_over else None
         self._summariser = bodies[-1:]
 
-    async def __call__(self, value: object, scope: Scope) -> object:
+    def __call__(self, value: object, scope: Scope) -> Awaitable[object]:
+        start = self._begun(value)
+        if self._step.ends_with_reply:
+            return self._turns(start, scope)
+        body = partial(self._turns, start, scope)
+        return scope.run.seam.draft(self._step, start, body, scope.at(self._site))
+
+    async def _turns(self, so_far: Conversation, scope: Scope) -> object:
         run, limits = scope.run, scope.run.limits
-        so_far = self._begun(value)
         calling: Turn | None = None
         rejections = 0
         try:

@@ -39,6 +39,11 @@ class Live:
     dependencies: Mapping[Key[Any], object]
     on_wait: WaitHandler | None
 
+    def draft(
+        self, step: Draft, start: Conversation, body: Body, at: Address, /
+    ) -> Awaitable[object]:
+        return body()
+
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         model = cast(SystemTwo, self.models.serving(step))
         return _signed(await model.turn(conversation), model, conversation.brief, at)

@@ -48,6 +48,12 @@ class Wait:
 class Seam(Protocol):
     """Everything that a run needs done, or whose outcome depends on timing."""
 
+    def draft(
+        self, step: Draft, start: Conversation, body: Body, at: Address, /
+    ) -> Awaitable[object]:
+        """Run `body`, which is all of a step whose result doesn't follow from its last turn."""
+        ...
+
     def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         """Get one turn of a draft."""
         ...
@@ -82,6 +88,11 @@ class Layer:
 
     def __init__(self, inner: Seam) -> None:
         self.inner: Seam = inner
+
+    def draft(
+        self, step: Draft, start: Conversation, body: Body, at: Address, /
+    ) -> Awaitable[object]:
+        return self.inner.draft(step, start, body, at)
 
     def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self.inner.turn(step, conversation, at)

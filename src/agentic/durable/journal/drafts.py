@@ -9,7 +9,9 @@ from typing import Any, Self, TypeAlias
 from agentic.contracts import Shape
 from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import Erased
-from agentic.flow.nodes import Brief, Node, ToolSpec
+from agentic.flow.briefs import Brief, ToolSpec, WorkedExample
+from agentic.flow.nodes import Node
+from agentic.stored.values import pack, unpack
 
 Decode: TypeAlias = Callable[[Shape[object], str], object]
 
@@ -36,7 +38,7 @@ class _JournalledShape(Shape[object]):
     def __init__(self, shape: Shape[object]) -> None:
         vars(self).update(vars(shape))
         vars(self).pop("lenient", None)
-        self._shape = shape
+        self._shape, self.is_plain_text = shape, shape.is_plain_text
 
     @cached_property
     def lenient(self) -> Shape[object]:
@@ -46,6 +48,9 @@ class _JournalledShape(Shape[object]):
         if isinstance(text, JournalledText):
             return text.read(self._shape, str(text))
         return self._shape.decode(text)
+
+    def write(self, value: object) -> str:
+        return self._shape.write(value)
 
 
 def with_journalled_drafts(flow: Erased) -> Agentic[Any, Any]:
@@ -64,6 +69,13 @@ def _journalled(node: Node, made: dict[Node, Node]) -> Node:
     return made[node]
 
 
+def dump_brief(brief: Brief) -> str:
+    """`brief` as a run keeps it, for a draft that a deploy finds half done."""
+    tools = [(tool.name, tool.description, tool.takes.schema) for tool in brief.tools]
+    examples = [(pack(given, "an example"), answer) for given, answer in brief.examples]
+    return json.dumps([brief.instruction, brief.output.schema, tools, *examples])
+
+
 def missing_tools(stored: str, brief: Brief) -> list[str]:
     """The tools of the `stored` brief that `brief` doesn't have."""
     names = {tool.name for tool in brief.tools}
@@ -71,11 +83,12 @@ def missing_tools(stored: str, brief: Brief) -> list[str]:
 
 
 def as_begun(stored: str, brief: Brief) -> Brief:
-    """`brief`, with the instruction and the tools that were `stored`."""
-    instruction, schema, tools = json.loads(stored)
+    """`brief`, with the instruction, the tools and the examples that were `stored`."""
+    instruction, schema, tools, *examples = json.loads(stored)
     takes = {tool.name: tool.takes for tool in brief.tools}
     specs = tuple(ToolSpec(name, text, _worded(takes[name], old)) for name, text, old in tools)
-    return Brief(instruction, _worded(brief.output, schema), specs)
+    worked = tuple(WorkedExample(unpack(given), answer) for given, answer in examples)
+    return Brief(instruction, _worded(brief.output, schema), specs, worked, brief.is_chat)
 
 
 def _worded(shape: Shape[object], old: dict[str, Any]) -> Shape[object]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from agentic.contracts import Left, Right
 from agentic.durable.effects import StoredWait, load_model_reply
@@ -143,11 +143,18 @@ class DryRun(Replay):
             raise EndOfJournal(at)
         return load_stored(self.steps[at].gives, result.outcome, at)
 
+    async def draft(self, step: Draft, start: Conversation, body: Body, at: Address, /) -> object:
+        if (made := self.find("made", at)) and made.outcome:
+            first = Address(at.site, (*at.indices, ("turn", 0)))
+            self._check_item(cast(Entry, self.find("result", first)), start, first)
+            self._pass_over(at)
+        return await super().draft(step, start, body, at)
+
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         if not conversation.history and (first := self.find("result", at)):
             self._check_item(first, conversation, at)
             whole = Address(at.site, at.indices[:-1])
-            if self.find("made", whole):
+            if step.ends_with_reply and self.find("made", whole):
                 self._pass_over(whole)
             else:
                 self._keep_brief(step, whole)

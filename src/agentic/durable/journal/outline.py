@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from agentic.contracts import type_name
+from agentic.durable.journal.drafts import dump_brief
 from agentic.durable.steps import Step, Steps
 from agentic.flow import nodes
 from agentic.flow.nodes import Node, chain, children
@@ -156,9 +157,8 @@ def _described(site: Site, step: Step | None) -> OutlineStep:
     node, identity, gist, brief = site.node, step.identity if step else "", "", ""
     match node:
         case nodes.Draft():
-            tools = [(t.name, t.description, t.takes.schema) for t in node.brief.tools]
-            brief = json.dumps([node.brief.instruction, node.brief.output.schema, tools])
-            gives = node.brief.output.name
+            brief, gives = dump_brief(node.brief), node.brief.output.name
+            gives = f"Said[{gives}]" if node.brief.is_chat else gives
             gist = fingerprint(node.brief.instruction, gives)
         case nodes.Judge():
             gives = fingerprint([(asked.kind, asked.labels) for asked in node.questions.asked])

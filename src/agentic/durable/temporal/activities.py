@@ -12,6 +12,8 @@ from temporalio.client import WorkflowQueryFailedError
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
+from agentic.chat.chat import log_of
+from agentic.chat.log import Log
 from agentic.durable.effects import Effect, ask_model, call_act, dump_model_reply
 from agentic.durable.journal.drafts import as_begun
 from agentic.durable.runs import summary_of
@@ -100,7 +102,8 @@ class Activities:
             case nodes.Draft():
                 is_edited = brief not in ("", self._version.described[step.site.place].brief)
                 asked = as_begun(brief, node.brief) if is_edited else node.brief
-                request = Conversation(asked, given[0], given[1], names=step.site.names)
+                earlier = log_of(given[2]) if len(given) > 2 else Log()
+                request = Conversation(asked, given[0], given[1], None, step.site.names, earlier)
             case nodes.Judge():
                 request = Judgement(node.questions.asked, given, step.site.names)
             case nodes.Act() | nodes.WaitFor():
@@ -154,7 +157,7 @@ class Activities:
         outcome = blank._replace(text=dump_model_reply(reply))
         if isinstance(reply, Turn) and isinstance(step, nodes.Draft):
             values = decoded(reply, visit.request.brief, step.brief)
-            begins = not visit.request.history and goes_on(reply, values)
+            begins = visit.at.indices[-1] == ("turn", 0) and goes_on(step, reply, values)
             brief = self._version.described[visit.at.site.place].brief if begins else ""
             outcome = outcome._replace(decoded=values, brief=brief)
         return _sealed(outcome)

@@ -9,7 +9,7 @@ from agentic.durable.journal.drafts import JournalledText, missing_tools
 from agentic.durable.journal.replay import dump_made, load_made
 from agentic.durable.steps import Entry, Mismatch
 from agentic.errors import DecodeError
-from agentic.flow.nodes import Brief
+from agentic.flow.nodes import Brief, Draft
 from agentic.runtime.address import Address, Indices, Place
 from agentic.runtime.messages import Turn
 
@@ -37,9 +37,9 @@ def _decoded(shape: Shape[object], text: str) -> tuple[str, str | None]:
         return "", None
 
 
-def goes_on(turn: Turn, values: Any) -> bool:
-    """Whether another turn follows this one."""
-    return bool(turn.calls) or values[0][1] is not None
+def goes_on(step: Draft, turn: Turn, values: Any) -> bool:
+    """Whether another turn may follow this one."""
+    return step.has_check or bool(turn.calls) or values[0][1] is not None
 
 
 def with_values(turn: Turn, values: Any, at: Address) -> Turn:

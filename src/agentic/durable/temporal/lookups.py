@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from temporalio import activity, workflow
 from temporalio.common import RawValue
 
+from agentic.chat.chat import chat_of
 from agentic.durable.temporal.payloads import from_payload, to_payload
 from agentic.durable.temporal.visits import Checks, Visit
 from agentic.runtime.messages import Conversation, Exchange
@@ -29,7 +30,7 @@ class Found(NamedTuple):
     place: Any
     indices: Any
     conversation: Any
-    """A draft's input and history."""
+    """A draft's input, its history and its earlier messages."""
     brief: str
 
 
@@ -46,7 +47,9 @@ class InFlight:
         visit = self.visits[number]
         self._checks.check(visit, facts)
         asked = visit.request
-        conversation = (asked.input, asked.history) if isinstance(asked, Conversation) else None
+        conversation = None
+        if isinstance(asked, Conversation):
+            conversation = asked.input, asked.history, chat_of(asked.earlier)
         at = visit.at
         return Found(self._version, at.site.place, at.indices, conversation, visit.brief)
 
@@ -55,8 +58,8 @@ class InFlight:
         number, facts, start = from_payload(question)
         found = self.find(number, facts)
         if found.conversation:
-            shown, history = found.conversation
-            found = found._replace(conversation=(shown, tuple(map(_as_data, history))))
+            shown, history, earlier = found.conversation
+            found = found._replace(conversation=(shown, tuple(map(_as_data, history)), earlier))
         text = json.dumps(pack(tuple(found), "the conversation"))
         return to_payload((text[start : start + _PAGE], len(text)), "the conversation")
 

@@ -86,10 +86,18 @@ class ActivitySeam(seam.Layer):
         self.ends_at: float | None = part.get("ends_at")
         """When `Limits.seconds` is up."""
 
+    async def draft(
+        self, step: Draft, start: Conversation, body: seam.Body, at: Address, /
+    ) -> object:
+        result = await body()
+        self.half_done.end(Address(at.site, (*at.indices, ("turn", 0))))
+        return result
+
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         visit = self._visit(at, conversation)
         visit.brief = self.half_done.brief(at)
-        order = {} if conversation.history else _giving((conversation.input, ()))
+        is_short = not (conversation.history or conversation.earlier.messages)
+        order = _giving((conversation.input, ())) if is_short else {}
         outcome = await self._ask(step, visit, order)
         turn = cast(Turn, load_model_reply(outcome.text))
         if outcome.decoded is None:  # A worker of 0.1.0 got this reply.
@@ -97,7 +105,7 @@ class ActivitySeam(seam.Layer):
             return turn
         if outcome.brief:
             self.half_done.begin(at, outcome.brief, step.brief)
-        elif not goes_on(turn, outcome.decoded):
+        elif not goes_on(step, turn, outcome.decoded):
             self.half_done.end(at)
         return with_values(turn, outcome.decoded, at)
 

@@ -1,12 +1,15 @@
 """Prompts and outputs as attributes, in the form in which the model saw them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
+from agentic.chat import Message, ToolCall
 from agentic.contracts import Json
 from agentic.events import Event, Judged, StepFinished, TurnFinished, TurnStarted
 from agentic.integrations.otel.conventions import Attributes, finish_reason
-from agentic.runtime import Conversation, Turn
+from agentic.runtime import Conversation
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 
@@ -17,7 +20,11 @@ def content_of(event: Event) -> Attributes:
         case TurnStarted():
             return {_INPUT: json.dumps(list(_messages(event.conversation)))}
         case TurnFinished(turn=turn):
-            return {_OUTPUT: _output(_parts(turn), finish_reason(turn))}
+            return {
+                _OUTPUT: _output(
+                    _parts(turn.text or turn.preamble, turn.calls), finish_reason(turn)
+                )
+            }
         case Judged(request=request, verdict=verdict):
             asked = [_text(request.input.text), *(_text(q.text) for q in request.questions)]
             odds = [
@@ -32,24 +39,27 @@ def content_of(event: Event) -> Attributes:
 
 
 def _messages(conversation: Conversation) -> Iterator[Json]:
-    yield _message("user", [_text(conversation.prompt)])
-    for exchange in conversation.history:
-        yield _message("assistant", _parts(exchange.turn))
-        results: list[Json] = [
-            {"type": "tool_call_response", "id": result.call.id, "response": result.text}
-            for result in exchange.results
-        ]
-        yield (
-            _message("tool", results) if results else _message("user", [_text(exchange.rejection)])
-        )
+    if conversation.brief.is_chat:
+        yield _message("system", [_text(conversation.brief.instruction)])
+    later = (message for exchange in conversation.history for message in exchange.messages)
+    for role, run in groupby((*conversation.opening, *later), attrgetter("role")):
+        if role == "tool":
+            yield _message(role, list(map(_result, run)))
+        else:
+            side = "assistant" if role == "assistant" else "user"
+            yield from (_message(side, _parts(said.text, said.calls)) for said in run)
 
 
-def _parts(turn: Turn) -> list[Json]:
-    calls: list[Json] = [
+def _result(result: Message) -> Json:
+    return {"type": "tool_call_response", "id": result.call_id, "response": result.text}
+
+
+def _parts(text: str, calls: Sequence[ToolCall]) -> list[Json]:
+    parts: list[Json] = [
         {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
-        for call in turn.calls
+        for call in calls
     ]
-    return [_text(turn.text), *calls] if turn.text else calls
+    return [_text(text), *parts] if text else parts
 
 
 def _output(parts: list[Json], reason: str) -> str:

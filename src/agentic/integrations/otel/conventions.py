@@ -60,7 +60,8 @@ def of_step(step: StepStarted, call: ToolCall | None = None) -> Heading:
 
 def of_turn(at: Address, model: ModelId | None) -> Heading:
     """The span of one turn of a draft."""
-    chat: Attributes = {_OPERATION: "chat", "gen_ai.output.type": "json"}
+    is_text = isinstance(step := at.site.node, nodes.Draft) and step.brief.output.is_plain_text
+    chat: Attributes = {_OPERATION: "chat", "gen_ai.output.type": "text" if is_text else "json"}
     name = f"chat {model.model if model else ''}".strip()
     return Heading(name, _place(at) | _model(model) | chat, SpanKind.CLIENT)
 
