@@ -77,7 +77,8 @@ class Chat:
     def say(self, message: Contract, *attachments: Image | Document) -> Chat:
         """This chat, and then the user's `message`: text, an attachment, or a value as JSON."""
         if isinstance(message, Image | Document):
-            message, attachments = "", (message, *attachments)
+            attachments = message, *attachments
+            message = ""
         if not isinstance(message, str):
             shown = show(message)
             message, attachments = shown.text, (*shown.media, *attachments)

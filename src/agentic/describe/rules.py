@@ -66,8 +66,8 @@ class _Search:
                 return self._chain(part, here)
             case "draft":
                 # The model may call any tool first, or none, but no output skips the check.
-                ends = {inner.kind: self.after(inner, here) for inner in part.children}
-                return here if ends.get("check", here) else None
+                outs = {inner.kind: self.after(inner, here) for inner in part.children}
+                return here if outs.get("check", here) else None
             case "together" | "split":  # Branches start at once, and all of them finish.
                 ends = [self.after(branch, here) for branch in part.children]
                 return None if None in ends else here
