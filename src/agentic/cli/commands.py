@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
 from agentic.cli.console import emit, safe_lines
-from agentic.cli.options import RuntimeOptions, runtime_options, takes_option
+from agentic.cli.options import (
+    JobOptions,
+    RuntimeOptions,
+    job_options,
+    runtime_options,
+    takes_option,
+)
+from agentic.cli.tables import SingleInput, TableOptions, open_input, open_results, table_options
 
 _FORMATS = ("tree", "mermaid", "dot", "json", "snapshot", "calls")
 
@@ -71,54 +77,27 @@ def check(target: str, options: RuntimeOptions) -> None:
 
 @click.command()
 @click.argument("target")
-@click.option(
-    "--input",
-    "source",
-    type=click.File("rb"),
-    help="A JSON file, or - for stdin. Without it, the flow gets None.",
-)
-@click.option(
-    "--lines",
-    is_flag=True,
-    help="Run each line of the input as one of a batch.  [default: for .jsonl and .ndjson]",
-)
-@click.option(
-    "--jobs",
-    type=click.IntRange(1),
-    metavar="N",
-    default=8,
-    show_default=True,
-    help="How many lines of a batch run at once.",
-)
-@click.option(
-    "--ignore-unknown",
-    is_flag=True,
-    help="Drop the input's fields that its type doesn't have, instead of refusing them.",
-)
+@table_options
 @takes_option
+@job_options
 @runtime_options
 def run(
-    target: str,
-    source: BinaryIO | None,
-    lines: bool,
-    jobs: int,
-    ignore_unknown: bool,
-    takes: str | None,
-    options: RuntimeOptions,
+    target: str, tables: TableOptions, takes: str | None, job: JobOptions, options: RuntimeOptions
 ) -> None:
-    """Run a flow, with JSON in and JSON out."""
-    from agentic.cli import running
+    """Run a flow on one input, or on each row of a table."""
     from agentic.cli.event_loop import run_async
+    from agentic.cli.running import once
+    from agentic.cli.table_job import run_table
     from agentic.cli.targets import load_flow
-    from agentic.cli.values import FlowTypes, name_of
+    from agentic.cli.values import FlowTypes
 
-    ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=ignore_unknown)
-    if source and (lines or name_of(source).lower().endswith((".jsonl", ".ndjson"))):
-        run_async(running.batch(ends, source.read(), jobs, options))
-    elif lines:
-        raise click.UsageError("--lines needs input: add --input FILE, or --input - for stdin")
-    else:
-        run_async(running.once(ends, ends.read(source), options))
+    ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
+    with open_input(ends, tables) as given:
+        if isinstance(given, SingleInput):
+            run_async(once(ends, given.value, job, options))
+        else:
+            results = open_results(given, ends, tables, target)
+            run_async(run_table(ends.flow, given, results, job, options))
 
 
 def _compare(text: str, saved: Path, update: str) -> None:

@@ -1,14 +1,16 @@
-"""The options that every command with a runtime shares."""
+"""The options for a runtime, which several commands share, and those for a job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import click
 
 from agentic.providers import BUILT_IN
 
 PROVIDERS = (*BUILT_IN, "invented")
+
+_Command: TypeAlias = Callable[..., None]
 
 
 class RuntimeOptions(NamedTuple):
@@ -50,26 +52,76 @@ _OPTIONS = (
     click.option(
         "--progress/--no-progress",
         default=None,
-        help="Report steps on stderr.  [default: if that is a terminal]",
+        help="Report steps on stderr.  [default: if that is a terminal, where a batch has a bar "
+        "instead]",
     ),
 )
 
 
-def runtime_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options to `command`, which gets them together as `options: RuntimeOptions`."""
+class JobOptions(NamedTuple):
+    """How much of a batch runs, and how much of it at once."""
 
+    jobs: int
+    max_cost: float | None
+    max_calls: int | None
+    trial: int | None
+
+
+_JOB_OPTIONS = (
+    click.option(
+        "--jobs",
+        type=click.IntRange(1),
+        metavar="N",
+        default=8,
+        show_default=True,
+        help="How many rows of a batch run at once.",
+    ),
+    click.option(
+        "--max-cost",
+        type=click.FloatRange(0, 1e9, min_open=True),
+        metavar="DOLLARS",
+        help="Stop once new model calls have cost so much.",
+    ),
+    click.option(
+        "--max-calls", type=click.IntRange(1), metavar="N", help="Stop after N new model calls."
+    ),
+    click.option(
+        "--trial",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Run the first N rows, and estimate what all of them would take.",
+    ),
+)
+
+
+def runtime_options(command: _Command) -> _Command:
+    """Add the options to `command`, which gets them together as `options: RuntimeOptions`."""
+    return _grouped(command, "options", RuntimeOptions, _OPTIONS)
+
+
+def job_options(command: _Command) -> _Command:
+    """Add the options to `command`, which gets them together as `job: JobOptions`."""
+    return _grouped(command, "job", JobOptions, _JOB_OPTIONS)
+
+
+def _grouped(
+    command: _Command,
+    name: str,
+    group: type[RuntimeOptions | JobOptions],
+    options: Sequence[Callable[[_Command], _Command]],
+) -> _Command:
     @wraps(command)
     def gathered(**given: Any) -> None:  # Click has parsed each value for its option.
-        options = RuntimeOptions(*map(given.pop, RuntimeOptions._fields))
-        command(options=options, **given)
+        given[name] = group(*map(given.pop, group._fields))
+        command(**given)
 
-    decorated: Callable[..., None] = gathered
-    for option in reversed(_OPTIONS):
+    decorated: _Command = gathered
+    for option in reversed(options):
         decorated = option(decorated)
     return decorated
 
 
-takes_option: Callable[[Callable[..., None]], Callable[..., None]] = click.option(
+takes_option: Callable[[_Command], _Command] = click.option(
     "--takes",
     metavar="TYPE",
     help="The input's type, where the flow doesn't declare it: str, 'list[int]', or a name in the "

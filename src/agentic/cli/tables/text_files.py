@@ -24,8 +24,9 @@ class TextFile:
 
     def __init__(self, name: str, binary: BinaryIO) -> None:
         self.name = name
-        self.binary = binary
         self.is_pipe = not binary.seekable()
+        # A thread that waits on a buffered pipe holds a lock, which Python needs in order to exit.
+        self.binary: BinaryIO = getattr(binary, "raw", binary) if self.is_pipe else binary
         self._start = 0 if self.is_pipe else binary.tell()
 
     def rewind(self) -> BinaryIO:
