@@ -7,8 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeAlias
+from unicodedata import normalize
 
 from agentic.cli.field_names import alternatives, respell
 from agentic.cli.tables.notation import date_readings, iso_time, number_readings
@@ -26,9 +27,10 @@ ABSENT = object()
 
 _TRUE = "true t yes y on 1 1.0 wahr ja vrai oui verdadero sí vero waar"
 _FALSE = "false f no n off 0 0.0 falsch nein faux non falso onwaar"
-_TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_TRUTH: dict[str, bool] = {word: word in _TRUE.split() for word in f"{_TRUE} {_FALSE}".split()}
 _NULLS = {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-"}
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # How exports keep a spreadsheet from dropping zeros.
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _NOTATIONS = {
     "decimal": "--decimal point for 1,234.56, or --decimal comma for 1.234,56",
     "dates": "--dates dmy for the day first, or --dates mdy for the month first",
@@ -42,13 +44,10 @@ class AmbiguousCell(InvalidValue):
 class CellReader:
     """Converts one column. Cells that can be read one way only settle how its others are read."""
 
-    def __init__(
-        self, node: Node, options: TableOptions, *, optional: bool = False, semicolons: bool = False
-    ) -> None:
+    def __init__(self, node: Node, options: TableOptions, *, optional: bool = False) -> None:
         self.has_notation = False
         """Whether it holds numbers or dates, so that it should be surveyed."""
         self._node = node
-        self._semicolons = semicolons
         self._chosen = {"decimal": options.decimal, "dates": options.dates}
         self._shown: dict[str, dict[str, tuple[int, str]]] = {"decimal": {}, "dates": {}}
         self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
@@ -87,13 +86,19 @@ class CellReader:
         finally:
             self._line = 0
 
-    def settle(self, file: str, column: str) -> None:
+    @property
+    def has_decimal_commas(self) -> bool:
+        """Whether a surveyed number has one."""
+        return "comma" in self._shown["decimal"]
+
+    def settle(self, file: str, column: str, *, may_have_commas: bool = False) -> None:
         """Choose how to read the doubtful cells that were surveyed, or refuse the file."""
         for (kind, usual), (line, text) in self._doubts.items():
             shown = self._shown[kind]
-            if usual and set(shown) <= {usual}:
+            is_usual = bool(usual) and not (kind == "decimal" and may_have_commas)
+            if is_usual and set(shown) <= {usual}:
                 continue
-            if len(shown) != 1:
+            if is_usual or len(shown) != 1:
                 raise refusal(f"{file}, line {line}, column {column}: {_doubt(kind, text)}")
             [(way, (line, text))] = shown.items()
             if self._chosen[kind] != way:
@@ -143,7 +148,7 @@ class CellReader:
             case _ if _is_text(node):
                 return str
             case Constants():
-                return partial(_constant, node)
+                return lru_cache(256)(partial(_constant, node))
             case Scalar(cls=cls) if cls in (int, float, Decimal):
                 self.has_notation = True
                 return partial(self._number, cls)
@@ -163,15 +168,16 @@ class CellReader:
     def _number(self, cls: type, text: str) -> object:
         text = text.strip()
         if not (text.isascii() and text.isdigit()):
-            # 1.234 is what any program writes, but semicolons go with decimal commas.
-            is_plain = "," not in text and cls is not int and not self._semicolons
-            text = self._pick("decimal", text, number_readings(text), "point" if is_plain else "")
-        if cls is int:  # In 1.23457E+11, a spreadsheet has dropped digits.
-            return int(re.sub(r"\.0*$", "", text))
+            usual = "" if "," in text or cls is int else "point"  # Any program writes 1.234.
+            text = self._pick("decimal", text, number_readings(text), usual)
+        if cls is int:  # This refuses 1.23457E+11, from which a spreadsheet has dropped digits.
+            whole, _, fraction = text.partition(".")
+            return int(text if fraction.strip("0") else whole)
         return float(text) if cls is float else text
 
     def _date(self, text: str) -> object:
-        text = text.strip()
+        if _ISO_DATE.fullmatch(text := text.strip()):
+            return text
         if readings := date_readings(text):
             is_dotted = re.match(r"\d+\. ?\d+\.", text)  # No country puts the month first then.
             return self._pick("dates", text, readings, "dmy" if is_dotted else "")
@@ -180,12 +186,17 @@ class CellReader:
         raise ValueError(text)
 
     def _items(self, convert: _Convert, text: str) -> object:
-        if text.lstrip().startswith(("[", "{")):
+        if (text := text.strip()).startswith(("[", "{")):
             with suppress(ValueError):
                 return self._json(text)
-        if self._nullable and text.strip().lower() in _NULLS:
+            if re.match(r""".\s*["'{]""", text):
+                raise InvalidValue("this starts as JSON, but is not valid JSON")
+            if bracketed := re.fullmatch(r"[\[{]([^][{}]*)[]}]", text):
+                text = bracketed[1]
+        if self._nullable and text.lower() in _NULLS:
             raise ValueError(text)
-        separator = next((mark for mark in "\n;|" if mark in text.strip()), ",")
+        usual = ";" if self.has_notation and self._chosen["decimal"] == "comma" else ","
+        separator = next((mark for mark in "\n;|" if mark in text), usual)
         items: list[object] = []
         for item in filter(None, map(str.strip, text.split(separator))):
             try:
@@ -222,25 +233,24 @@ def _is_constant(node: Node) -> bool:
 
 
 def _boolean(text: str) -> bool:
-    if (truth := _TRUTH.get(text.lower())) is None:
+    if (truth := _TRUTH.get(normalize("NFKC", text).lower())) is None:
         raise ValueError(text)
     return truth
 
 
 def _constant(node: Constants, text: str) -> object:
-    spellings = [
-        *zip(node.plain, node.plain, strict=True),
-        *zip(node.wire, node.plain, strict=True),
-    ]
+    names = [getattr(value, "name", value) for value in node.listed.values]
     for form in (str.strip, _unspaced):
-        if len(found := {value for said, value in spellings if form(str(said)) == form(text)}) == 1:
-            return found.pop()
+        for spellings in (node.plain, node.wire, names):
+            pairs = zip(spellings, node.plain, strict=True)
+            if len(found := [value for said, value in pairs if form(str(said)) == form(text)]) == 1:
+                return found[0]
     raise ValueError(text)
 
 
 def _unspaced(text: str) -> str:
     """Signs are kept, as they are all that tells `A+` from `A-`."""
-    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=\w)", "", text.casefold())
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=\w)", "", normalize("NFKC", text).casefold())
 
 
 def _text_unless_json(others: set[str], text: str) -> object:

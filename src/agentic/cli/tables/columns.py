@@ -12,7 +12,7 @@ from agentic.cli.values import FlowTypes
 from agentic.contracts import plain_of
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.faults import InvalidValue
-from agentic.contracts.graph import Anything, Entries, Member, Node, OneOf, Record, bare
+from agentic.contracts.graph import Anything, Entries, Member, Node, OneOf, Record, bare, kinds
 from agentic.errors import DecodeError
 
 
@@ -34,10 +34,10 @@ class _Source(NamedTuple):
 class LabelReader:
     """Converts a table's labels."""
 
-    def __init__(self, label: LabelColumn, options: TableOptions, semicolons: bool = False) -> None:
+    def __init__(self, label: LabelColumn, options: TableOptions) -> None:
         form: Any = label.form
         self._name, self._plain = label.name, plain_of(form)
-        self.cells = CellReader(compile_type(form, wire=False).node, options, semicolons=semicolons)
+        self.cells = CellReader(compile_type(form, wire=False).node, options)
 
     def __call__(self, given: object) -> object:
         try:
@@ -59,12 +59,10 @@ class ColumnMap:
         ends: FlowTypes,
         options: TableOptions,
         label: LabelColumn | None,
-        *,
-        semicolons: bool = False,
     ) -> None:
         self._file, self._header, self._reader = file, list(header), ends.reader()
-        self._cells = partial(CellReader, options=options, semicolons=semicolons)
-        self._label = label and (self._named(label.name), LabelReader(label, options, semicolons))
+        self._cells = partial(CellReader, options=options)
+        self._label = label and (self._named(label.name), LabelReader(label, options))
         self._withheld = [self._label[0]] if self._label else []
         self.kept: dict[str, int] = {header[at]: at for at in map(self._named, options.keep)}
         self._sources = self._matched(ends.compiled.node, options)
@@ -103,20 +101,20 @@ class ColumnMap:
         taken = {*self._withheld, *self.kept.values()}
         spare = [at for at, name in enumerate(self._header) if name and at not in taken]
         if options.whole_column is not None:
-            column = self._readable(options.whole_column)
+            column = self._named(options.whole_column)
             if records_of(node) and (field := sole_field(node)):
                 return [_Source(column, field.path, self._cells(field.node))]
             return [_Source(column, (), self._cells(node))]
-        if records_of(node):
+        if records_of(node) or options.renamed:
             return self._by_field(node, options, spare)
-        if options.renamed:
-            raise refusal(f"{self._reader.name} has no fields: write --column NAME")
         match alternatives(node):
             case [Entries(value=values)] | [Anything() as values]:
                 names = [self._header[at] for at in spare]
                 return [_Source(self._named(n), (n,), self._cells(values)) for n in names]
             case _ if len(spare) == 1:
-                tell(f"Reading the column {listed([self._header[spare[0]]])} as the input.")
+                name = listed([self._header[spare[0]]])
+                hint = " If that is no header, add --input-format text." * (len(self._header) == 1)
+                tell(f"Reading the column {name} as the input.{hint}")
                 return [_Source(spare[0], (), self._cells(node))]
             case _:
                 raise refusal(
@@ -126,13 +124,7 @@ class ColumnMap:
 
     def _by_field(self, node: Node, options: TableOptions, spare: list[int]) -> list[_Source]:
         fields = list(fields_of(node))
-        found: dict[tuple[str, ...], int] = {}
-        for wanted, name in options.renamed.items():
-            field = next((f for f in fields if matches(f.spellings, [wanted])), None)
-            if field is None:
-                known = listed(f.spellings[0] for f in fields)
-                raise refusal(f'{self._reader.name} has no field "{wanted}". It has {known}')
-            found[field.path] = self._readable(name)
+        found = {field_named(f, fields).path: self._named(n) for f, n in options.renamed.items()}
         # A column with a field's very name is never another field's.
         for field in sorted(fields, key=lambda f: f.spellings[0] not in self._header):
             used = {*found.values(), *self._withheld}
@@ -151,7 +143,8 @@ class ColumnMap:
                 f"Rename one, or add --column {next(iter(names), 'FIELD')}=NAME"
             )
         for field in top:
-            if field.path[0] in filled and field.path not in found:
+            may_lack = field.optional or "null" in kinds(field.node)
+            if may_lack and field.path[0] in filled and field.path not in found:
                 self._groups[field.path[0]] = {} if field.optional else {field.path[0]: None}
         sources = [
             _Source(found[f.path], f.path, self._cells(f.node, optional=f.optional))
@@ -167,11 +160,6 @@ class ColumnMap:
         if close := matches([name], filter(None, self._header)):
             return self._only(close)
         raise refusal(f"there is no column {listed([name])}: {self._has()}")
-
-    def _readable(self, name: str) -> int:
-        if (column := self._named(name)) in self._withheld:
-            raise refusal(f"the column {listed([name])} is the label, so the flow can't have it")
-        return column
 
     def _only(self, names: list[str]) -> int:
         if len(names) > 1:
@@ -201,6 +189,17 @@ def fields_of(node: Node, within: tuple[Record, ...] = ()) -> Iterator[InputFiel
                 f"{outer}.{name}" for outer in dict.fromkeys(spellings) for name in part.spellings
             ]
             yield part._replace(path=(key, *part.path), spellings=names)
+
+
+def field_named(name: str, fields: list[InputField]) -> InputField:
+    """The field that `--column FIELD=NAME` means."""
+    for field in sorted(fields, key=lambda field: name not in field.spellings):
+        if matches(field.spellings, [name]):
+            return field
+    if not fields:
+        raise refusal("the flow's input has no fields: write --column NAME")
+    known = listed(field.spellings[0] for field in fields)
+    raise refusal(f"the flow's input has no field {listed([name])}. It has {known}")
 
 
 def sole_field(node: Node) -> InputField | None:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from agentic.cli.field_names import folded
@@ -18,7 +18,11 @@ from agentic.errors import DecodeError
 
 LONGEST_CELL = 20_000_000  # Characters. An unclosed quote makes one cell of the rest of a file.
 _SAMPLE = 50  # The rows among which the header is looked for.
+_TITLE_LINES = 10
 _NO_DELIMITER = "\x1f"  # With one column, a spreadsheet may leave a comma unquoted.
+_BLANK = " \t\n\xa0\u200b\ufeff\x1a"
+_FENCE = re.compile("```(csv|tsv)?")  # A table that was copied from a chat.
+_DIGIT = re.compile(r"\d")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 
 
@@ -47,9 +51,7 @@ class DelimitedTable(Table):
     ) -> None:
         self._file, self._header, self._has_quotes = file, header, True
         self._named = _extent(header.names)
-        self._columns = ColumnMap(
-            file.name, header.names, ends, options, label, semicolons=header.delimiter == ";"
-        )
+        self._columns = ColumnMap(file.name, header.names, ends, options, label)
         self.kept = tuple(self._columns.kept)
         if header.delimiter == "\t" and not self._quotes_pair_up():
             # A database writes a quote as it is, and never a tab or a line break in a cell.
@@ -76,6 +78,9 @@ class DelimitedTable(Table):
                 f"a cell that holds {self._header.delimiter!r}"
             )
         return self._columns.read(raw)
+
+    def content(self, raw: list[str]) -> object:
+        return sorted((folded(self._header.names[at]), raw[at]) for at in self._columns.used)
 
     def _overflows(self, cells: list[str]) -> bool:
         width = len(self._header.names)
@@ -106,8 +111,9 @@ class DelimitedTable(Table):
             if unnamed:
                 ignored |= {at: f"column {at + 1}" for at in unnamed if cells[at].strip()}
         self.size = size
+        commas = self._header.delimiter == ";" or any(r.has_decimal_commas for _, r in surveyed)
         for column, reader in surveyed:
-            reader.settle(self._file.name, listed([names[column]]))
+            reader.settle(self._file.name, listed([names[column]]), may_have_commas=commas)
         if self._header.line > 1:
             tell(f"Reading line {self._header.line} of {self._file.name} as its header.")
         if ignored:
@@ -122,25 +128,50 @@ def find_header(
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     wanted = wanted_names(ends, options, label)
     stated = _SEP_LINE.fullmatch(next(file.lines(), ""))
-    found: list[tuple[tuple[object, ...], HeaderRow]] = []
+    found: list[tuple[tuple[int, ...], HeaderRow]] = []
     for delimiter in stated[1] if stated else dict.fromkeys([_NO_DELIMITER, usual, *",;\t|"]):
         rows: list[tuple[int, list[str]]] = []
         lines = islice(file.lines(), bool(stated), None)
         with suppress(_BadQuote):  # It is reported when the rows are read.
             rows.extend(islice(_rows(lines, delimiter, 1 + bool(stated), strict=False), _SAMPLE))
-        if not rows:
-            continue
-        [(width, alike)] = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)
-        [(extent, _)] = Counter(_extent(cells) for _, cells in reversed(rows)).most_common(1)
-        for line, cells in rows:
-            names = [cell.strip() for cell in cells]
-            known = len(wanted.intersection(folded(name[:200]) for name in names))
-            is_row = width > 1 and alike > len(rows) / 2 and _extent(names) >= extent
-            is_row = is_row and sum(map(bool, names)) >= min(extent, max(2, extent // 2 + 1))
-            several = sum(map(bool, names)) > 1
-            rank = (known, bool(known) and several, is_row and not known, -line, len(names))
-            found.append((rank, HeaderRow(delimiter, line, names, known, width)))
-    return max(found, key=lambda each: each[0])[1] if found else None
+        found += _ranked(rows, delimiter, wanted) if rows else ()
+    if not found:
+        return None
+    header = max(found, key=lambda each: each[0])[1]
+    if not wanted and len(header.names) == 1:
+        starts = [each.line for _, each in found if each.delimiter == header.delimiter]
+        gaps = [after - before > 1 for before, after in pairwise(starts[:4])]
+        if gaps[:2] == [True, False]:
+            raise refusal(
+                f"{file.name}, line {header.line}: {listed(header.names)} may be a title or the "
+                "header. Name the header with --column NAME"
+            )
+    return header
+
+
+def _ranked(
+    rows: list[tuple[int, list[str]]], delimiter: str, wanted: set[str]
+) -> Iterator[tuple[tuple[int, ...], HeaderRow]]:
+    """Each row, with how likely it is to be the header."""
+    [(width, alike)] = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)
+    [(extent, _)] = Counter(_extent(cells) for _, cells in reversed(rows)).most_common(1)
+    is_table, has_begun = width > 1 and alike > len(rows) / 2, False
+    for (line, cells), (following, _) in pairwise([*rows, (0, [])]):
+        names = [cell.strip() for cell in cells]
+        known = len(wanted.intersection(folded(name[:200]) for name in names))
+        stands_apart = following > line + 1 + "".join(cells).count("\n")
+        is_full = is_table and sum(map(bool, names)) >= min(extent, max(2, extent // 2 + 1))
+        is_full = is_full and _extent(names) >= extent - (not stands_apart)
+        if has_begun and known == 1 and not _heads_numbers(names, line, rows):
+            known = 0  # Below a header, a cell may happen to be a field's name.
+        has_begun = (has_begun or is_full) and not (stands_apart and line <= _TITLE_LINES)
+        yield (known, is_full, -line, len(names)), HeaderRow(delimiter, line, names, known, width)
+
+
+def _heads_numbers(names: list[str], line: int, rows: list[tuple[int, list[str]]]) -> bool:
+    """Whether a row has no digit, and all those below have one in the same column."""
+    below = zip(*(cells for start, cells in rows if start > line), strict=False)
+    return not _DIGIT.search("".join(names)) and any(all(map(_DIGIT.search, c)) for c in below)
 
 
 class _BadQuote(Exception):
@@ -163,7 +194,7 @@ def _rows(
     line = first
     try:
         for cells in reader:
-            if "".join(cells).strip(" \t\n\xa0\x1a"):
+            if (text := "".join(cells).strip(_BLANK)) and not _FENCE.fullmatch(text):
                 yield line, cells
             line = first + reader.line_num
     except csv.Error as error:

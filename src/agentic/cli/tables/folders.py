@@ -78,7 +78,7 @@ class FolderTable(Table):
         sort = self._files[name]
         holder, content = self._holders[sort], None
         if issubclass(holder, Image):
-            content = holder.from_bytes(data)
+            content = holder.from_file(self._root / name)
         elif issubclass(holder, Document):
             is_text = sort == "text" and file.suffix.lower() != ".md"
             media_type = "text/plain" if is_text else None
@@ -128,7 +128,7 @@ def _holders(node: Node) -> dict[str, type]:
         case Converted():
             return _holders(node.inner)
         case Anything():
-            return {"text": str}
+            return {"text": str, "PDF": Document, "image": Image}
         case Scalar(cls=cls) if cls is str:
             return {"text": str}
         case _:

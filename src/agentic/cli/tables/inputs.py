@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import click
 
-from agentic.cli.field_names import alternatives, records_of
+from agentic.cli.field_names import alternatives, matches, records_of
 from agentic.cli.tables.delimited import DelimitedTable, find_header
 from agentic.cli.tables.folders import FolderTable, takes_file
 from agentic.cli.tables.json_rows import JsonTable
@@ -35,6 +35,8 @@ def opened_input(
     """See `open_input`."""
     if options.lines and options.input_format not in (None, "jsonl"):
         raise click.UsageError("--lines means JSON Lines: leave it out, or --input-format")
+    if label and matches([label.name], [options.whole_column or "", *options.renamed.values()]):
+        raise click.UsageError(f"the column {label.name!r} is the label, so the flow can't have it")
     with ExitStack() as stack:
         given = _opened(stack, ends, options, label)
         if isinstance(given, SingleInput) and (options.output or options.output_format):
@@ -94,21 +96,23 @@ def _format_of_text(
     file: TextFile, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
 ) -> str:
     """A `.txt` file may hold JSON, or a spreadsheet's "tab-delimited text"."""
-    start, node = _start(file), ends.compiled.node
-    lines = (line for line in file.pieces() if line.strip())
+    lines = (line.strip() for line in file.pieces() if line.strip())
     first, is_alone = next(lines, ""), next(lines, None) is None
-    if is_alone or start.startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
+    node = ends.compiled.node
+    with suppress(ValueError, RecursionError):
+        try:
             json.loads(first)
-            if not is_alone and not records_of(node):
-                return "text"
-            if is_alone and not start.startswith(("{", "[", '"')):
-                ends.load(first.encode())  # For a flow that takes text, `42` is a line of it.
-            return "json" if is_alone else "jsonl"
-        with suppress(ValueError, RecursionError):
-            if not is_alone:
+        except json.JSONDecodeError as error:
+            if first.startswith(("{", "[")) and error.pos == len(first):  # It may go on below.
                 json.load(file.rewind())
                 return "json"
+            raise
+        if is_alone:
+            if not first.startswith(("{", "[", '"')):
+                ends.load(first.encode())  # For a flow that takes text, `42` is a line of it.
+            return "json"
+        if first.startswith("{") and (records_of(node) or options.columns):
+            return "jsonl"
     if options.columns or options.keep or label:
         return "tsv"
     header = find_header(file, ends, options, label, "\t") if records_of(node) else None

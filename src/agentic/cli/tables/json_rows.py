@@ -7,13 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from agentic.cli.field_names import matches, records_of
-from agentic.cli.tables.columns import LabelReader, fields_of, sole_field
+from agentic.cli.tables.columns import LabelReader, field_named, fields_of, sole_field
 from agentic.cli.tables.options import TableOptions
 from agentic.cli.tables.table import LabelColumn, Table, listed, refusal, tell
 from agentic.cli.tables.text_files import SAVE_AS_UTF8, TextFile, bytes_of
 from agentic.cli.unknown_fields import unknown_fields
 from agentic.cli.values import FlowTypes, text_of
 from agentic.contracts.decoding import parse
+from agentic.contracts.graph import kinds
 from agentic.errors import DecodeError
 
 _PIECE = 1 << 16
@@ -38,7 +39,10 @@ class JsonTable(Table):
         self.unit, self.kept = "item" if is_array else "line", options.keep
         self._label = label and (label.name, LabelReader(label, options))
         node = ends.compiled.node
-        self._fields = {f.path[0]: f.spellings for f in fields_of(node) if len(f.path) == 1}
+        top = [field for field in fields_of(node) if len(field.path) == 1]
+        self._fields = {field.path[0]: field.spellings for field in top}
+        self._renamed = {field_named(f, top).path[0]: n for f, n in options.renamed.items()}
+        self._takes_objects = "object" in kinds(node)
         self._sole = sole_field(node)
         self._takes_records = bool(records_of(node))
         self._seen = set(self._fields)
@@ -60,6 +64,11 @@ class JsonTable(Table):
         if self._names:
             data, label = self._chosen(data, kept)
             text = json.dumps(data)
+        if data.__class__ is dict and not self._takes_objects and not self._options.whole_column:
+            raise DecodeError(
+                f"the flow takes one {self._ends.reader().name}, and this row has the keys "
+                f"{listed(data)}. Choose one with --column NAME"
+            )
         is_new = data.__class__ is dict and not self._seen.issuperset(data)
         keys = list(data) if is_new else []
         value, text = self._ends.accept(data, text, "correct it, copy it with --keep NAME")
@@ -80,7 +89,9 @@ class JsonTable(Table):
             if self._sole and row[whole].__class__ is not dict:
                 return {self._sole.path[0]: row[whole]}, label
             return row[whole], label
-        renamed = {field: _key(name, row) for field, name in self._options.renamed.items()}
+        if not self._takes_objects and len(others := row.keys() - keys.values()) == 1:
+            return row[others.pop()], label
+        renamed = {field: _key(name, row) for field, name in self._renamed.items()}
         filled = {field: row[key] for field, key in renamed.items() if key in row}
         for key in {*keys.values(), *renamed.values()}:
             is_field = any(matches(spellings, [key or ""]) for spellings in self._fields.values())

@@ -7,8 +7,8 @@ from agentic.cli.tables.cells import CellReader
 from agentic.cli.tables.columns import sole_field
 from agentic.cli.tables.options import TableOptions
 from agentic.cli.tables.table import Table, refusal
-from agentic.cli.tables.text_files import TextFile
-from agentic.cli.values import FlowTypes
+from agentic.cli.tables.text_files import TextFile, bytes_of
+from agentic.cli.values import FlowTypes, text_of
 from agentic.contracts.faults import InvalidValue
 from agentic.errors import DecodeError
 
@@ -34,12 +34,12 @@ class TextTable(Table):
             self._convert.settle(file.name, "1")
 
     def raw_rows(self) -> Iterator[tuple[int, str]]:
-        lines = enumerate(self._file.lines(), 1)
+        lines = enumerate(self._file.pieces() if self._file.is_pipe else self._file.lines(), 1)
         return ((number, line.removesuffix("\n")) for number, line in lines if line.strip())
 
     def read(self, raw: str, kept: dict[str, object]) -> tuple[object, object]:
         try:
-            data = self._convert(raw)
+            data = self._convert(text_of(bytes_of(raw)))
         except InvalidValue as invalid:
             raise DecodeError(invalid.at()) from None
         return self._reader.accept({self._field.path[0]: data} if self._field else data), None

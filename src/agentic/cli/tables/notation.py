@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date, time
+from unicodedata import normalize
 
 _GROUPS = r"[1-9]\d{{0,2}}(?:(?:{0}\d{{3}})+|(?:{0}\d\d)+{0}\d{{3}})"  # 1,234,567 or 12,34,567
 _NUMBERS = {
@@ -13,7 +14,8 @@ _NUMBERS = {
     )
     for name, mark, group in (("point", r"\.", "[, ']"), ("comma", ",", "[. ']"))
 }
-_PLAIN = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_PLAIN = str.maketrans("\u2212\u2019", "-'")
+_SURELY_POINT = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.ASCII)
 _SIGNED = re.compile(r"([-+]?) ?[$€£¥₹]? ?([-+]?)(.*?) ?[$€£¥₹]?", re.DOTALL)
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -29,7 +31,11 @@ _TIME = re.compile(r"(\d\d?)(?::(\d\d)(?::(\d\d)([.,]\d+)?)?)? ?([ap]m)? ?(z|utc
 
 def number_readings(text: str) -> dict[str, str]:
     """`text` as a plain number, by each decimal mark with which it is one."""
-    text = text.translate(_PLAIN)
+    if _SURELY_POINT.fullmatch(text):
+        return {"point": text}
+    text = _plain(text)
+    if text.endswith("-"):
+        text = f"-{text[:-1]}"
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1].strip()}"
     readings: dict[str, str] = {}
@@ -44,7 +50,7 @@ def number_readings(text: str) -> dict[str, str]:
 
 def date_readings(text: str) -> dict[str, str]:
     """`text` in ISO 8601, by each order in which it is a date; under "" if none can matter."""
-    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text.translate(_PLAIN).lower())
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _plain(text))
     if not (found := _DATE.fullmatch(text)):
         return {}
     first, _, second, third, clock = found.groups()
@@ -60,6 +66,8 @@ def date_readings(text: str) -> dict[str, str]:
                 century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
                 day_of = date(century + int(year), _MONTH.get(month) or int(month), int(day))
                 readings[order] = f"{day_of}T{iso_time(clock)}" if clock else str(day_of)
+    if not second.isdigit() and "dmy" in readings:
+        readings.pop("ymd", None)  # 04-Mar-26 is how a spreadsheet writes the fourth.
     if len(readings) == 1 and (len(first) == 4 or not (first + second).isdigit()):
         return {"": readings.popitem()[1]}
     return readings
@@ -67,10 +75,19 @@ def date_readings(text: str) -> dict[str, str]:
 
 def iso_time(text: str) -> str:
     """`2:30 PM` as `14:30:00`, or a `ValueError`."""
-    found = _TIME.fullmatch(text.translate(_PLAIN).lower())
+    found = _TIME.fullmatch(_plain(text))
     if not found or not (found[2] or found[5]) or (found[5] and int(found[1]) > 12):
         raise ValueError(text)
     hour, minute, second, fraction, half, zone = found.groups("")
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
     clock = time(hours, int(minute or 0), int(second or 0))
-    return f"{clock}{fraction.replace(',', '.')}{'Z' if zone.isalpha() else zone}"
+    zone = "Z" if zone.isalpha() else f"{zone}:00" if len(zone) == 3 else zone
+    return f"{clock}{fraction.replace(',', '.')}{zone}"
+
+
+def _plain(text: str) -> str:
+    """Lower case, without no-break spaces or wide digits. Other digits stay: 10² is not 102."""
+    if text.isascii():
+        return text.lower()
+    wide = re.sub(r"[\s\uff01-\uff5e\uffe5]", lambda found: normalize("NFKC", found[0]), text)
+    return wide.translate(_PLAIN).lower()

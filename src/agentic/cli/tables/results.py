@@ -3,14 +3,14 @@
 import csv
 import os
 import shutil
-import sys
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 from zlib import crc32
 
 import click
+from filelock import FileLock, Timeout
 
 from agentic.cli.console import emit, explain, safe_lines
 from agentic.cli.field_names import folded
@@ -26,7 +26,7 @@ from agentic.cli.tables.table import Place, Table, TableRow, refusal
 from agentic.cli.values import FlowTypes
 
 _Format: TypeAlias = CsvFormat | JsonLinesFormat
-_START_AGAIN = "Name another --output, or delete it to start again"
+_START_AGAIN = "name another --output, or delete the file"
 
 
 class ResultWriter:
@@ -41,7 +41,8 @@ class ResultWriter:
         """How many of the table's rows the output already has."""
         taken = set(map(folded, [table.unit, *OWN_COLUMNS]))
         self._kept = {n: f"input.{n}" if folded(n) in taken else n for n in table.kept}
-        self._flow = crc32(target.rpartition(":")[2].encode())
+        job = (target.rpartition(":")[2], options.columns, options.decimal, options.dates)
+        self._job = crc32(ascii((*job, table.kept)).encode())
         self._finished: dict[str, str] = {}
         self._put: Callable[[str], None] = _print
         self._format: _Format = JsonLinesFormat(table.unit)
@@ -74,8 +75,7 @@ class ResultWriter:
                 self._put(self._format.header)
             yield self
             return
-        self._resume(self.path.resolve())
-        with self.path.open("ab") as file:
+        with _alone(self.path), self._resumed(self.path).open("ab") as file:
 
             def append(text: str) -> None:
                 file.write((text + self._format.end).encode())
@@ -93,24 +93,25 @@ class ResultWriter:
 
     def _hash(self, raw: object) -> str:
         # The letter keeps a spreadsheet from making a number of it.
-        return f"h{crc32(ascii(raw).encode(), self._flow):08x}"
+        return f"h{crc32(ascii(self._table.content(raw)).encode(), self._job):08x}"
 
     def _is_finished(self, place: Place, raw: object) -> bool:
         if not self._finished or not (saved := self._finished.get(self._format.place(place))):
             return False
         if saved != self._hash(raw):
             raise refusal(
-                f"{self.path} has a result for {self._table.unit} {place}, but of another input or "
-                f"another flow. {_START_AGAIN}"
+                f"{self.path} has a result for {self._table.unit} {place}, but that row, the flow "
+                f"or the table's options have changed since. Undo that, or {_START_AGAIN}"
             )
         return True
 
-    def _resume(self, path: Path) -> None:
+    def _resumed(self, path: Path) -> Path:
         """Note the finished rows, and drop those that failed or were cut short."""
         if not path.is_file() or not path.stat().st_size:
-            return
-        csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
+            return path
+        csv.field_size_limit(2**31 - 1)
+        path = path.resolve()
+        draft = path.with_name(f".{path.name}.new")
         try:
             with (
                 path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
@@ -130,9 +131,33 @@ class ResultWriter:
             shutil.copymode(path, draft)
             draft.replace(path)
         except ForeignOutput as sign:
-            raise refusal(f"{self.path} is not this job's: {sign}. {_START_AGAIN}") from None
+            raise refusal(
+                f"{self.path} is not this job's: {sign}. To go on, {_START_AGAIN}"
+            ) from None
         finally:
             draft.unlink(missing_ok=True)
+        return path
+
+
+@contextmanager
+def _alone(path: Path) -> Generator[None]:
+    """Two jobs with one output would each pay for every row."""
+    if not path.parent.is_dir():
+        raise refusal(f"there is no folder {path.parent} for --output")
+    if path.exists() and not path.is_file():  # Such as a pipe.
+        yield
+        return
+    lock = FileLock(path.resolve().with_name(f".{path.resolve().name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise refusal(f"another job is writing {path}: wait for it, or stop it") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def _print(text: str) -> None:

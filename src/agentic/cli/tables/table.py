@@ -58,6 +58,10 @@ class Table(ABC):
         except Exception as error:  # A user's validator may raise anything.
             return TableRow(place, raw, kept, error=error)
 
+    def content(self, raw: Any) -> object:
+        """The part of a raw row on which its result depends."""
+        return raw
+
     @abstractmethod
     def raw_rows(self) -> Iterator[tuple[Place, object]]:
         """Each row as the table holds it."""
