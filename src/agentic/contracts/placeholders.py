@@ -10,29 +10,30 @@ from agentic.contracts.showing import Presenter, Shown
 def show_leniently(value: object, known: Declared) -> Shown:
     """As `show`, with a placeholder such as `<264 bytes>` for each part that it would refuse."""
     try:
-        return _LenientPresenter().shown(Typed(value, known))
+        return LenientPresenter().shown(Typed(value, known))
     except Exception:  # Its secrets can't be hidden.
-        return Shown(_placeholder(value))
+        return Shown(LenientPresenter().placeholder(value))
 
 
-class _LenientPresenter(Presenter):
+class LenientPresenter(Presenter):
+    """Shows a placeholder for each part that has no contract."""
+
     def __init__(self) -> None:
         super().__init__()
         self._around: set[int] = set()
 
     def show(self, value: Any, room: int) -> Any:
         if id(value) in self._around:
-            return _placeholder(value)
+            return self.placeholder(value)
         self._around.add(id(value))
         try:
             return super().show(value, room)
         except Exception:  # A serializer may raise anything.
-            return _placeholder(value)
+            return self.placeholder(value)
         finally:
             self._around.remove(id(value))
 
-
-def _placeholder(value: object) -> str:
-    if isinstance(value, bytes | bytearray):
-        return f"<{len(value)} bytes>"
-    return f"<{type(value).__name__}>"
+    def placeholder(self, value: object) -> str:
+        if isinstance(value, bytes | bytearray):
+            return f"<{len(value)} bytes>"
+        return f"<{type(value).__name__}>"

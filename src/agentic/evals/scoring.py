@@ -1,0 +1,75 @@
+"""From an output and its expected value to a score."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
+from typing import Any, get_args, get_origin
+
+import numpy as np
+
+from agentic.contracts import enumeration_of
+from agentic.contracts.declared import UNKNOWN
+from agentic.errors import ConfigError, ContractError
+from agentic.evals.judgements import decision, is_answer, options_of
+from agentic.evals.snapshots import as_text, clipped, snapshot
+from agentic.questions import Choice, Score, YesNo
+
+_NUMBERS: tuple[type, ...] = float, int, Real, Decimal, np.bool_
+_ROUNDING = 1e-6  # A cosine in single precision may pass 1 by about this much.
+_MOST_LISTED = 5
+
+
+def options_in(form: object) -> Collection[object] | None:
+    """All that a flow whose output has the type `form` can choose, if that is a list."""
+    if form is YesNo or form is bool:
+        return True, False
+    listed: Any = get_args(form)[0] if get_origin(form) in (Choice, Score) else form
+    with suppress(ContractError):
+        return None if listed is None else dict.fromkeys(enumeration_of(listed).values)
+    return None
+
+
+def check_option(expected: object, options: Collection[object], example: int) -> None:
+    """Refuse a label that no output could equal, which would count as the flow's mistake."""
+    with suppress(TypeError, ValueError):  # It can't be hashed, or compares as an array does.
+        if expected in options:
+            return
+    listed = [_spelt(option) for option in options]
+    listed[_MOST_LISTED:] = ["…"] if len(listed) > _MOST_LISTED else []
+    raise ConfigError(
+        f"example {example} expects {_spelt(expected)}, which the flow can't give: its options "
+        f"are {', '.join(listed)}. Correct the example, or pass a `score=` that understands it"
+    )
+
+
+def equality(output: object, expected: object, example: int) -> float:
+    """1 if `output`, or the option that it chose, is the expected one."""
+    if is_answer(output):
+        check_option(expected, options_of(output), example)
+        output = decision(output)[0]
+    elif isinstance(output, Enum) and not isinstance(expected, Enum | None):
+        check_option(expected, list(type(output)), example)
+    return 1.0 if output == expected else 0.0
+
+
+def checked_score(score: Any, example: int) -> float:
+    """`score` as a float. Intervals rest on its bounds, and a failed row gets the lower."""
+    is_number = issubclass(score.__class__, _NUMBERS)
+    if is_number and -_ROUNDING <= (number := float(score)) <= 1 + _ROUNDING:
+        return min(1.0, max(0.0, number))
+    if is_number:
+        said, fix = str(score), "scale it so that 0 is the worst and 1 the best"
+    else:
+        said = f"a {type(score).__name__}"
+        fix = "add `.map(lambda answer: answer.yes)`" if isinstance(score, YesNo) else "return one"
+    raise ConfigError(f"a score is a number from 0 to 1, but example {example} got {said}: {fix}")
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if value is None or isinstance(value, bool):
+        return str(value)
+    return clipped(as_text(snapshot(value, UNKNOWN)), 60)
