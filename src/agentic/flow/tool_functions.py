@@ -12,10 +12,9 @@ from types import MethodType
 from typing import Any
 
 from pydantic import SecretStr
-from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
-from agentic._callables import is_async, signature_of, takes_arguments
+from agentic._callables import function_name, is_async, signature_of, takes_arguments
 from agentic.contracts import Shape, shape_of
 from agentic.contracts.docstrings import class_doc
 from agentic.errors import FlowError
@@ -62,8 +61,7 @@ class ToolFunction:
         texts = (value.get_secret_value() for value in held if isinstance(value, SecretStr))
         self.secrets: Sequence[str] = [text for text in texts if len(text) >= _SHORTEST_SECRET]
         """What the function was given in secret, and so may quote in an error."""
-        fields = {name: parameter.field for name, parameter in read.items() if parameter.field}
-        call = FunctionCall(function, free, fields, list(keys), has_key=using is not None)
+        call = FunctionCall(function, free, read, list(keys), has_key=using is not None)
         call.declare(self.name, layers[-1], self.takes.form)
         self.step: Erased = Agentic(nodes.Act(call, using, is_async(function)))
 
@@ -75,15 +73,13 @@ class FunctionCall(adapters.Spread):
         self,
         function: Callable[..., object],
         parameters: Sequence[Parameter],
-        fields: Mapping[str, FieldInfo],
+        read: Mapping[str, ToolParameter],
         offered: Sequence[str],
         *,
         has_key: bool,
     ) -> None:
         super().__init__(function)
-        self.offered: Sequence[str] = offered
-        """The parameters that the model writes."""
-        self._fields, self._has_key = fields, has_key
+        self._read, self._offered, self._has_key = read, offered, has_key
         by_position = [p for p in parameters if p.kind is Parameter.POSITIONAL_ONLY]
         by_name = [p.name for p in parameters if p not in by_position]
         if not takes_arguments(function, has_key + len(by_position), by_name):  # `wrapper(*args)`
@@ -99,12 +95,21 @@ class FunctionCall(adapters.Spread):
         gives = annotations_of(self.function)[0]
         self.__signature__: Signature = Signature(given, return_annotation=gives)
 
+    def replaced_by(self, function: Callable[..., object]) -> Callable[..., object] | None:
+        """A call of `function` with what the model writes, if it takes those parameters."""
+        if not takes_arguments(function, 0, self._offered):
+            return None
+        read = {name: self._read[name] for name in self._offered}
+        defaults = {name: p.default for name, p in read.items() if p.default is not Parameter.empty}
+        call = FunctionCall(partial(function, **defaults), (), read, self._offered, has_key=False)
+        call.declare(function_name(function), function, object)
+        return call
+
     def __call__(self, *given: Any) -> object:  # pyright: ignore[reportIncompatibleMethodOverride]
         *dependency, written = given
         named: dict[str, object] = dict(written)
-        for name, field in self._fields.items():
-            if name not in named:
-                named[name] = field.get_default(call_default_factory=True, validated_data=named)
+        for parameter in self._read.values():
+            parameter.fill(named)
         leading = [named.pop(p.name, p.default) for p in self._by_position]
         return self.function(*dependency, *leading, **named)
 

@@ -16,6 +16,7 @@ from agentic.flow.nodes import Node
 from agentic.flow.steps import wait_for
 
 _PASS: Erased = Agentic(nodes.Pass())
+"""No user's flow has this very node, so it marks the wiring that is made here."""
 
 
 class ToolFailed(Exception):
@@ -47,15 +48,19 @@ def guarded(
 def unguarded(body: Node) -> ToolParts:
     """What `guarded` made `body` from."""
     first, *rest = nodes.chain(body)
-    second = rest[0] if rest else None
-    marker = second.left if isinstance(second, nodes.Choose) else second
-    function = marker.function if isinstance(marker, nodes.Arr) else None
-    if isinstance(first, nodes.Fanout) and function is _if_approved:
+    if isinstance(first, nodes.Fanout) and is_guard_wiring(first):
         steps, errors = unguarded(reduce(nodes.Seq, rest[2:]))
         return ToolParts(nodes.Seq(first.branches[1], steps), errors)
-    if isinstance(first, nodes.Catch) and isinstance(function, _TellModel) and len(rest) == 1:
+    if isinstance(first, nodes.Catch) and len(rest) == 1 and is_guard_wiring(rest[0]):
         return ToolParts(first.body, first.errors)
     return ToolParts(body)
+
+
+def is_guard_wiring(node: Node) -> bool:
+    """Whether `node` is wiring that `guarded` made, which no observer hears of."""
+    if isinstance(node, nodes.Arr):
+        return node.function is _if_approved or type(node.function) is _TellModel
+    return isinstance(node, nodes.Fanout | nodes.Choose) and _PASS.node in nodes.children(node)
 
 
 def _if_approved(answered: tuple[object, bool]) -> object:
@@ -71,7 +76,7 @@ class _TellModel:
 
     def __call__(self, error: Exception) -> None:
         shown: Any = show(error).data
-        message: str = shown.get("message", "")
+        message = str(shown.get("message", shown.get("value")))  # It may have its own contract.
         for secret in sorted(self.secrets, key=len, reverse=True):
             message = message.replace(secret, MASK)
         raise ToolFailed(f"{type(error).__name__}: {message}".removesuffix(": "))

@@ -11,26 +11,31 @@ from typing import Annotated, Any, NotRequired, get_args, get_origin
 from pydantic import Field
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
-from typing_extensions import Doc
+from typing_extensions import Doc, TypedDict
 
-from agentic.contracts import shape_of, union_members
+from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.declared import declared
+from agentic.contracts.encoding import Encoder
 from agentic.contracts.faults import MASK
+from agentic.contracts.graph import JsonText, Node, bare, kinds
 from agentic.contracts.showing import preview
 from agentic.errors import ContractError, DecodeError, FlowError
 
 _Annotated: Any = Annotated
 _NotRequired: Any = NotRequired
 _SkipJsonSchema: Any = SkipJsonSchema
+_TypedDict: Any = TypedDict
 
 _BIND = "bind it with `functools.partial`, or take it first and pass `using=KEY`"
 _LONGEST_DEFAULT = 200
+_PLAIN = str, int, float, bool
 
 
 class ToolParameter:
     """A parameter that the caller has to fill, or leave to its default."""
 
     def __init__(self, function: str, parameter: Parameter, form: object) -> None:
+        self.name: str = parameter.name
         self._place = f"the parameter `{parameter.name}` of `{function}`"
         given = parameter.default
         self._form = form = _Annotated[form, given] if isinstance(given, FieldInfo) else form
@@ -38,14 +43,16 @@ class ToolParameter:
             get_args(form)[1:] if get_origin(form) is Annotated else ()
         )
         self._infos = [note for note in reversed(self._notes) if isinstance(note, FieldInfo)]
-        self.field: FieldInfo | None = None
+        self._field: FieldInfo | None = None
         """The `Field` that has the default, which Python therefore can't supply."""
         if given is Parameter.empty or isinstance(given, FieldInfo):
-            self.field = next((info for info in self._infos if not info.is_required()), None)
-            has_constant = self.field and not self.field.default_factory
-            given = self.field.default if self.field and has_constant else Parameter.empty
+            self._field = next((info for info in self._infos if not info.is_required()), None)
+            has_constant = self._field and not self._field.default_factory
+            given = self._field.default if self._field and has_constant else Parameter.empty
         self.default: object = given
-        self._is_optional = bool(self.field) or given is not Parameter.empty
+        self.is_boxed: bool = False
+        """Whether `as_key` has the model write it as `{"value": ...}`."""
+        self._is_optional = bool(self._field) or given is not Parameter.empty
 
     def is_offered(self) -> bool:
         """Whether the model gets to see it. A secret that only the model could fill is refused."""
@@ -61,40 +68,57 @@ class ToolParameter:
         said = [info.description for info in self._infos]
         said += (note.documentation for note in self._notes if isinstance(note, Doc))
         said += (note for note in self._notes if isinstance(note, str))
-        about = next(filter(None, said), doc)
-        form: Any = self._form
-        bare = get_args(form)[0] if self._notes else form
+        about, form = next(filter(None, said), doc), self._form
+        node = self._compiled()
+        if not self._is_optional:
+            return _described(form, about)
+        written, takes_null = self._written_default(node), "null" in kinds(node)
+        if written is not None:
+            # The schema itself states a plain default that null stands for.
+            is_plain = isinstance(self.default, Enum) or type(self.default) in _PLAIN
+            if takes_null or not (is_plain or len(written) > _LONGEST_DEFAULT):
+                about = f"{about}\nThe default is {written}."
+            form = form if self._field else _Annotated[form, Field(default=self.default)]
+            return _described(form, about)
+        if takes_null:  # Null can't both be a value and stand for the default.
+            self.is_boxed = True
+            form = _TypedDict("Given", {"value": form})
+            about = f'{about}\n{{"value": null}} gives null.'
+        return _NotRequired[_described(form, about)]
+
+    def fill(self, named: dict[str, Any]) -> None:
+        """Make what the model wrote in `named`, or left out, what the function is to get."""
+        if self.name in named:
+            named[self.name] = named[self.name]["value"] if self.is_boxed else named[self.name]
+        elif self._field:
+            make = self._field.get_default
+            named[self.name] = make(call_default_factory=True, validated_data=named)
+
+    def _compiled(self) -> Node:
+        # Its notes may say how to write a class that has no contract by itself.
+        notes = [note for note in self._notes if not isinstance(note, FieldInfo)]
+        form = get_args(self._form)[0] if self._notes else self._form
+        form = _Annotated[form, *notes] if notes else form
         try:
-            # Its notes may say how to write a class that has no contract by itself.
-            shape = shape_of(_without_fields(bare, self._notes))
+            return compile_type(form, wire=True).node
         except ContractError as error:
             raise ContractError(
                 f"no model can write {self._place}. If it isn't meant to, {_BIND}. {error}"
             ) from None
-        if self.default is not Parameter.empty:
-            try:
-                written: Any = shape.encode(self.default)
-            except (DecodeError, ContractError):  # A sentinel, which is left for Python to supply.
-                return _NotRequired[_described(form, about)]
-            stated = self._stated(written["value"] if shape.wrapped else written)
-            about = f"{about}\n{stated}".strip()
-            form = form if self.field else _Annotated[form, Field(default=self.default)]
-        return _described(form, about)
 
-    def _stated(self, written: object) -> str:
-        """The default in words. The schema itself states a plain one that null stands for."""
-        takes_null = type(None) in union_members(self._form)
-        is_plain = type(self.default) in (str, int, float, bool) or isinstance(self.default, Enum)
-        if (is_plain and not takes_null) or declared(self._form).contents.hides:
-            return ""
-        text = json.dumps(written, ensure_ascii=False)
-        return f"The default is {text}." if takes_null or len(text) <= _LONGEST_DEFAULT else ""
-
-
-def _without_fields(bare: object, notes: tuple[object, ...]) -> Any:
-    others = [note for note in notes if not isinstance(note, FieldInfo)]
-    return _Annotated[bare, *others] if others else bare
+    def _written_default(self, node: Node) -> str | None:
+        """The default as a model would write it, unless it is a sentinel or has hidden parts."""
+        if self.default is Parameter.empty:
+            return None
+        known = declared(self._form)
+        try:
+            whole = Encoder(wire=True, reveal=True).data(node, self.default, "")
+            seen = Encoder(wire=True, reveal=False).data(node, self.default, "", known)
+        except (DecodeError, ContractError):
+            return None
+        is_lossy = isinstance(bare(node), JsonText) and json.loads(str(whole)) != self.default
+        return None if is_lossy or seen != whole else json.dumps(seen, ensure_ascii=False)
 
 
 def _described(form: object, about: str) -> object:
-    return _Annotated[form, Field(description=about)] if about else form
+    return _Annotated[form, Field(description=about.strip())] if about else form

@@ -10,6 +10,7 @@ from agentic.flow import Agentic, nodes, secrets
 from agentic.flow.io_types import is_only_shown
 from agentic.flow.nodes import Node, chain
 from agentic.flow.scoping import Recursions, is_barrier
+from agentic.flow.tool_guards import is_guard_wiring
 from agentic.flow.variables import Variable, refuse_outside
 from agentic.runtime.address import Place, Site
 from agentic.runtime.interpreter import Subflow, in_order, meaning
@@ -93,7 +94,7 @@ class _Planner:
             code = meaning(site, self._children(site, given), given)
             if isinstance(node, nodes.ModelStep) and is_only_shown(node):
                 code = _with_typed_input(code, given)
-        if self._observed and (site.is_named or not isinstance(node, nodes.Wrap)):
+        if self._observed and (site.is_named or not _is_silent(node)):
             return reported(site, code, given, gives)
         return code
 
@@ -193,6 +194,10 @@ def site_of(node: Node, place: Place, names: tuple[str, ...]) -> Site:
     if isinstance(node, nodes.Noted):
         return Site(node.body, place, (*names, node.name), is_named=True)
     return Site(node, place, names)
+
+
+def _is_silent(node: Node) -> bool:
+    return isinstance(node, nodes.Wrap) or is_guard_wiring(node)
 
 
 def _has_needs(step: nodes.Effect) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from agentic._callables import check_callable, function_name, is_async, takes_arguments
+from agentic._callables import check_callable, function_name, is_async
 from agentic.contracts.declared import declared
 from agentic.errors import ScriptError
 from agentic.flow import Agentic, nodes
@@ -78,9 +78,7 @@ class _Swapper:
 
 def _in_place_of(step: nodes.Act, function: Callable[..., object]) -> nodes.Act:
     call = step.function
-    if isinstance(call, FunctionCall) and takes_arguments(function, 0, call.offered):
-        by_name = FunctionCall(function, (), {}, call.offered, has_key=False)
-        by_name.declare(function_name(function), function, object)
+    if isinstance(call, FunctionCall) and (by_name := call.replaced_by(function)):
         return StandInAct(by_name, None, is_async(function))
     check_callable(function, "`stand_in`")
     return StandInAct(function, None, is_async(function))

@@ -217,6 +217,33 @@ def test_the_model_can_take_every_default_under_a_strict_schema():
     assert result_of(offered, {"b": None, "f": 1.5}).text == "1 None low 2030-01-02 None False"
 
 
+def test_a_default_that_cannot_be_written_is_still_told_from_null():
+    unset = object()
+
+    def amend(
+        note: str | None = unset,
+        tags: list[str] | None = Field(default_factory=list),  # noqa: B008
+    ) -> str:
+        return f"{'unset' if note is unset else note} {tags}"
+
+    assert result_of(tool(amend), raw('{"note": null, "tags": null}')).text == "unset []"
+    given = {"note": {"value": None}, "tags": {"value": ["a"]}}
+    assert result_of(tool(amend), given).text == "None ['a']"
+
+
+def test_a_default_with_an_excluded_field_is_used_but_not_stated():
+    class Pass(BaseModel):
+        code: str = Field(exclude=True)
+
+    usual = Pass(code="hunter2")
+
+    def enter(one: Pass = usual, other: Pass | None = usual, anything: Any = (usual,)) -> bool:
+        return one == other == anything[0] == usual
+
+    assert "hunter2" not in describe(agent(tool(enter))).snapshot()
+    assert result_of(tool(enter), {}).text == "true"
+
+
 def test_a_function_may_take_nothing():
     def tide() -> Tide:
         return Tide.HIGH

@@ -88,7 +88,8 @@ def test_each_call_waits_for_a_yes_and_a_no_goes_back_to_the_model(refunds):
     assert results[1][1] == "A person declined this call, so it was not run."
     assert refunds.paid == [(1, 500)]
     assert len([event for event in events if isinstance(event, Rejected)]) == 2
-    assert [e.at.site.kind for e in events if isinstance(e, StepFailed)].count("tool") == 2
+    failed = sorted(event.at.site.kind for event in events if isinstance(event, StepFailed))
+    assert failed == ["act", "tool", "tool"]
 
 
 def test_a_failure_to_ask_is_not_one_of_the_tools_errors(refunds):
