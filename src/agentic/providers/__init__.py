@@ -8,6 +8,7 @@ __all__ = [
     "Cascade",
     "Fallback",
     "Jev",
+    "Learned",
     "Local",
     "OpenAI",
     "OpenAICompatible",
@@ -25,7 +26,12 @@ BUILT_IN = {
 }
 """Each provider's class by its module, which is also its name on the command line."""
 
-_OTHERS = {"cascade": "Cascade", "fallback": "Fallback", "profiles": "ServerProfile"}
+_OTHERS = {
+    "cascade": "Cascade",
+    "fallback": "Fallback",
+    "learned": "Learned",
+    "profiles": "ServerProfile",
+}
 
 if TYPE_CHECKING:
     from agentic.providers.anthropic import Anthropic
@@ -34,6 +40,7 @@ if TYPE_CHECKING:
     from agentic.providers.decisions import OpenAIDecisions
     from agentic.providers.fallback import Fallback
     from agentic.providers.jev import Jev
+    from agentic.providers.learned import Learned
     from agentic.providers.local import Local
     from agentic.providers.openai import OpenAI
     from agentic.providers.profiles import ServerProfile
