@@ -1,6 +1,6 @@
 """Refusing the acts that the caller of an evaluation hasn't allowed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from agentic._text import printable
 from agentic.errors import ConfigError
@@ -11,7 +11,7 @@ from agentic.flow.stand_in_act import StandInAct
 from agentic.runtime.plan import plan_of
 
 
-def unnamed_acts(flow: Erased, allowed: Collection[str]) -> dict[str, str]:
+def _unnamed_acts(flow: Erased, allowed: Collection[str]) -> dict[str, str]:
     """The name of each act that is neither `allowed` nor a stand-in, by where it is.
 
     An act goes by its function's name, or by that of a flow or tool in which it is the only one.
@@ -35,9 +35,9 @@ def unnamed_acts(flow: Erased, allowed: Collection[str]) -> dict[str, str]:
     return refused
 
 
-def refuse_acts(flow: Erased, allowed: Collection[str]) -> None:
-    """Raise, unless every act of `flow` is `allowed` or a stand-in."""
-    if refused := unnamed_acts(flow, allowed):
+def refuse_acts(flows: Iterable[Erased], allowed: Collection[str]) -> None:
+    """Raise, unless every act of `flows` is `allowed` or a stand-in."""
+    if refused := {at: name for f in flows for at, name in _unnamed_acts(f, allowed).items()}:
         names = list(dict.fromkeys([*allowed, *refused.values()]))
         raise ConfigError(
             "these acts would run for real on every example, so nothing was run:\n"

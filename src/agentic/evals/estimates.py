@@ -58,7 +58,7 @@ def _upper_bound(values: NDArray[np.float64], most: float) -> float:
     if len(gaps) == 1:
         return most
     if len(gaps) == 2:
-        return most - widest * float(betaincinv(counts[1], counts[0], 1 - _EACH_END))
+        return most - widest * float(betaincinv(int(counts[1]), int(counts[0]), 1 - _EACH_END))
     gaps, wanted = gaps / widest, float(ndtri(_EACH_END))
 
     def tilted(log_pole: float) -> tuple[float, float]:

@@ -1,34 +1,35 @@
 """`evaluate`: running a flow on examples, and scoring what it gives."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from agentic._callables import arity_problem, function_name, is_async
-from agentic.contracts import Json, Left
-from agentic.contracts.declared import UNKNOWN, Declared, declared, either
-from agentic.contracts.faults import MASK, message_of
-from agentic.errors import AgenticError, ConfigError
-from agentic.evals import scoring
+from agentic.contracts import Json, Left, Right
+from agentic.contracts.declared import UNKNOWN
+from agentic.contracts.faults import MASK
+from agentic.errors import ConfigError
 from agentic.evals.acts import refuse_acts
 from agentic.evals.files import ReportParts
 from agentic.evals.judgements import decision, is_answer, label
 from agentic.evals.report import Report, report_of
-from agentic.evals.rows import ScoredRow, ShownRow
-from agentic.evals.snapshots import canonical, snapshot
-from agentic.evals.trials import SCORING, Trial, TrialObserver, trial_flow
+from agentic.evals.rows import ScoredRow, ShownRow, StepOutput
+from agentic.evals.scoring import AnyScore, Scorer, check_option, options_in
+from agentic.evals.snapshots import canonical, error_text, snapshot
+from agentic.evals.trials import Attempted, Trials, in_order
 from agentic.flow import Agentic, nodes, secrets
 from agentic.flow.agentic import Erased, operand
-from agentic.flow.annotations import annotations_of, keep_local_types
 from agentic.flow.example import Example
 from agentic.flow.io_types import output_type
+from agentic.runtime.job import Job
+from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Ledger
-from agentic.runtime.runtime import Runtime
+from agentic.runtime.pool import Slot
+from agentic.runtime.runtime import Runtime, row_runner
 
 A = TypeVar("A")
 B = TypeVar("B")
 E = TypeVar("E")
-
-_LONGEST_ERROR = 2000
 
 
 async def evaluate(
@@ -50,111 +51,100 @@ async def evaluate(
     `acts` names the acts that may run for real. A row that fails scores 0. A spent budget or a
     rejected key is raised, and there is no report.
     """
-    flow = operand(flow, "`evaluate`")
-    _check_arguments(runtime, score, repeat, acts)
-    listed, scorer = _listed(examples), Scorer(flow, score)
-    whole = trial_flow(flow, scorer.flow, repeat, scorer.gives)
-    refuse_acts(whole, acts)
-    if score is None and (options := scoring.options_in(output_type(flow.node))):
-        for number, example in enumerate(listed):
-            scoring.check_option(example.expected, options, number)
-    # A step may change its input, so each example is noted before any has run.
-    shown = list(map(scorer.shown, listed))
-
-    def inputs() -> Iterator[Any]:
-        for example in listed:
-            pairs = [(Trial(example.expected), example.input) for _ in range(repeat)]
-            yield pairs if repeat > 1 else pairs[0]
-
-    observer, ledger = TrialObserver(runtime.live.models), Ledger()
-    rows: list[ScoredRow[B]] = []
-    watched = runtime.replace(observers=[*runtime.observers, observer])
-    async with watched.map(whole, inputs(), ordered=False, ledger=ledger) as job:
-        async for row in job:
-            if observer.halt:
-                raise observer.halt
-            if isinstance(row.result, Left):  # It is fatal, or the trial would have caught it.
-                raise row.result.value
-            number = row.index
-            for index, (trial, _) in enumerate(row.input if repeat > 1 else [row.input]):
-                at = number * repeat + index
-                rows.append(scorer.row(at, number, listed[number], shown[number], trial))
-    rows.sort(key=lambda row: row.index)
-    name = flow.node.name if isinstance(flow.node, nodes.Noted) else ""
-    flow_spend = observer.flow_spend(ledger)
-    return report_of(
-        ReportParts(ledger.total, tuple(rows), repeat, name, flow_spend, ledger.by_model)
-    )
+    evaluation = Evaluation(flow, examples, score, repeat, acts)
+    return await evaluation.run(runtime, Ledger())
 
 
-class Scorer:
-    """Makes rows of trials. `takes` and `gives` are what the flow's two ends must hide."""
+class Evaluation:
+    """The arguments of `evaluate`, checked before anything is paid for."""
 
-    def __init__(self, flow: Erased, score: Callable[[Any, Any], float] | Erased | None) -> None:
-        self._function = None if isinstance(score, Agentic) else score
-        self.flow: Erased | None = None if self._function else cast(Erased | None, score)
-        known: list[Declared] = [secrets.flow_output(flow)]
-        if self.flow is not None:
-            known.append((secrets.flow_input(self.flow) or UNKNOWN).part(tuple))
-        elif self._function:
-            keep_local_types(self._function)
-            known += map(declared, annotations_of(self._function)[1:])
-        hiding = [each for each in known if each.contents.hides or each.passed]
-        self.takes: Declared = secrets.flow_input(flow) or UNKNOWN
-        self.gives: Declared = either(hiding) if hiding else UNKNOWN
-        self._has_secrets = bool(hiding or secrets.flow_input(flow))
-
-    def shown(self, example: Example[object, object]) -> tuple[Json, Json]:
-        """The example as a report keeps it."""
-        return snapshot(example.input, self.takes), snapshot(example.expected, self.gives)
-
-    def row(
+    def __init__(
         self,
-        index: int,
+        flow: Erased,
+        examples: Iterable[Example[object, object]],
+        score: AnyScore,
+        repeat: int,
+        acts: Collection[str],
+    ) -> None:
+        self._flow, self._repeat = operand(flow, "`evaluate`"), repeat
+        _check_arguments(score, repeat, acts)
+        self._examples, self._scorer = _listed(examples), Scorer(flow, score)
+        refuse_acts([flow] if self._scorer.flow is None else [flow, self._scorer.flow], acts)
+        if score is None and (options := options_in(output_type(flow.node))):
+            for number, example in enumerate(self._examples):
+                check_option(example.expected, options, number)
+        self._takes = secrets.flow_input(flow)
+        takes, gives = self._takes or UNKNOWN, self._scorer.hides
+        self.shown: list[tuple[Json, Json]] = [
+            (snapshot(example.input, takes), snapshot(example.expected, gives))
+            for example in self._examples
+        ]
+        """Each example as a report keeps it, noted now because a step may change its input."""
+
+    async def run(
+        self,
+        runtime: Runtime,
+        ledger: Ledger,
+        cap: Limits | None = None,
+        on_rows: Callable[[Sequence[ScoredRow[object]]], None] | None = None,
+    ) -> Report[Any]:
+        """Run the examples as the rows of one job, as `runtime.map` does."""
+        if Runtime not in type(runtime).__mro__:
+            raise ConfigError(f"`evaluate` runs on a Runtime, but got {type(runtime).__name__}")
+        runner, repeat, scorer = row_runner(runtime, ledger, cap=cap), self._repeat, self._scorer
+        trials, scoring = Trials(self._flow, self._takes, repeat, runtime, runner), None
+        if scorer.flow is not None:
+            scoring = Trials(scorer.flow, scorer.flow_takes, repeat, runtime, runner)
+
+        async def run_example(number: int, slot: Slot) -> list[ScoredRow[Any]]:
+            example = self._examples[number]
+            results, seen = await trials.run([example.input] * repeat, slot)
+            pairs = [(each.value, example.expected) for each in results if type(each) is Right]
+            graded = iter((await scoring.run(pairs, slot))[0] if scoring and pairs else ())
+            return [
+                self._row(number, index, result, graded, in_order(seen[index]) if seen else ())
+                for index, result in enumerate(results)
+            ]
+
+        numbers = range(len(self._examples))
+        rows: list[ScoredRow[object]] = []
+        async with Job(run_example, numbers, runner.budget, ordered=False) as job:
+            async for row in job:
+                if isinstance(row.result, Left):
+                    raise row.result.value
+                rows += row.result.value
+                if on_rows:
+                    on_rows(row.result.value)
+        rows.sort(key=attrgetter("index"))
+        name = node.name if isinstance(node := self._flow.node, nodes.Noted) else ""
+        parts = ReportParts(ledger.total, tuple(rows), repeat, name, trials.spend, ledger.by_model)
+        return report_of(parts)
+
+    def _row(
+        self,
         number: int,
-        example: Example[Any, Any],
-        shown: tuple[Json, Json],
-        trial: Trial,
+        index: int,
+        result: Attempted,
+        graded: Iterator[Attempted],
+        steps: tuple[StepOutput, ...],
     ) -> ScoredRow[Any]:
-        """The row of a trial that has ended."""
-        result, score, output = trial.result, 0.0, None
-        assert result is not None
-        if not isinstance(result, Left):
+        example, shown, score, output = self._examples[number], self.shown[number], 0.0, None
+        if isinstance(result, Right):
             value: object = result.value
-            output = label(decision(value)[0]) if is_answer(value) else snapshot(value, self.gives)
-            if isinstance(scored := self._score(value, number, trial), Left):
-                result = scored
+            if is_answer(value):
+                output = label(decision(value)[0])
             else:
-                score = scored
+                output = snapshot(value, self._scorer.hides)
+            scored = self._scorer.score(value, example.expected, next(graded, None), number)
+            result, score = (scored, 0.0) if isinstance(scored, Left) else (result, scored)
         if isinstance(result, Left):
-            output = self._error_text(result.value, shown)
-        views = ShownRow(*shown, output)
-        return ScoredRow(
-            index, example.input, result, number, example.expected, score, views, trial.steps()
-        )
-
-    def _score(self, output: object, number: int, trial: Trial) -> float | Left[Exception]:
-        if isinstance(trial.score, Left):
-            return trial.score
-        if trial.score is not None:
-            return scoring.checked_score(trial.score.value, number)
-        if self._function is None:
-            return scoring.equality(output, trial.expected, number)
-        try:
-            score = self._function(output, trial.expected)
-        except Exception as error:
-            vars(error).setdefault("__notes__", []).append(f"in step {SCORING}")
-            return Left(error)
-        return scoring.checked_score(score, number)
-
-    def _error_text(self, error: Exception, shown: tuple[Json, Json]) -> str:
-        # Another's error may quote whatever its step was given.
-        may_leak = self._has_secrets or MASK in canonical(shown)
-        said = message_of(error) if isinstance(error, AgenticError) or not may_leak else ""
-        notes: Sequence[str] = getattr(error, "__notes__", ())
-        where = next((f" ({note})" for note in notes if note.startswith("in step ")), "")
-        text = f"{type(error).__name__}: {said[:_LONGEST_ERROR]}".removesuffix(": ") + where
-        return text.encode(errors="backslashreplace").decode()
+            has_secrets = self._takes or self._scorer.hides is not UNKNOWN
+            output = error_text(
+                result.value, may_leak=bool(has_secrets) or MASK in canonical(shown)
+            )
+        index += number * self._repeat
+        view = ShownRow(*shown, output)
+        return ScoredRow(index, example.input, result, number, example.expected, score, view, steps)
 
 
 def _listed(examples: Iterable[Example[A, E]]) -> list[Example[A, E]]:
@@ -170,9 +160,7 @@ def _listed(examples: Iterable[Example[A, E]]) -> list[Example[A, E]]:
     return listed
 
 
-def _check_arguments(runtime: object, score: object, repeat: object, acts: Any) -> None:
-    if not isinstance(runtime, Runtime):
-        raise ConfigError(f"`evaluate` runs on a Runtime, but got {type(runtime).__name__}")
+def _check_arguments(score: object, repeat: object, acts: Any) -> None:
     if type(repeat) is not int or repeat < 1:
         raise ConfigError(f"`repeat` is a whole number from 1, but got {repeat!r}")
     if isinstance(acts, str) or not (

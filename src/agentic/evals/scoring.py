@@ -1,24 +1,65 @@
 """From an output and its expected value to a score."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
-from typing import Any, get_args, get_origin
+from typing import Any, TypeAlias, cast, get_args, get_origin
 
 import numpy as np
 
-from agentic.contracts import enumeration_of
-from agentic.contracts.declared import UNKNOWN
+from agentic.contracts import Left, enumeration_of
+from agentic.contracts.declared import UNKNOWN, Declared, declared, either, tuple_of
 from agentic.errors import ConfigError, ContractError
 from agentic.evals.judgements import decision, is_answer, options_of
 from agentic.evals.snapshots import as_text, clipped, snapshot
+from agentic.evals.trials import Attempted
+from agentic.flow import Agentic, secrets
+from agentic.flow.agentic import Erased
+from agentic.flow.annotations import annotations_of, keep_local_types
 from agentic.questions import Choice, Score, YesNo
 
+AnyScore: TypeAlias = Callable[[Any, Any], float] | Erased | None
+
+_SCORING = "(score)"
 _NUMBERS: tuple[type, ...] = float, int, Real, Decimal, np.bool_
 _ROUNDING = 1e-6  # A cosine in single precision may pass 1 by about this much.
 _MOST_LISTED = 5
+
+
+class Scorer:
+    """The `score=` of an evaluation."""
+
+    def __init__(self, flow: Erased, score: AnyScore) -> None:
+        self._function = None if isinstance(score, Agentic) else score
+        self.flow: Erased | None = None
+        known = [secrets.flow_output(flow)]
+        if self._function is not None:
+            keep_local_types(self._function)
+            known += map(declared, annotations_of(self._function)[1:])
+        elif score is not None:
+            self.flow = cast(Erased, score).named(_SCORING)
+            known.append((secrets.flow_input(self.flow) or UNKNOWN).part(tuple))
+        hiding = [each for each in known if each.contents.hides or each.passed]
+        self.hides: Declared = either(hiding) if hiding else UNKNOWN
+        """What is known of the secrets in an output, and so in an expected value."""
+        self.flow_takes: Declared | None = tuple_of([self.hides] * 2) if hiding else None
+
+    def score(
+        self, output: object, expected: object, graded: Attempted | None, example: int
+    ) -> float | Left[Exception]:
+        """The score of `output`. `graded` is what the scoring flow made of it, if there is one."""
+        if graded is not None:
+            return graded if isinstance(graded, Left) else _checked(graded.value, example)
+        if self._function is None:
+            return _equality(output, expected, example)
+        try:
+            score = self._function(output, expected)
+        except Exception as error:
+            vars(error).setdefault("__notes__", []).append(f"in step {_SCORING}")
+            return Left(error)
+        return _checked(score, example)
 
 
 def options_in(form: object) -> Collection[object] | None:
@@ -44,17 +85,22 @@ def check_option(expected: object, options: Collection[object], example: int) ->
     )
 
 
-def equality(output: object, expected: object, example: int) -> float:
+def _equality(output: object, expected: object, example: int) -> float:
     """1 if `output`, or the option that it chose, is the expected one."""
     if is_answer(output):
         check_option(expected, options_of(output), example)
         output = decision(output)[0]
     elif isinstance(output, Enum) and not isinstance(expected, Enum | None):
         check_option(expected, list(type(output)), example)
-    return 1.0 if output == expected else 0.0
+    try:
+        return 1.0 if output == expected else 0.0
+    except (TypeError, ValueError) as error:
+        raise ConfigError(
+            f"`==` can't say whether a {type(output).__name__} is the expected one: pass `score=`"
+        ) from error
 
 
-def checked_score(score: Any, example: int) -> float:
+def _checked(score: Any, example: int) -> float:
     """`score` as a float. Intervals rest on its bounds, and a failed row gets the lower."""
     is_number = issubclass(score.__class__, _NUMBERS)
     if is_number and -_ROUNDING <= (number := float(score)) <= 1 + _ROUNDING:

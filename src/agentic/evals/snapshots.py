@@ -2,29 +2,43 @@
 
 import json
 import re
+from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any
+from typing import Any, cast
 
 from agentic._text import printable
 from agentic.contracts import Document, Image, Json
 from agentic.contracts.declared import Declared
+from agentic.contracts.faults import message_of
 from agentic.contracts.hiding import Typed
 from agentic.contracts.placeholders import LenientPresenter
+from agentic.errors import AgenticError
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_PLAIN = frozenset((int, bool, type(None)))
 _SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _AS_GIVEN = json.JSONEncoder(ensure_ascii=False)
-_LONGEST_KEPT = 200
+_LONGEST_KEPT, _LONGEST_ERROR = 200, 2000
 
 
 def snapshot(value: object, known: Declared) -> Json:
     """`value` as it is now. What has no contract is its class and a hash."""
-    if type(value) is str and value.isascii() and not known.contents.hides:
-        return value
+    is_plain = type(value) in _PLAIN or (type(value) is str and value.isascii())
+    if is_plain and not known.contents.hides:
+        return cast(Json, value)
     try:
         return _SnapshotPresenter().shown(Typed(value, known)).data
     except Exception:  # What it hides is unknown, and a serializer may raise anything.
         return f"<{type(value).__name__}>"
+
+
+def error_text(error: Exception, *, may_leak: bool) -> str:
+    """The error and its step. Another's message may quote any secret that its step was given."""
+    said = message_of(error) if isinstance(error, AgenticError) or not may_leak else ""
+    notes: Sequence[str] = getattr(error, "__notes__", ())
+    where = next((f" ({note})" for note in notes if note.startswith("in step ")), "")
+    text = f"{type(error).__name__}: {said[:_LONGEST_ERROR]}".removesuffix(": ") + where
+    return text.encode(errors="backslashreplace").decode()
 
 
 def canonical(data: object) -> str:

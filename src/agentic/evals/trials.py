@@ -1,36 +1,37 @@
-"""The flow that an evaluation runs on each example, and what it notes on the way.
+"""Running a flow on one example, and noting what its named steps gave.
 
 An example's repeats are the items of one run, because there a recording gives equal requests
-answers of their own. The scoring flow is in that run too, so that one budget covers both.
+answers of their own.
 """
 
 import math
 from collections import Counter
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from agentic.contracts import Left, Right
-from agentic.contracts.declared import UNKNOWN, Declared, list_of, tuple_of
-from agentic.errors import BadKey, QuotaSpent
+from agentic.contracts.declared import Declared, list_of
+from agentic.errors import BadKey, FatalError, QuotaSpent
 from agentic.evals.judgements import decision_text, is_answer
 from agentic.evals.rows import StepOutput
 from agentic.evals.snapshots import abridged, snapshot
-from agentic.flow import Agentic, nodes, secrets
+from agentic.flow import nodes, secrets
 from agentic.flow.agentic import Erased, around
-from agentic.flow.io_types import output_type
 from agentic.runtime.address import Address
 from agentic.runtime.events import Event, Judged, StepFailed, StepFinished, TurnFinished
+from agentic.runtime.failures import other_failures
 from agentic.runtime.follow_ups import request_spends
 from agentic.runtime.messages import Turn, Verdict
 from agentic.runtime.metering import Ledger
-from agentic.runtime.models import Models
+from agentic.runtime.pool import Slot
 from agentic.runtime.prices import has_prices
+from agentic.runtime.row_runner import RowRunner
+from agentic.runtime.runtime import Runtime
 from agentic.usage import Spend
 
-SCORING = "(score)"
-"""The name around a scoring flow, by which its calls and its steps are told from the flow's."""
+Attempted: TypeAlias = Left[Exception] | Right[Any]
 
+_NOT_THE_FLOWS = BadKey, QuotaSpent
 _IN_TURN = frozenset(("round", "attempt", "turn", "recursion"))
 
 
@@ -39,108 +40,125 @@ class _Seen(NamedTuple):
     text: str
 
 
-@dataclass(slots=True, repr=False)
-class Trial:
-    """One run of the flow on one example."""
+class Trials:
+    """A flow, ready to be run `repeat` times on each example. `takes` hides its input's secrets."""
 
-    expected: object
-    result: Left[Exception] | Right[Any] | None = None
-    score: Left[Exception] | Right[object] | None = None
-    """What a scoring flow gave."""
-    seen: list[_Seen] = field(default_factory=list[_Seen])
-
-    def steps(self) -> tuple[StepOutput, ...]:
-        """The named steps, each after those that it holds or needs."""
-        if not self.seen:
-            return ()
-        order = sorted(self.seen, key=lambda s: ((*s.at.site.place, math.inf), s.at.indices))
-        counts: Counter[str] = Counter()
-        steps: dict[Address, StepOutput] = {}
-        for at, text in order:
-            steps[at] = StepOutput(at.names, counts[at.names[-1]], text)
-            counts[at.names[-1]] += 1
-        # The flow's order doesn't depend on timing, but only the clock's is right across rounds.
-        loops = any(kind in _IN_TURN for at in steps for kind, _ in at.indices)
-        return tuple(steps[each.at] for each in (self.seen if loops else order))
-
-
-_current: ContextVar[Trial] = ContextVar("trial")
-
-
-def trial_flow(flow: Erased, score: Erased | None, repeat: int, expected: Declared) -> Erased:
-    """A flow from `(trial, input)`, or a list of those, that fills in each trial."""
-    tried = nodes.Split(nodes.Arr(begin_trial), nodes.Catch((Exception,), flow.node))
-    node: nodes.Node = nodes.Seq(tried, nodes.Arr(end_trial))
-    if score is not None:
-        scoring: nodes.Node = nodes.Noted(SCORING, "", score.node)
-        if secrets.flow_output(flow).contents.hides and (gives := output_type(flow.node)):
-            pair: Any = tuple  # A checker can't follow a type that is put together at run time.
-            scoring = nodes.Seq(nodes.Pass(pair[gives, gives]), scoring)
-        scoring = nodes.Seq(nodes.Catch((Exception,), scoring), nodes.Arr(note_score))
-        node = nodes.Seq(node, nodes.Choose(nodes.Pass(), scoring))
-    # The expected value comes out of the trial, so what its type hides goes in with that.
-    takes = tuple_of([expected, secrets.flow_input(flow) or UNKNOWN])
-    if repeat > 1:
-        node, takes = nodes.Each(node), list_of(takes)
-    whole: Agentic[Any, Any] = around(node, flow, *([] if score is None else [score]))
-    whole.derived[secrets.taking] = takes
-    return whole
-
-
-def begin_trial(trial: object) -> None:
-    assert isinstance(trial, Trial)
-    _current.set(trial)
-
-
-def end_trial(pair: Any) -> object:
-    trial = _current.get()
-    trial.result = result = pair[1]
-    return Left(None) if isinstance(result, Left) else Right((result.value, trial.expected))
-
-
-def note_score(score: Any) -> None:
-    _current.get().score = score
-
-
-class TrialObserver:
-    """Notes the named steps of each trial, and what its replayed calls once cost."""
-
-    def __init__(self, models: Models) -> None:
-        self.halt: BaseException | None = None
-        """An error that says nothing of the flow, even if the flow has handled it."""
-        self._models = models
+    def __init__(
+        self, flow: Erased, takes: Declared | None, repeat: int, runtime: Runtime, runner: RowRunner
+    ) -> None:
+        self._repeats, self._models = repeat > 1, runtime.live.models
+        # Events would double the cost of a plain step, so they are asked for only if needed.
+        self._is_observed = runtime.store is not None or any(map(_is_of_note, _within(flow.node)))
+        whole = around(
+            nodes.Each(nodes.Catch((Exception,), flow.node)) if repeat > 1 else flow.node, flow
+        )
+        if takes:
+            whole.derived[secrets.taking] = list_of(takes) if repeat > 1 else takes
+        self._run = runner.prepare(whole)
+        self._ledger = Ledger()
         self._replayed = Spend()
 
-    def __call__(self, event: Event) -> None:
-        if type(event) is StepFinished:
-            if event.at.site.is_named and SCORING not in event.at.names:
-                _current.get().seen.append(_Seen(event.at, _text_of(event)))
-        elif type(event) is Judged:
-            self._note_reply(event.at, event.verdict)
-        elif type(event) is TurnFinished:
-            self._note_reply(event.at, event.turn)
-        elif type(event) is StepFailed:
-            at, error = event.at, event.error
-            if isinstance(error, BadKey | QuotaSpent):
-                self.halt = self.halt or error
-            if at.site.is_named and isinstance(error, Exception) and SCORING not in at.names:
-                _current.get().seen.append(_Seen(at, f"raised {type(error).__name__}"))
+    @property
+    def spend(self) -> Spend:
+        """What the flow would have used with no recording."""
+        return self._ledger.total + Spend(usage=self._replayed.usage, cost=self._replayed.cost)
 
-    def flow_spend(self, ledger: Ledger) -> Spend:
-        """What the flow alone would have used with no recording."""
-        own = (spend for step, spend in ledger.by_step.items() if not step.startswith(SCORING))
-        paid, saved = sum(own, Spend()), self._replayed
-        return paid + Spend(usage=saved.usage, cost=saved.cost)
+    async def run(
+        self, inputs: list[Any], slot: Slot
+    ) -> tuple[Sequence[Attempted], list[list[_Seen]]]:
+        """How each run ended, and its named steps. An error that isn't the flow's is raised."""
+        observer = _TrialObserver(self, len(inputs)) if self._is_observed else None
+        watching = (observer,) if observer else ()
+        results: Sequence[Attempted]
+        try:
+            if self._repeats:
+                results = await self._run(inputs, slot, observers=watching, ledger=self._ledger)
+            else:
+                output = await self._run(inputs[0], slot, observers=watching, ledger=self._ledger)
+                results = (Right(output),)
+        except Exception as error:
+            if self._repeats or isinstance(error, FatalError):
+                raise
+            results = (Left(error),)
+        if observer and observer.halt:
+            raise observer.halt
+        for result in results:
+            if isinstance(result, Left):
+                for failure in result.value, *other_failures(result.value):
+                    if isinstance(failure, _NOT_THE_FLOWS):
+                        raise failure
+        return results, observer.seen if observer else []
 
-    def _note_reply(self, at: Address, reply: Turn | Verdict) -> None:
-        step = at.site.node
-        if reply.replayed and SCORING not in at.names and isinstance(step, nodes.ModelStep):
+    def item_of(self, at: Address) -> int:
+        """Which repeat a step is in."""
+        return at.indices[0][1] if self._repeats else 0
+
+    def note_replay(self, at: Address, reply: Turn | Verdict) -> None:
+        """Add what a replayed call cost when it was made."""
+        if isinstance(step := at.site.node, nodes.ModelStep):
             model = reply.by or self._models.asked(step)
             for _, spend in request_spends(model, reply.usage, reply.shares, priced=has_prices()):
                 self._replayed += spend
+
+
+def in_order(seen: Sequence[_Seen]) -> tuple[StepOutput, ...]:
+    """The named steps of one run, each after those that it holds or needs."""
+    order = sorted(seen, key=lambda step: ((*step.at.site.place, math.inf), step.at.indices))
+    counts: Counter[str] = Counter()
+    steps: dict[Address, StepOutput] = {}
+    for at, text in order:
+        steps[at] = StepOutput(at.names, counts[at.names[-1]], text)
+        counts[at.names[-1]] += 1
+    # The flow's order doesn't depend on timing, but only the clock's is right across rounds.
+    loops = any(kind in _IN_TURN for at in steps for kind, _ in at.indices)
+    return tuple(steps[each.at] for each in (seen if loops else order))
+
+
+class _TrialObserver:
+    def __init__(self, trials: Trials, count: int) -> None:
+        self._trials = trials
+        self.seen: list[list[_Seen]] = [[] for _ in range(count)]
+        self.halt: BaseException | None = None
+        """An error that says nothing of the flow, even if the flow has handled it."""
+
+    def __call__(self, event: Event) -> None:
+        if type(event) is StepFinished:
+            if event.at.site.is_named:
+                self._note(event.at, _text_of(event))
+        elif type(event) is Judged:
+            if event.verdict.replayed:
+                self._trials.note_replay(event.at, event.verdict)
+        elif type(event) is TurnFinished:
+            if event.turn.replayed:
+                self._trials.note_replay(event.at, event.turn)
+        elif type(event) is StepFailed:
+            if isinstance(event.error, _NOT_THE_FLOWS):
+                self.halt = self.halt or event.error
+            if event.at.site.is_named and isinstance(event.error, Exception):
+                self._note(event.at, f"raised {type(event.error).__name__}")
+
+    def _note(self, at: Address, text: str) -> None:
+        self.seen[self._trials.item_of(at)].append(_Seen(at, text))
 
 
 def _text_of(event: StepFinished) -> str:
     if is_answer(event.output):
         return decision_text(event.output, digits=6)
     return abridged(snapshot(event.output, event._type))  # pyright: ignore[reportPrivateUsage]
+
+
+def _within(root: nodes.Node) -> Iterator[nodes.Node]:
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += nodes.children(node)
+
+
+def _is_of_note(node: nodes.Node) -> bool:
+    """Whether it has a name, as a tool has, or may handle an error."""
+    is_guard = isinstance(node, nodes.Catch | nodes.Retry | nodes.OrElse)
+    return (
+        is_guard
+        or isinstance(node, nodes.Noted)
+        or (isinstance(node, nodes.Draft) and bool(node.bodies))
+    )
