@@ -4,7 +4,12 @@ from typing import Literal, type_check_only
 
 import torch
 
-class Cache: ...
+class Cache:
+    @property
+    def is_croppable(self) -> bool: ...
+    @property
+    def is_sliding(self) -> list[bool]: ...
+    def crop(self, tokens_to_remove: int) -> None: ...
 
 class PreTrainedConfig:
     # An architecture adds attributes of its own. Text models have these.

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from agentic.chat import Message, ToolCall
 from agentic.contracts import Document, Media
 from agentic.contracts.json_schema import walk
 from agentic.errors import BadReply
@@ -15,25 +16,24 @@ from agentic.flow.nodes import Brief
 from agentic.providers.anthropic_history import with_history
 from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of
-from agentic.providers.deltas import DeltaBuffer
-from agentic.providers.dialect import Dialect, Generation, Task, continued, media_of
+from agentic.providers.deltas import PARAGRAPH, DeltaBuffer
+from agentic.providers.dialect import Dialect, Generation, Task, continued
 from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
-from agentic.providers.http.wire import Wire, count, record
+from agentic.providers.http.wire import Wire, count, parse, record
 from agentic.providers.llm import BatchableProvider
 from agentic.providers.schemas import FORMATS, Keywords, is_plain_regex
-from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.messages import Turn
 from agentic.runtime.provider import Need
 
 if TYPE_CHECKING:
-    from anthropic.types import OutputConfigParam, TextBlockParam, ToolParam
+    from anthropic.types import OutputConfigParam, ToolParam
 
 _VERSION = re.compile(r"claude-[a-z]+-(\d+)(?:[-.](\d)(?!\d))?")
 _MOST_UNSTREAMED = 32_000  # A longer reply is likely to outlast a silent connection.
 _MOST_PAUSES = 10
-_CACHEABLE_CHARACTERS = 2048  # About 512 tokens, the least that is cached.
 
 
 class MessagesDialect(Dialect):
@@ -44,6 +44,7 @@ class MessagesDialect(Dialect):
         "pattern": is_plain_regex,
         "minItems": lambda least: least <= 1,
     }
+    least_cached: ClassVar[int] = 2048  # About 512 tokens.
 
     def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
         require(settings, generation.max_tokens is not None, "a number in `max_tokens`")
@@ -54,17 +55,21 @@ class MessagesDialect(Dialect):
         return {"anthropic-version": "2026-10-21"}
 
     def fields(self, task: Task) -> Wire:
-        output: OutputConfigParam = {"format": {"type": "json_schema", "schema": task.schema}}
+        output: OutputConfigParam = {}
+        if not task.is_plain_text:
+            output["format"] = {"type": "json_schema", "schema": task.schema}
+        fields: Wire = {"max_tokens": self.generation.max_tokens}
         effort = {"effort": self.generation.effort} if self.generation.effort else {}
-        fields: Wire = {
-            "max_tokens": self.generation.max_tokens,
-            "output_config": {**output, **effort},
-        }
-        if self.generation.system.strip():
-            system: TextBlockParam = {"type": "text", "text": self.generation.system}
-            if len(self.generation.system) >= _CACHEABLE_CHARACTERS:
-                system["cache_control"] = {"type": "ephemeral"}
-            fields["system"] = [system]
+        if output or effort:
+            fields["output_config"] = {**output, **effort}
+        own, chats = self.generation.system, task.instruction or ""
+        marks = (
+            self._mark() if len(own) >= self.least_cached else {},
+            self.breakpoint() if len(own) + len(chats) >= self.least_cached else {},
+        )
+        texts = zip((own, chats), marks, strict=True)
+        if system := [{"type": "text", "text": it, **mark} for it, mark in texts if it.strip()]:
+            fields["system"] = system
         if task.tools:
             tools: list[ToolParam] = [
                 {
@@ -75,9 +80,19 @@ class MessagesDialect(Dialect):
                 }
                 for tool in task.tools
             ]
-            # Writing to the cache costs extra, and only a loop is sure to read it back.
-            fields |= {"tools": tools, "cache_control": {"type": "ephemeral"}}
+            fields["tools"] = tools
+        # Writing to the cache costs extra, and only a loop or a chat is sure to read it back.
+        if task.tools or task.instruction is not None:
+            fields["cache_control"] = {"type": "ephemeral"}
         return fields
+
+    def breakpoint(self) -> Wire:
+        return {} if self.settings.extra_body.get("cache_control", {}) is None else self._mark()
+
+    def _mark(self) -> Wire:
+        # No breakpoint may have a shorter life than one that comes after it.
+        chosen = record(self.settings.extra_body.get("cache_control"))
+        return {"cache_control": {"type": "ephemeral", **chosen}}
 
     async def send(
         self,
@@ -98,7 +113,7 @@ class MessagesDialect(Dialect):
         body = with_history(request, messages)
         stream = None
         if deltas or count(body.get("max_tokens")) > _MOST_UNSTREAMED:
-            stream, body["stream"] = Stream(MessageStream, deltas), True
+            stream, body["stream"] = self.stream(deltas), True
         turn = await self.call(body, read_unless_paused, stream)
         if not paused:
             return turn
@@ -107,21 +122,30 @@ class MessagesDialect(Dialect):
             error = BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
             error.shares = turn.shares
             raise error
-        if deltas:
+        if deltas and deltas.is_plain_text:
+            deltas.write(PARAGRAPH if turn.preamble else "")
+        elif deltas:
             deltas.void()
         go_on = partial(self.send, request, read=read, deltas=deltas, pauses=pauses + 1)
         return await continued(turn, messages, go_on)
 
-    def content(self, text: str, media: Sequence[Media]) -> object:
+    def content(self, text: str, media: Sequence[Media]) -> list[Wire]:
         return parts(text, media, "text", _block)
 
-    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def assistant(self, text: str, calls: Sequence[ToolCall]) -> Sequence[object]:
+        blocks: list[Wire] = [{"type": "text", "text": text}] if text else []
+        blocks += (
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": parse(call.arguments)}
+            for call in calls
+        )
+        return [{"role": "assistant", "content": blocks}]
+
+    def results(self, results: Sequence[Message]) -> Sequence[object]:
         blocks: list[Wire] = []
         for result in results:
-            media = media_of(result)
-            content = self.content(result.text, media) if media else result.text
+            content = self.content(result.text, result.media) if result.media else result.text
             blocks.append(
-                {"type": "tool_result", "tool_use_id": result.call.id, "content": content}
+                {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
             )
             if result.failed:
                 blocks[-1]["is_error"] = True
@@ -130,8 +154,8 @@ class MessagesDialect(Dialect):
     def read(self, reply: Wire) -> Turn:
         return turn_of(reply, self.endpoint.identity)
 
-    def stream_reader(self) -> StreamReader:
-        return MessageStream()
+    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
+        return MessageStream(is_plain_text)
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         if isinstance(need, Brief):

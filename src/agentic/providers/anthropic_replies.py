@@ -3,8 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from agentic.contracts import Json
 from agentic.errors import BadReply, ContextOverflow, SchemaFailed, Unavailable
 from agentic.providers.call_ids import unused_id
+from agentic.providers.deltas import PARAGRAPH, Passages
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, parse, record, text
 from agentic.runtime.messages import ModelId, ToolCall, Turn
@@ -24,13 +26,13 @@ def turn_of(reply: Wire, model: ModelId) -> Turn:
     except Failure as failure:
         failure.shares = shares
         raise
-    output: list[str] = []
+    passages = [""]
     calls: dict[str, ToolCall] = {}
     for block in reply["content"]:
         if block["type"] == "text":
-            output.append(text(block["text"]))
+            passages[-1] += text(block["text"])
         elif block["type"] not in THOUGHTS:
-            output.clear()  # Text before a tool is talk about the tool.
+            passages.append("")
         if block["type"] == "tool_use":
             id = block["id"] = unused_id(text(block["id"]), calls)
             calls[id] = ToolCall(id, text(block["name"]), _arguments(block))
@@ -38,20 +40,31 @@ def turn_of(reply: Wire, model: ModelId) -> Turn:
     message: Wire = {"role": "assistant", "content": content}
     if container := record(reply.get("container")).get("id"):
         message["container"] = text(container)
-    said = "" if calls else "".join(output)
-    return Turn(said, tuple(calls.values()), [message] if content else [], usage, shares=shares)
+    said = "" if calls else passages[-1]  # Text before a tool is talk about the tool.
+    words = PARAGRAPH.join(filter(None, passages))
+    raw: Json = [message] if content else []
+    return Turn(said, tuple(calls.values()), raw, usage, shares=shares, preamble=words)
 
 
 class MessageStream:
     """A streamed message, put back together."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_plain_text: bool = False) -> None:
+        self._passages = Passages() if is_plain_text else None
         self._message: Wire = {}
         self._blocks: dict[int, Wire] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._ended = False
 
     def take(self, event: Wire) -> str | None:
+        delta = self._take(event)
+        if self._passages is None:
+            return delta
+        if delta is None:
+            self._passages.end()
+        return self._passages.take(delta or "")
+
+    def _take(self, event: Wire) -> str | None:
         match event["type"]:
             case "content_block_delta":
                 return self._take_delta(event["index"], event["delta"])

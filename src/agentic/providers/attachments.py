@@ -32,7 +32,7 @@ def parts(
     for number, medium in enumerate(media, 1):
         label = {"type": text_type, "text": f"Attachment {number}:"}
         content += label, part(_taken(medium, takes))
-    return [*content, {"type": text_type, "text": prompt}]
+    return [*content, {"type": text_type, "text": prompt}] if prompt.strip() else content
 
 
 def _taken(medium: Media, takes: Collection[str]) -> Media:
@@ -95,7 +95,12 @@ def text_of(medium: Media) -> str | None:
 def quoted_text(medium: Media) -> str | None:
     """A text document as one line of JSON, for an API that would run it into the prompt."""
     content = text_of(medium)
-    return None if content is None else printable(encode(content).decode())
+    return None if content is None else quoted(content)
+
+
+def quoted(text: str) -> str:
+    """`text` as one line of JSON, which nothing in it can end."""
+    return printable(encode(text).decode())
 
 
 def renamed(shown: Shown, name: Callable[[Media], Json]) -> Json:

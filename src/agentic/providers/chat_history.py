@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Sequence
 from hashlib import sha256
 
+from agentic.providers.history import NOTHING_SAID
 from agentic.providers.http.wire import Wire, record
 
-_NOTHING_SAID = "(no answer)"
 _BRIDGE = {"role": "assistant", "content": "I have the results."}
 
 
@@ -45,7 +45,7 @@ def _filled(message: Wire) -> Wire:
         kept = content if content.strip() else None
     else:
         kept = [part for part in content if part["type"] != "text" or part["text"].strip()]
-    return {**message, "content": kept or (None if message.get("tool_calls") else _NOTHING_SAID)}
+    return {**message, "content": kept or (None if message.get("tool_calls") else NOTHING_SAID)}
 
 
 def _unique(call: Wire, taken: set[str]) -> Wire:

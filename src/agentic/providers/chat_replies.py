@@ -7,7 +7,7 @@ from uuid import uuid4
 from agentic.errors import Unavailable
 from agentic.providers.http.failures import Failure, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, parse, record, text
-from agentic.providers.unwrapping import unwrapped
+from agentic.providers.unwrapping import unwrapped, without_thoughts
 from agentic.runtime.messages import ToolCall, Turn
 from agentic.usage import Usage
 
@@ -27,10 +27,11 @@ def read_turn(reply: Wire) -> Turn:
     message |= {field: said[field] for field in _THOUGHT_FIELDS if said.get(field)}
     if said.get("reasoning_content") == "":  # DeepSeek requires it, even if it is empty.
         message["reasoning_content"] = ""
+    plain = without_thoughts(written := words(content))
     if not said.get("tool_calls"):
-        return Turn(unwrapped(words(content)), (), [message], usage)
+        return Turn(unwrapped(written), (), [message], usage, preamble=plain)
     calls, echoes = zip(*map(_call, said["tool_calls"]), strict=True)
-    return Turn("", calls, [{**message, "tool_calls": list(echoes)}], usage)
+    return Turn("", calls, [{**message, "tool_calls": list(echoes)}], usage, preamble=plain)
 
 
 def words(content: Any) -> str:

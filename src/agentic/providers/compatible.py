@@ -8,10 +8,11 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import ClassVar, cast
 
-from agentic.contracts import Image, Media, Shown
+from agentic.chat import Message, ToolCall
+from agentic.contracts import Image, Json, Media, Shown
 from agentic.errors import BadRequest, ContextOverflow, ProviderError, SchemaFailed, Truncated
 from agentic.providers.attachments import file_name, link, parts, quoted_text
-from agentic.providers.chat_format import function_tool
+from agentic.providers.chat_format import function_call, function_tool
 from agentic.providers.chat_history import sendable
 from agentic.providers.chat_replies import read_turn, usage_in
 from agentic.providers.chat_streams import ChunkReader
@@ -23,7 +24,6 @@ from agentic.providers.dialect import (
     Template,
     continued,
     flagged,
-    media_of,
     messages_of,
 )
 from agentic.providers.http.failures import Failure
@@ -38,7 +38,7 @@ from agentic.providers.logprobs import pick_prompt
 from agentic.providers.profiles import ServerProfile, changes, profile_of
 from agentic.providers.schemas import BOUNDS, LENGTHS, Keywords, is_plain_regex
 from agentic.providers.truncation import FINGERPRINT, PromptCheck
-from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.messages import Turn
 from agentic.usage import Usage
 
 # Groq checks what its model wrote, and answers 400 where others pass it on.
@@ -50,6 +50,7 @@ _CUT = (
     "the server left out part of the prompt to fit its context window, so send less, or widen the "
     "window: on Ollama, with OLLAMA_CONTEXT_LENGTH or the model's `num_ctx`"
 )
+_UNSIGNED: Json = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 # llama.cpp makes a grammar only of a pattern that is anchored, and has no class such as \d.
 _GRAMMAR_REGEX = re.compile(r"\^(?:[^\\]|\\[.+*?()\[\]{}|])*\$")
 
@@ -93,6 +94,8 @@ class ChatDialect(Dialect):
         return PromptCheck(self.endpoint)
 
     def fields(self, task: Task) -> Wire:
+        if task.is_plain_text:
+            return {"tools": [self._tool(tool) for tool in task.tools]} if task.tools else {}
         kind, profile = self._profile.response_format, self._profile
         if kind == "json_schema" or self.settings.model.startswith(profile.json_schema_models):
             output = {"name": task.label, "schema": task.schema, "strict": True}
@@ -110,6 +113,8 @@ class ChatDialect(Dialect):
         return super().request(merged(own, self._profile.extra_body))
 
     def template(self, task: Task) -> Template:
+        if task.is_plain_text:
+            return super().template(task)
         schema = encode(task.schema).decode()
         answer = replace(super().template(task), hint=f"Answer in JSON, to this schema:\n{schema}")
         if not task.tools:
@@ -139,7 +144,7 @@ class ChatDialect(Dialect):
         if deltas:
             deltas.void()
         hint = {"role": "user", "content": template.second.hint}
-        asked = replace(turn, raw=[*messages_of(turn), hint])
+        asked = replace(turn, raw=[*messages_of(turn), hint], preamble="")
         return await continued(asked, messages, partial(self.take, template.second, deltas=deltas))
 
     async def send(
@@ -185,7 +190,7 @@ class ChatDialect(Dialect):
             raise ContextOverflow(_CUT, provider=str(self.endpoint.identity), usage=used + more)
         return used + more
 
-    def content(self, text: str, media: Sequence[Media]) -> object:
+    def content(self, text: str, media: Sequence[Media]) -> list[Wire]:
         return parts(text, media, "text", self._part, self._profile.media_types)
 
     def _part(self, medium: Media) -> Wire:
@@ -200,23 +205,33 @@ class ChatDialect(Dialect):
             raise BadRequest(problem, provider=str(self.endpoint.identity))
         return {"type": "file", "file": {"filename": file_name(medium), "file_data": link(medium)}}
 
-    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def assistant(self, text: str, calls: Sequence[ToolCall]) -> Sequence[object]:
+        message: Wire = {"role": "assistant", "content": text}
+        required = self._profile.required_thoughts
+        if required == "reasoning_content":
+            message[required] = ""
+        if calls:
+            more = {"extra_content": _UNSIGNED} if required == "thought_signature" else {}
+            message["tool_calls"] = [function_call(call, **more) for call in calls]
+        return [message]
+
+    def results(self, results: Sequence[Message]) -> Sequence[object]:
         messages: list[object] = [
-            {"role": "tool", "tool_call_id": result.call.id, "content": flagged(result)}
+            {"role": "tool", "tool_call_id": result.call_id, "content": flagged(result)}
             for result in results
         ]
         # A tool's message holds only text, so its media follow as the user's.
         return messages + [
-            self.user(f"These belong to the result of the call {result.call.id}.", media)
+            self.user(f"These belong to the result of the call {result.call_id}.", result.media)
             for result in results
-            if (media := media_of(result))
+            if result.media
         ]
 
     def read(self, reply: Wire) -> Turn:
         return read_turn(reply)
 
-    def stream_reader(self) -> StreamReader:
-        return ChunkReader()
+    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
+        return ChunkReader(is_plain_text)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -249,9 +264,9 @@ class OpenAICompatible(LlmProvider):
         if not (self._logprobs and self._logprobs.is_possible):
             return have_stated(attempt)
         picking = pick_prompt(asked.questions)
-        template = self._template(picking)
-        messages = self._opening(picking.about(shown), shown, template)
-        return self._logprobs.judge(picking, template.whole, messages, have_stated)
+        prompt = self._prompt(picking)
+        messages = prompt.asking(picking.about(shown), shown.media)
+        return self._logprobs.judge(picking, prompt.template.whole, messages, have_stated)
 
 
 def _miswritten(read: Callable[[Wire], Turn], error: SchemaFailed) -> Turn:

@@ -16,7 +16,9 @@ class DeltaBuffer:
     slow reader holds no connection, and none of the provider's slots, which other runs share.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_plain_text: bool = False) -> None:
+        self.is_plain_text: bool = is_plain_text
+        """Whether the listener wants all the model's words, those around its calls too."""
         self._written: list[str] = []
         self._news: asyncio.Queue[str | None] = asyncio.Queue()
         """Deltas, with an empty one to void those before it, and `None` at the end."""
@@ -37,7 +39,8 @@ class DeltaBuffer:
 
         def end(task: asyncio.Task[Turn]) -> None:
             if not (task.cancelled() or task.exception()):
-                self._settle(task.result().text)
+                turn = task.result()
+                self._settle(turn.preamble if self.is_plain_text and turn.calls else turn.text)
             self._news.put_nowait(None)
             ended.set()
 
@@ -56,6 +59,31 @@ class DeltaBuffer:
         return task.result()
 
     def _settle(self, output: str) -> None:
-        if "".join(self._written) != output:
+        written = "".join(self._written)
+        if not output.startswith(written):
             self.void()
-            self.write(output)
+            written = ""
+        self.write(output[len(written) :])
+
+
+PARAGRAPH = "\n\n"
+"""Goes between the passages of a reply, such as those before and after a server's tool."""
+
+
+class Passages:
+    """A reply's words as they come, with a blank line wherever something else came between."""
+
+    def __init__(self) -> None:
+        self._gap = ""
+        self._has_words = False
+
+    def take(self, delta: str) -> str:
+        """What `delta` adds to the words."""
+        if not delta:
+            return ""
+        gap, self._gap, self._has_words = self._gap, "", True
+        return gap + delta
+
+    def end(self) -> None:
+        """End a passage."""
+        self._gap = PARAGRAPH if self._has_words else ""

@@ -1,14 +1,16 @@
 """What each LLM API must say for itself: how a request is written, and how a reply is read."""
 
-import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, NamedTuple
 
+from agentic.chat import Message
 from agentic.contracts import Json, Media
 from agentic.errors import ProviderError
-from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.deltas import PARAGRAPH, DeltaBuffer
+from agentic.providers.history import MessageWriter, as_name
 from agentic.providers.http.endpoint import Endpoint, Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings
@@ -17,7 +19,7 @@ from agentic.providers.http.wire import Wire, merged
 from agentic.providers.schemas import Keywords
 from agentic.providers.unwrapping import unwrapped
 from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up
-from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.messages import Turn
 from agentic.runtime.prices import billed_shares
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
@@ -49,11 +51,17 @@ class Task:
     tools: tuple[Function, ...] = ()
     fits: Callable[[str], bool] = bool
     """Whether a text is an answer."""
+    is_plain_text: bool = False
+    """Whether the answer is the model's words as they are, so that `schema` isn't sent."""
+    instruction: str | None = None
+    """A chat's, which follows the provider's own system prompt. A draft's is in its messages."""
+    cache_key: str = ""
+    """Set if every request starts with so much that is the same that it is marked for caching."""
 
     @property
     def label(self) -> str:
         """The name, in the alphabet that OpenAI allows."""
-        return re.sub(r"[^a-zA-Z0-9_-]+", "_", self.name).strip("_")[:64] or "output"
+        return as_name(self.name, "output")
 
     @property
     def schemas(self) -> list[tuple[str, Wire]]:
@@ -72,15 +80,23 @@ class Template:
     fits: Callable[[str], bool] = bool
     second: "Template | None" = None
     """For a server that can't take tools and a schema at once: asks for an answer that `fits`."""
+    is_plain_text: bool = False
 
 
-class Dialect(ABC):
-    """One API, as one provider's settings use it. `Turn.raw` is the messages that a turn added."""
+class Dialect(MessageWriter):
+    """One API, as one provider's settings use it.
+
+    `Turn.raw` is the messages that a turn added. As read, `Turn.preamble` is all of its words.
+    """
 
     keywords: ClassVar[Keywords]
     messages_field: ClassVar[str] = "messages"
     system_role: ClassVar[str] = ""
     """The role of the system prompt's message, if it is one."""
+    text_type: ClassVar[str] = "text"
+    """The type of a text among the parts of a message."""
+    least_cached: ClassVar[int] = 4096
+    """The characters of the shortest prompt that is cached: about 1,024 tokens."""
 
     def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
         self.settings: HttpSettings = settings
@@ -92,20 +108,38 @@ class Dialect(ABC):
         """A request for `task`, but for its model and its messages."""
 
     @abstractmethod
-    def content(self, text: str, media: Sequence[Media]) -> object:
-        """The content of a user's message that has attachments."""
-
-    @abstractmethod
-    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
-        """The messages that answer a turn's tool calls."""
+    def content(self, text: str, media: Sequence[Media]) -> list[Wire]:
+        """The parts of a user's message that has attachments."""
 
     @abstractmethod
     def read(self, reply: Wire) -> Turn:
         """The turn in a reply. Raises `Failure` if it isn't whole."""
 
     @abstractmethod
-    def stream_reader(self) -> StreamReader:
-        """A reader for one stream."""
+    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
+        """A reader for one stream, which gives the output, or else all the model's words."""
+
+    def breakpoint(self) -> Wire:
+        """What marks a part as the end of a prefix to cache, if the server needs to be told."""
+        return {}
+
+    def system(self, task: Task, hint: str) -> list[object]:
+        """The messages that every request for `task` starts with."""
+        text = self.generation.system
+        if task.instruction is not None:
+            text = joined(text, task.instruction, hint)
+        if not (self.system_role and text):
+            return []
+        mark = self.breakpoint() if task.cache_key and task.instruction is not None else {}
+        content = [{"type": self.text_type, "text": text, **mark}] if mark else text
+        return [{"role": self.system_role, "content": content}]
+
+    def question(self, fixed: str, text: str, media: Sequence[Media]) -> object:
+        """A user's message in which all that a cache can hold, `fixed`, comes first."""
+        if not ((mark := self.breakpoint()) or media):
+            return self.user(fixed + text)
+        start = {"type": self.text_type, "text": fixed, **mark}
+        return {"role": "user", "content": [start, *self.content(text, media)]}
 
     def shaping(self) -> Mapping[str, object]:
         """The settings that can change an answer, besides `extra_body` and feature headers."""
@@ -123,7 +157,9 @@ class Dialect(ABC):
         """What every request for `task` has."""
         fields = self.fields(task)
         streaming = self.request({**fields, "stream": True})
-        return Template(self.request(fields), streaming, fits=task.fits)
+        return Template(
+            self.request(fields), streaming, fits=task.fits, is_plain_text=task.is_plain_text
+        )
 
     async def take(
         self, template: Template, messages: list[object], deltas: DeltaBuffer | None
@@ -131,6 +167,8 @@ class Dialect(ABC):
         """One turn, which streams if anyone listens. Some APIs need several requests for one."""
         request = template.streaming if deltas else template.whole
         turn = await self.send(request, messages, self.read, deltas)
+        if template.is_plain_text:
+            return replace(turn, text="" if turn.calls else turn.preamble)
         # Other servers speak every API, and not all of them hold their model to the schema.
         if (answer := unwrapped(turn.text)) == turn.text.lstrip() or not template.fits(answer):
             return turn
@@ -155,8 +193,12 @@ class Dialect(ABC):
         deltas: DeltaBuffer | None = None,
     ) -> Awaitable[Turn]:
         """Make one request."""
-        stream = Stream(self.stream_reader, deltas) if deltas else None
+        stream = self.stream(deltas) if deltas else None
         return self.call({**request, self.messages_field: messages}, read, stream)
+
+    def stream(self, deltas: DeltaBuffer | None) -> Stream:
+        """How a streamed reply is read for `deltas`."""
+        return Stream(partial(self.stream_reader, bool(deltas and deltas.is_plain_text)), deltas)
 
     async def call(self, body: Wire, read: Callable[[Wire], Turn], stream: Stream | None) -> Turn:
         """Send `body`. The shares of the turn, or of the error, have all that sets their price."""
@@ -201,6 +243,7 @@ async def continued(
     return replace(
         end,
         raw=[*messages_of(start), *messages_of(end)],
+        preamble=start.preamble + PARAGRAPH + end.preamble if start.preamble else end.preamble,
         usage=start.usage + end.usage,
         shares=shares + (end.shares or (("", end.usage),)),
     )
@@ -211,11 +254,11 @@ def messages_of(turn: Turn) -> Sequence[Json]:
     return turn.raw if isinstance(turn.raw, list) else ()
 
 
-def media_of(result: ToolResult) -> Sequence[Media]:
-    """The images and documents in a tool's output."""
-    return () if isinstance(result.content, str) else result.content.media
+def joined(*texts: str) -> str:
+    """The texts that aren't blank, as paragraphs."""
+    return PARAGRAPH.join(text for text in texts if text.strip())
 
 
-def flagged(result: ToolResult) -> str:
+def flagged(result: Message) -> str:
     """A result's text, for an API that has no flag for a call that was turned down."""
     return f"Error: {result.text}" if result.failed else result.text

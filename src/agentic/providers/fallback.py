@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Generic, Protocol, TypeVar, overload
 
+from agentic.chat.log import Log, Native
 from agentic.contracts import Json, Media, Shown
 from agentic.errors import ConfigError, ProviderError, Refused, Truncated
 from agentic.flow.nodes import Brief
@@ -95,11 +96,21 @@ class Fallback(Provider, Generic[M]):
         async def ask(index: int) -> Turn:
             if index != start and conversation.listener:
                 conversation.listener.void()
-            turn: Turn = await self._members[index].turn(_as_seen_by(index, conversation))
+            mark = self._mark(index, conversation.brief)
+            turn: Turn = await self._members[index].turn(_as_seen_by(index, mark, conversation))
             # Two members may be one model on two accounts, so `by` can't tell whose turn it was.
-            return replace(turn, raw=[index, turn.raw])
+            return replace(
+                turn, raw=[index, turn.raw], binding=turn.binding and mark + turn.binding
+            )
 
         return await self._first(ask, start, conversation.brief)
+
+    def _mark(self, index: int, brief: Brief) -> str:
+        """Sets a member's bindings apart from those of the same model on another account."""
+        if not (index and brief.is_chat):
+            return ""
+        *before, own = (identify(member, brief) for member in self._members[: index + 1])
+        return f"{index}/" if own in before else ""
 
     def identify(self, need: Need) -> ModelId:
         """All the members, in their order."""
@@ -166,16 +177,37 @@ def _author(exchange: Exchange) -> int:
     return _signed(exchange)[0]
 
 
-def _as_seen_by(index: int, conversation: Conversation) -> Conversation:
-    """The member's own latest turns as they were, and all before them as part of the input."""
-    history = conversation.history
+def _as_seen_by(index: int, mark: str, conversation: Conversation) -> Conversation:
+    """The member's own latest turns as they were, and all before them as part of the opening."""
+    history, given, earlier = conversation.history, conversation.input, conversation.earlier
     own = list(takewhile(lambda past: _author(past) == index, reversed(history)))[::-1]
     others = history[: len(history) - len(own)]
-    return replace(
-        conversation,
-        input=_with_handover(conversation.input, others) if others else conversation.input,
-        history=tuple(replace(past, turn=replace(past.turn, raw=_signed(past)[1])) for past in own),
+    if conversation.brief.is_chat:
+        earlier = _unmarked(replace(conversation, history=others).log(), mark)
+    elif earlier.messages:
+        earlier = earlier.plus(*(message for past in others for message in past.messages))
+    elif others:
+        given = _with_handover(given, others)
+    history = tuple(_as_taken(past, mark) for past in own)
+    return replace(conversation, input=given, history=history, earlier=earlier)
+
+
+def _as_taken(past: Exchange, mark: str) -> Exchange:
+    binding = past.turn.binding.removeprefix(mark)
+    return replace(past, turn=replace(past.turn, raw=_signed(past)[1], binding=binding))
+
+
+def _unmarked(chat: Log, mark: str) -> Log:
+    """`chat` with only the native messages whose bindings have `mark`, and without that."""
+    if not mark:
+        return chat
+    natives = (
+        Native(it.binding.removeprefix(mark), it.text)
+        if it and it.binding.startswith(mark)
+        else None
+        for it in chat.natives
     )
+    return chat._replace(natives=tuple(natives))
 
 
 def _with_handover(given: Shown, exchanges: Sequence[Exchange]) -> Shown:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
+from hashlib import sha256
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
@@ -10,13 +11,13 @@ from agentic.contracts import Shape, Shown
 from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, DecodeError, ProviderError
 from agentic.flow.nodes import Brief
+from agentic.providers.caching import fixed_size
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.dialect import (
     Dialect,
     Function,
     Generation,
     Task,
-    Template,
     continued,
     messages_of,
 )
@@ -25,10 +26,11 @@ from agentic.providers.http.settings import HttpSettings, is_text, require
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire
 from agentic.providers.llm_judge import JudgePrompt, judge_prompt
+from agentic.providers.prompts import StepPrompt
 from agentic.providers.schemas import trimmed
 from agentic.providers.unwrapping import unwrapped
 from agentic.runtime.follow_ups import named_shares
-from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
 
 
@@ -48,12 +50,8 @@ class LlmProvider(HttpSettings, Provider):
     """The most tokens of one reply, reasoning included."""
 
     _api: Dialect = field(init=False)
-    _templates: WeakKeyDictionary[Brief | JudgePrompt, Template] = field(
-        init=False, default_factory=WeakKeyDictionary[Brief | JudgePrompt, Template]
-    )
-    # Earlier turns are converted once, since that may put images into base 64.
-    _converted: WeakKeyDictionary[Exchange, list[object]] = field(
-        init=False, default_factory=WeakKeyDictionary[Exchange, list[object]]
+    _prompts: WeakKeyDictionary[Brief | JudgePrompt, StepPrompt] = field(
+        init=False, default_factory=WeakKeyDictionary[Brief | JudgePrompt, StepPrompt]
     )
 
     def __post_init__(self) -> None:
@@ -83,15 +81,28 @@ class LlmProvider(HttpSettings, Provider):
 
     async def turn(self, conversation: Conversation, /) -> Turn:
         """Take exactly one turn."""
-        template = self._template(conversation.brief)
-        messages = self._opening(conversation.prompt, conversation.input, template)
-        for past in conversation.history:
-            messages += self._converted.get(past) or self._convert(past)
+        brief = conversation.brief
+        prompt = self._prompt(brief)
+        if prompt.warmer and not self._is_batched:
+            async with prompt.warmer.turn():
+                turn = await self._take(prompt, conversation)
+        else:
+            turn = await self._take(prompt, conversation)
+        preamble = turn.preamble if brief.is_chat and turn.calls else ""
+        return replace(turn, preamble=preamble, binding=prompt.binding(conversation))
+
+    @property
+    def _is_batched(self) -> bool:
+        """Whether a request waits for the others, so that none of them may wait for it."""
+        return False
+
+    def _take(self, prompt: StepPrompt, conversation: Conversation) -> Awaitable[Turn]:
+        template, messages = prompt.template, prompt.messages(conversation)
         if conversation.listener is None:
-            return await self._with_shares(self._api.take(template, messages, None))
-        deltas = DeltaBuffer()
+            return self._with_shares(self._api.take(template, messages, None))
+        deltas = DeltaBuffer(template.is_plain_text)
         taking = deltas.tell(conversation.listener, self._api.take(template, messages, deltas))
-        return await self._with_shares(taking)
+        return self._with_shares(taking)
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question in one reply. The probabilities are not calibrated."""
@@ -100,7 +111,7 @@ class LlmProvider(HttpSettings, Provider):
         return Verdict(asked.readings(turn.text), turn.usage, shares=turn.shares)
 
     def _probabilities(self, asked: JudgePrompt, shown: Shown, attempt: int = 1) -> Awaitable[Turn]:
-        messages = self._opening(asked.about(shown), shown, self._template(asked))
+        messages = self._prompt(asked).asking(asked.about(shown), shown.media)
         return self._judge(asked, messages, attempt)
 
     async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
@@ -126,28 +137,16 @@ class LlmProvider(HttpSettings, Provider):
                 raise Failure(BadReply, asked.given_up(problem, turn.text), usage=turn.usage)
             return turn
 
-        turn = await self._api.send(self._template(asked).whole, messages, read)
+        turn = await self._api.send(self._prompt(asked).template.whole, messages, read)
         if not problem:
             return turn
         told = replace(turn, raw=[*messages_of(turn), asked.complaint(problem)])
         return await continued(told, messages, partial(self._judge, asked, attempt=attempt + 1))
 
-    def _opening(self, prompt: str, shown: Shown, template: Template) -> list[object]:
-        if template.hint:
-            prompt = f"{prompt}\n\n{template.hint}"
-        role, first = self._api.system_role, self._api.user(prompt, shown.media)
-        return [{"role": role, "content": self.system}, first] if role and self.system else [first]
-
-    def _convert(self, past: Exchange) -> list[object]:
-        api = self._api
-        reply = api.results(past.results) if past.results else [api.user(past.rejection)]
-        self._converted[past] = [*messages_of(past.turn), *reply]
-        return self._converted[past]
-
-    def _template(self, asked: Brief | JudgePrompt) -> Template:
-        if (template := self._templates.get(asked)) is None:
-            template = self._templates[asked] = self._api.template(self._task(asked))
-        return template
+    def _prompt(self, asked: Brief | JudgePrompt) -> StepPrompt:
+        if (prompt := self._prompts.get(asked)) is None:
+            prompt = self._prompts[asked] = StepPrompt(self._api, self._task(asked))
+        return prompt
 
     def _task(self, asked: Brief | JudgePrompt) -> Task:
         if isinstance(asked, JudgePrompt):
@@ -158,7 +157,23 @@ class LlmProvider(HttpSettings, Provider):
             for tool in asked.tools
         )
         schema, fits = trimmed(asked.output.schema, keywords), partial(_fits, asked.output)
-        return Task(asked.output.name, schema, tuple(tools), fits)
+        return Task(
+            asked.output.name,
+            schema,
+            tuple(tools),
+            fits,
+            asked.output.is_plain_text,
+            asked.instruction if asked.is_chat else None,
+            self._cache_key(asked),
+        )
+
+    def _cache_key(self, brief: Brief) -> str:
+        # A system prompt that is no message has a breakpoint of its own.
+        system = self.system if self._api.system_role else ""
+        if len(system) + fixed_size(brief) < self._api.least_cached:
+            return ""
+        start = ascii([system, brief.instruction, [answer for _, answer in brief.examples]])
+        return sha256(start.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,6 +192,10 @@ class BatchableProvider(LlmProvider):
 
             api = self._api
             api.endpoint = BatchEndpoint(self.service, self, api.shaping(), api.headers)
+
+    @property
+    def _is_batched(self) -> bool:
+        return self.batch
 
 
 def _fits(output: Shape[object], text: str) -> bool:

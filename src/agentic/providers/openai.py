@@ -1,12 +1,14 @@
 """GPT, through OpenAI's Responses API."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from agentic.chat import Message, ToolCall
 from agentic.contracts import Image, Media
 from agentic.providers.attachments import IMAGES_AND_PDF, file_name, link, parts, quoted_text
-from agentic.providers.dialect import Dialect, Generation, Task, flagged, media_of
+from agentic.providers.dialect import Dialect, Generation, Task, flagged
 from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
@@ -26,10 +28,11 @@ from agentic.providers.schemas import (
     is_plain_regex,
     without_escapes,
 )
-from agentic.runtime.messages import ToolResult, Turn
+from agentic.runtime.messages import Turn
 from agentic.runtime.provider import Need
 
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_VERSION = re.compile(r"gpt-(\d)(?!\d)(?:\.(\d+))?")
 _CLIENT_TOOLS = ("computer", "computer_use_preview", "local_shell", "apply_patch", "custom")
 _OFFICE_FILES = (
     *("msword", "rtf", "vnd.ms-excel", "vnd.ms-powerpoint", "vnd.oasis.opendocument.text"),
@@ -52,6 +55,7 @@ class ResponsesDialect(Dialect):
     }
     messages_field: ClassVar[str] = "input"
     system_role: ClassVar[str] = "developer"  # Unlike `instructions`, such a message is cached.
+    text_type: ClassVar[str] = "input_text"
 
     def __init__(self, service: Service, settings: HttpSettings, generation: Generation) -> None:
         super().__init__(service, settings, generation)
@@ -61,8 +65,12 @@ class ResponsesDialect(Dialect):
         return account_headers(self.settings)
 
     def fields(self, task: Task) -> Wire:
-        output = {"type": "json_schema", "name": task.label, **_strict(task.schema, "schema")}
-        fields: Wire = {"store": False, "text": {"format": output}}
+        fields: Wire = {"store": False}
+        if not task.is_plain_text:
+            output = {"type": "json_schema", "name": task.label, **_strict(task.schema, "schema")}
+            fields["text"] = {"format": output}
+        if task.cache_key and self.breakpoint():
+            fields["prompt_cache_key"] = task.cache_key  # It sends them to the same machines.
         if self.generation.effort:
             fields["reasoning"] = {"effort": self.generation.effort}
         if self.generation.max_tokens:
@@ -79,25 +87,39 @@ class ResponsesDialect(Dialect):
             ]
         return fields
 
-    def content(self, text: str, media: Sequence[Media]) -> object:
-        return parts(text, media, "input_text", _part, _TAKES)
+    def breakpoint(self) -> Wire:
+        # From 5.6 a prefix is found only where it was marked. Earlier models refuse the mark.
+        version = _VERSION.search(self.settings.model)
+        is_new = version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+        options = self.settings.extra_body.get("prompt_cache_options", {} if is_new else None)
+        return {} if options is None else {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
-    def results(self, results: Sequence[ToolResult]) -> Sequence[object]:
+    def content(self, text: str, media: Sequence[Media]) -> list[Wire]:
+        return parts(text, media, self.text_type, _part, _TAKES)
+
+    def assistant(self, text: str, calls: Sequence[ToolCall]) -> Sequence[object]:
+        # With no `id`, an item needs no reasoning before it.
+        said: list[object] = [{"role": "assistant", "content": text}] if text else []
+        return said + [
+            {"type": "function_call", "call_id": it.id, "name": it.name, "arguments": it.arguments}
+            for it in calls
+        ]
+
+    def results(self, results: Sequence[Message]) -> Sequence[object]:
         return [
             {
                 "type": "function_call_output",
-                "call_id": result.call.id,
-                "output": self.content(result.text, media) if media else flagged(result),
+                "call_id": it.call_id,
+                "output": self.content(it.text, it.media) if it.media else flagged(it),
             }
-            for result in results
-            for media in [media_of(result)]
+            for it in results
         ]
 
     def read(self, reply: Wire) -> Turn:
         return turn_of(reply, self.endpoint.identity, self.generation.max_tokens)
 
-    def stream_reader(self) -> StreamReader:
-        return ResponseStream()
+    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
+        return ResponseStream(is_plain_text)
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         for name, schema in task.schemas:

@@ -7,6 +7,7 @@ from agentic.contracts import Json
 from agentic.errors import BadReply, Truncated
 from agentic.providers.call_ids import unused_id
 from agentic.providers.chat_replies import usage_in
+from agentic.providers.deltas import Passages
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, record, text
 from agentic.runtime.messages import ModelId, ToolCall, Turn
@@ -39,30 +40,59 @@ def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
     # llama.cpp calls a reply complete even when the limit cut it off.
     if max_tokens and usage.output_tokens >= max_tokens and not used_tools:
         raise truncation(usage)
-    said = ""
+    said = everything = ""
+    speech = _Speech()
     calls: dict[str, ToolCall] = {}
     for item in reply["output"]:
+        if speech.starts_over(item):
+            everything = ""
         if item["type"] == "function_call":
             id = item["call_id"] = unused_id(text(item["call_id"]), calls)
             calls[id] = ToolCall(id, text(item["name"]), _arguments(item))
         elif item["type"] == "message":
             words = _words(item, usage)
+            everything += speech.passages.take(words)
             if words.strip() and item.get("phase") != "commentary":
                 said = words
     raw: list[Json] = [*_taken_back(output)]
-    return Turn("" if calls else said, tuple(calls.values()), raw, usage, shares=shares)
+    said = "" if calls else said
+    return Turn(said, tuple(calls.values()), raw, usage, shares=shares, preamble=everything)
+
+
+class _Speech:
+    """Follows a response's items, to tell which of its words a user is to read."""
+
+    def __init__(self) -> None:
+        self.passages = Passages()
+        self._is_all_commentary = True
+
+    def starts_over(self, item: Wire) -> bool:
+        """Go on to `item`. Commentary that leads to no tool gives way to the answer."""
+        self.passages.end()
+        if item["type"] == "reasoning" or item.get("phase") == "commentary":
+            return False
+        is_answer = self._is_all_commentary and item.get("phase") == "final_answer"
+        self._is_all_commentary = False
+        if is_answer:
+            self.passages = Passages()
+        return is_answer
 
 
 class ResponseStream:
     """A streamed response. Its last event holds all of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_plain_text: bool = False) -> None:
+        self._speech = _Speech() if is_plain_text else None
         self._response: Wire | None = None
         self._items: list[Wire] = []
         self._is_commentary = False
 
     def take(self, event: Wire) -> str | None:
         match event["type"]:
+            case "response.output_text.delta" if self._speech:
+                return self._speech.passages.take(text(event["delta"]))
+            case "response.output_item.added" if self._speech:
+                return None if self._speech.starts_over(event["item"]) else ""
             case "response.output_text.delta" if not self._is_commentary:
                 return text(event["delta"])
             case "response.output_item.added":

@@ -38,6 +38,8 @@ class ServerProfile:
     """Whether a tool's schema may use `$ref`. If not, its types are written out in place."""
     user_after_tool: bool = False
     """Whether a user's message may follow a tool's. If not, an assistant's goes between."""
+    required_thoughts: Literal["none", "reasoning_content", "thought_signature"] = "none"
+    """What it wants with each earlier turn. One that another model wrote gets a stand-in."""
     media_types: tuple[str, ...] = IMAGES_AND_PDF
     """The attachments that it takes, besides text."""
     documents: Literal["file", "file_or_url", "document_url"] = "file"
@@ -90,13 +92,17 @@ PROFILES: Mapping[str, ServerProfile] = {
         logprobs=False,
     ),
     "deepseek": ServerProfile(
-        response_format="json_object", user_after_tool=True, media_types=_IMAGES
+        response_format="json_object",
+        user_after_tool=True,
+        required_thoughts="reasoning_content",
+        media_types=_IMAGES,
     ),
     "mistral": ServerProfile(
         stream_options=False, strict_tools=False, documents="document_url", logprobs=False
     ),
     "gemini": ServerProfile(
         strict_tools=False,
+        required_thoughts="thought_signature",
         media_types=(*IMAGES_AND_PDF, "image/heic", "image/heif"),
         logprobs=False,
     ),

@@ -14,6 +14,7 @@ _CLOSINGS = {
 }
 _THOUGHTS = re.compile(rf"\s*({'|'.join(map(re.escape, _CLOSINGS))})")
 _THOUGHTS_END = "</think>"  # Some templates open the thoughts themselves, in the prompt.
+_LONE_END = re.compile(rf"^{_THOUGHTS_END}$", re.MULTILINE)
 _FENCE = re.compile(r"`{3,}+ *+[\w-]*+\s*+(?=\{)")
 _AROUND = "` \t\r\n"
 _LONGEST_OPENING = 32
@@ -23,12 +24,7 @@ def unwrapped(content: str) -> str:
     """The JSON object that `content` gives as its answer, or else what follows its thoughts."""
     if content.startswith("{") and "```" not in content and _THOUGHTS_END not in content:
         return content
-    start = 0
-    while opening := _THOUGHTS.match(content, start):
-        end = content.find(closing := _CLOSINGS[opening[1]], opening.end())
-        if end < 0:
-            return ""  # An object among unfinished thoughts is no answer.
-        start = end + len(closing)
+    start = _end_of_thoughts(content)
     said = content[start:]
     if parse(said) is not None:
         return said.lstrip()
@@ -38,6 +34,59 @@ def unwrapped(content: str) -> str:
     if closed and not start:
         return after.lstrip() if parse(after) is not None else _fenced(after) or after
     return said
+
+
+def without_thoughts(content: str) -> str:
+    """A reply in plain text as the model wrote it, less the thoughts that it starts with."""
+    start = _end_of_thoughts(content)
+    if not start and _THOUGHTS_END in content and (end := _LONE_END.search(content)):
+        before = content[: end.start()]
+        start = 0 if "<think>" in before or before.count("```") % 2 else end.end()
+    return content[start:].lstrip() if start else content
+
+
+def _end_of_thoughts(content: str) -> int:
+    start = 0
+    while opening := _THOUGHTS.match(content, start):
+        end = content.find(closing := _CLOSINGS[opening[1]], opening.end())
+        if end < 0:
+            return len(content)  # What is among unfinished thoughts is no answer.
+        start = end + len(closing)
+    return start
+
+
+class ThoughtFilter:
+    """Passes on a stream's plain text, from the moment that it can't be the start of thoughts."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._awaited = ""
+        self._is_open = self._has_thought = False
+
+    def take(self, delta: str) -> str:
+        """The part of the answer that `delta` makes sure of."""
+        self._held += delta
+        while not self._is_open:
+            self._held, self._awaited = _skipped(self._held, self._awaited)
+            if self._awaited:
+                return ""
+            start = self._held.lstrip()
+            if thoughts := _THOUGHTS.match(start):
+                self._awaited, self._has_thought = _CLOSINGS[thoughts[1]], True
+            elif any(opening.startswith(start) for opening in _CLOSINGS):
+                return ""
+            else:
+                self._held, self._is_open = start if self._has_thought else self._held, True
+        sure, self._held = self._held, ""
+        return sure
+
+
+def _skipped(held: str, awaited: str) -> tuple[str, str]:
+    """What follows `awaited` in `held`. If it is still to come, what may start it, and itself."""
+    if not awaited:
+        return held, ""
+    before, found, after = held.partition(awaited)
+    return (after, "") if found else (before[-len(awaited) :], awaited)
 
 
 class AnswerFilter:
@@ -60,12 +109,9 @@ class AnswerFilter:
 
     def _find_opening(self) -> bool:
         while True:
+            self._held, self._awaited = _skipped(self._held, self._awaited)
             if self._awaited:
-                before, found, after = self._held.partition(self._awaited)
-                if not found:
-                    self._held = before[-len(self._awaited) :]
-                    return False
-                self._held, self._awaited = after, ""
+                return False
             self._held = held = self._held.lstrip()
             if thoughts := _THOUGHTS.match(held):
                 self._awaited = _CLOSINGS[thoughts[1]]

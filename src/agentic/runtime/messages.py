@@ -108,6 +108,11 @@ class Exchange:
         )
         return Message("assistant", turn.preamble, calls=calls), *results
 
+    @cached_property
+    def native(self) -> Native | None:
+        """What a chat keeps of the provider's own message."""
+        return Native.of(self.turn.binding, self.turn.raw)
+
 
 def _plain(text: str) -> str:
     return sendable_text(str.__str__(text))  # A journal's text is of a subclass.
@@ -179,7 +184,7 @@ class Conversation:
             natives.insert(0, None)
         for past in self.history:
             messages += (said := past.messages)
-            natives += Native.of(past.turn.binding, past.turn.raw), *[None] * (len(said) - 1)
+            natives += past.native, *[None] * (len(said) - 1)
         return Log(tuple(messages), tuple(natives), self.earlier.extra_tokens)
 
 

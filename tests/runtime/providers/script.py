@@ -18,11 +18,13 @@ class Request:
     results: list = field(default_factory=list)
     """The text of every tool result so far."""
     schema: dict | None = None
+    tokens: tuple = (100, 30, 10)
+    """Those of the prompt in all, those read from the cache, and those written to it."""
 
 
 @dataclass
 class Say:
-    """The output: text as it is, or a JSON object. `None` invents one from the schema."""
+    """The output: text as it is, or a JSON object. `None` invents one."""
 
     output: object = None
 

@@ -24,6 +24,7 @@ from collections import Counter, deque
 from aiohttp import web
 
 from tests.runtime.providers import dialects
+from tests.runtime.providers.prompt_cache import PromptCache, tokens
 from tests.runtime.providers.rules import Violation
 from tests.runtime.providers.script import (
     Call,
@@ -64,6 +65,7 @@ class Server:
         keep=True,
         tls=None,
         port=0,
+        window=None,
     ):
         self.script = deque(script)
         self.reply = reply
@@ -72,6 +74,9 @@ class Server:
         self.rate = rate
         """The requests allowed in each second. The rest get 429."""
         self.latency = latency
+        self.window = window
+        """The most tokens of a prompt. With one, tokens are really counted and really cached."""
+        self._cache = PromptCache()
         self.requests = []
         """Every request, unless `keep` is off."""
         self.violations = []
@@ -139,7 +144,11 @@ class Server:
         except Violation as violation:
             self.violations.append(str(violation))
             reply = Fault("bad_request", message=str(violation))
+        prefixes = ()
+        if self.window and not isinstance(reply, Fault):
+            request.tokens, prefixes = self._cache.look_up(request)
         await asyncio.sleep(self.latency)
+        self._cache.keep(prefixes)  # Only now can another request read them.
         match reply:
             case Fault():
                 return await _fail(http, dialect, reply, headers)
@@ -157,6 +166,8 @@ class Server:
         return web.json_response(body, headers=headers)
 
     def _next(self, request):
+        if self.window and tokens(request) > self.window:
+            return Fault("overflow")
         if self.rate:
             second = int(time.monotonic())
             self._window = second, (self._window[1] if self._window[0] == second else 0) + 1
@@ -167,7 +178,8 @@ class Server:
             self.counts["faults"] += 1
             return Fault(self._random.choice(["rate_limit", "overloaded", "drop"]))
         reply = self.script[0] if self.script else self.reply(request)
-        if request.api == "chat" and not request.schema and isinstance(reply, Say | Midway):
+        is_unheld = request.api == "chat" and not request.schema
+        if is_unheld and isinstance(reply, Say | Midway) and "this schema" in str(request.body):
             return Say("I have what I need.")  # Without a schema, a model answers in prose.
         return self.script.popleft() if self.script else reply
 
@@ -184,6 +196,8 @@ def _worded(request, dialect, reply):
         case Odds(questions):
             fields = zip(request.schema["properties"].items(), questions, strict=True)
             output = {q: dict(zip(s["properties"], ps, strict=True)) for (q, s), ps in fields}
+        case Say(None) if request.schema is None:
+            output = "Some invented words."
         case Say(None) if "q1" in request.schema["properties"]:  # A judgement: even odds.
             options = {q: s["properties"] for q, s in request.schema["properties"].items()}
             output = {q: dict.fromkeys(labels, 1 / len(labels)) for q, labels in options.items()}

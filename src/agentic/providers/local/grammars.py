@@ -24,7 +24,9 @@ _JSON_STYLE: Json = {
 
 
 def answer_grammar(brief: Brief) -> str:
-    """Accepts the draft's output."""
+    """Accepts the step's output. Plain text is any that isn't blank, and has no control token."""
+    if brief.output.is_plain_text:
+        return r"start: /\s*\S(?s:.*)/"
     return f"start: {_json_rule(brief.output.schema)}"
 
 

@@ -2,16 +2,16 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
-from agentic.contracts import Json, Shown
+from agentic.contracts import Json
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
 from agentic.flow.nodes import Brief
 from agentic.providers.deltas import DeltaBuffer
-from agentic.providers.local.chat import DraftSettings, messages, signatures
+from agentic.providers.local.chat import DraftSettings, messages, signatures, text_only
 from agentic.providers.local.source import Source, source_faults, source_of
 from agentic.providers.local.statements import statements
 from agentic.providers.local.worker import Caller, work
@@ -70,25 +70,26 @@ class Local(Provider):
         return faults
 
     async def turn(self, conversation: Conversation, /) -> Turn:
-        """Take one turn of a draft."""
-        results = (result.content for earlier in conversation.history for result in earlier.results)
-        _refuse_media([conversation.input, *results])
+        """Take one turn of a draft or a `converse`."""
+        brief = conversation.brief
+        said = messages(conversation, self._settings.system)
 
         def job(caller: Caller) -> Turn:
-            system, tools = self._settings.system, conversation.brief.tools
-            _refuse_broken_text([messages(conversation, system), signatures(tools)])
+            _refuse_broken_text([brief.instruction, said, signatures(brief.tools)])
             with needs_extra("local"):
                 from agentic.providers.local.drafting import chat_models
-            return chat_models.get(self._model, caller).turn(conversation, self._settings, caller)
+            model = chat_models.get(self._model, caller)
+            return model.turn(conversation, said, self._settings, caller)
 
         if conversation.listener is None:
             return await work(job)
-        deltas = DeltaBuffer()
+        deltas = DeltaBuffer(brief.output.is_plain_text)
         return await deltas.tell(conversation.listener, work(job, deltas.write))
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer the questions of a judgement."""
-        _refuse_media([request.input])
+        if request.input.media:
+            raise text_only()
 
         def job(caller: Caller) -> Verdict:
             _refuse_broken_text([statements(question) for question in request.questions])
@@ -111,12 +112,3 @@ def _refuse_broken_text(request: Json) -> None:
             f"an instruction or a description is not valid text: it holds the surrogate {half!r}",
             provider="local",
         ) from None
-
-
-def _refuse_media(contents: Iterable[Shown | str]) -> None:
-    if any(isinstance(content, Shown) and content.media for content in contents):
-        raise BadRequest(
-            "the input holds an image or a document, and these models read only text: "
-            "leave it out, or use a hosted model for this step",
-            provider="local",
-        )

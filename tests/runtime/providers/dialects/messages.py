@@ -1,5 +1,7 @@
 """Anthropic's Messages."""
 
+import json
+
 from tests.runtime.providers.dialects.wording import (
     SAMPLING,
     TALK,
@@ -10,6 +12,8 @@ from tests.runtime.providers.dialects.wording import (
     plain,
 )
 from tests.runtime.providers.rules import check_anthropic_schema, require
+
+BLOCKS = ("text", "image", "document", "thinking", "tool_use", "tool_result")
 
 
 class Messages:
@@ -38,8 +42,13 @@ class Messages:
         require(not SAMPLING & set(body), "sampling parameters are not supported")
         require(body.get("tool_choice", {"type": "auto"})["type"] == "auto", "no forced tools")
         require(body.get("thinking", {}).get("type") != "disabled", "thinking stays on")
-        request.schema = body["output_config"]["format"]["schema"]
-        check_anthropic_schema(request.schema)
+        if output := body.get("output_config", {}).get("format"):
+            request.schema = output["schema"]
+            check_anthropic_schema(request.schema)
+        require(all(block["text"].strip() for block in body.get("system", ())), "a blank system")
+        require(json.dumps(body).count('"cache_control": {') <= 4, "more than four breakpoints")
+        require(body["messages"][0]["role"] == "user", "the first message is the user's")
+        ids = []
         for tool in body.get("tools", ()):
             if "input_schema" not in tool:
                 continue  # One of Anthropic's own.
@@ -58,7 +67,17 @@ class Messages:
             require(leading == unanswered and len(results) == len(leading), "results must lead")
             request.results += [plain(result["content"]) for result in results]
             unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            if message["role"] == "assistant":
+            require(message["role"] in ("user", "assistant"), "an unknown role")
+            require(all(block["type"] in BLOCKS for block in blocks), "another API's block")
+            for call in (block for block in blocks if block["type"] == "tool_use"):
+                require(body.get("tools"), "a request with tool calls must define tools")
+                require(TOOL_NAME.fullmatch(call["id"]) and call["id"] not in ids, "a bad id")
+                require(TOOL_NAME.fullmatch(call["name"]), "a bad name")
+                require(isinstance(call["input"], dict), "arguments are an object")
+                ids.append(call["id"])
+            # A turn may come with no thinking, unless it shows that it is this server's own.
+            is_own = any(id.startswith("toolu_") for id in unanswered)
+            if is_own or any(block["type"] == "thinking" for block in blocks):
                 require(blocks[:1] == [self._thinking(blocks[1:])], "invalid signature")
             self.seal = digest(self.seal, message)
         require(not unanswered, "a tool call has no result")
@@ -77,6 +96,7 @@ class Messages:
             )
         stops = {"": "tool_use" if calls else "end_turn", "truncated": "max_tokens"}
         reason = (stops | {"refused": "refusal"}).get(stop, stop)
+        total, read, written = request.tokens
         details = {"type": "refusal", "category": "cyber", "explanation": "I can't help with that."}
         return {
             "id": "msg_1",
@@ -88,9 +108,9 @@ class Messages:
             "stop_details": details if reason == "refusal" else None,
             "stop_sequence": None,
             "usage": {
-                "input_tokens": 60,
-                "cache_read_input_tokens": 30,
-                "cache_creation_input_tokens": 10,
+                "input_tokens": total - read - written,
+                "cache_read_input_tokens": read,
+                "cache_creation_input_tokens": written,
                 "output_tokens": 20,
                 "output_tokens_details": {"thinking_tokens": 5},
             },

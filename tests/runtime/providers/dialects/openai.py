@@ -15,6 +15,9 @@ from tests.runtime.providers.dialects.wording import (
 )
 from tests.runtime.providers.rules import check_openai_schema, require
 
+ITEM_FIELDS = {"type", "id", "role", "status", "phase", "content", "call_id", "name", "arguments"}
+MESSAGE_FIELDS = {"role", "content", "tool_calls", "tool_call_id", "reasoning_content"}
+
 
 class OpenAIErrors:
     request_id = "x-request-id"
@@ -40,13 +43,14 @@ class OpenAIErrors:
         require(TOOL_NAME.fullmatch(function["name"]) and function["strict"], "a loose tool")
         check_openai_schema(function["parameters"])
 
-    def usage(self, read, written):
+    def usage(self, request, read, written):
+        total, cached, kept = request.tokens
         return {
-            read: 100,
-            f"{read}_details": {"cached_tokens": 30, "cache_write_tokens": 10},
+            read: total,
+            f"{read}_details": {"cached_tokens": cached, "cache_write_tokens": kept},
             written: 20,
             f"{written}_details": {"reasoning_tokens": 5},
-            "total_tokens": 120,
+            "total_tokens": total + 20,
         }
 
 
@@ -55,7 +59,14 @@ class Responses(OpenAIErrors):
         body, items = request.body, request.body["input"]
         require(body.get("store") is False, "the conversation would be stored")
         require(not SAMPLING & set(body), "sampling parameters are not supported")
-        self.check_output(request, body["text"]["format"])
+        if "text" in body:
+            self.check_output(request, body["text"]["format"])
+        marks = json.dumps(items).count('"prompt_cache_breakpoint": {')
+        is_old = request.body["model"].startswith("gpt-4")
+        require(marks <= (0 if is_old else 3), "more breakpoints than the model takes")
+        calls = [item for item in items if item.get("type") == "function_call"]
+        require(len({call["call_id"] for call in calls}) == len(calls), "a call_id twice")
+        require(all(TOOL_NAME.fullmatch(call["name"]) for call in calls), "a bad name")
         for tool in body.get("tools", ()):
             self.check_function(tool)
         request.prompt = plain(next(i["content"] for i in items if i.get("role") == "user"))
@@ -68,13 +79,19 @@ class Responses(OpenAIErrors):
                 require(item["call_id"] in unanswered, "no call has this call_id")
                 unanswered.remove(item["call_id"])
                 request.results.append(plain(item["output"]))
-            elif item.get("role") not in ("user", "developer"):
-                require(at < sealed_until, "an item came without its reasoning")
+            elif item.get("role") in ("user", "developer"):
+                require(not unanswered, "a function call has no output")
+            else:
+                require(set(item) <= ITEM_FIELDS, "another API's message")
+                parts = item.get("content") if isinstance(item.get("content"), list) else ()
+                require(all(p["type"] == "output_text" for p in parts), "another API's part")
+                require(at < sealed_until or "id" not in item, "an item came without its reasoning")
                 unanswered |= {item["call_id"]} if "call_id" in item else set()
             self.seal = digest(self.seal, item)
         require(not unanswered, "a function call has no output")
 
     def _reasoning(self, rest):
+        rest = [it for it in rest if it.get("content", [{}])[0].get("text", "-").strip()]
         sealed = digest(self.seal, rest)
         return {
             "type": "reasoning",
@@ -113,7 +130,7 @@ class Responses(OpenAIErrors):
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
-            "usage": self.usage("input_tokens", "output_tokens"),
+            "usage": self.usage(request, "input_tokens", "output_tokens"),
         }
 
     def events(self, reply):
@@ -164,7 +181,13 @@ class Chat(OpenAIErrors):
         self.seal, unanswered = "", []
         roles = [message["role"] for message in messages]
         require(("tool", "user") not in pairwise(roles), "a user's message after a tool's")
+        require(roles[roles[0] == "system"] == "user", "the first message is the user's")
+        require(roles[-1] in ("user", "tool"), "the last message is the user's or a tool's")
+        require(all(a != b or a == "tool" for a, b in pairwise(roles)), "roles must alternate")
+        ids = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+        require(len(set(ids)) == len(ids), "a call's id twice")
         for message in messages:
+            require(set(message) <= MESSAGE_FIELDS, "another API's message")
             if message["role"] == "tool":
                 require(unanswered[:1] == [message["tool_call_id"]], "no call has this id")
                 require(isinstance(message["content"], str), "a tool's message holds text")
@@ -176,8 +199,12 @@ class Chat(OpenAIErrors):
                 calls = message.get("tool_calls", [])
                 unanswered = [call["id"] for call in calls]
                 require(all(_is_json(c["function"]["arguments"]) for c in calls), "bad arguments")
-                sealed = digest(self.seal, message["content"], unanswered)
-                require(message.get("reasoning_content") == sealed, "changed reasoning")
+                require(calls or message["content"].strip(), "a blank message")
+                if "reasoning_content" in message or any("_" in id for id in unanswered):
+                    sealed = digest(self.seal, message["content"], unanswered)
+                    require(message.get("reasoning_content") == sealed, "changed reasoning")
+                else:
+                    require(all(len(id) == 9 and id.isalnum() for id in unanswered), "a bad id")
             self.seal = digest(self.seal, message)
         require(not unanswered, "a tool call has no result")
 
@@ -201,7 +228,7 @@ class Chat(OpenAIErrors):
             "created": 1,
             "model": request.body["model"],
             "choices": [{"index": 0, "message": message, "finish_reason": stops.get(stop, stop)}],
-            "usage": self.usage("prompt_tokens", "completion_tokens"),
+            "usage": self.usage(request, "prompt_tokens", "completion_tokens"),
         }
 
     def verdict(self, request, odds):
