@@ -22,6 +22,7 @@ from agentic.providers import Anthropic, Fallback, OpenAI, OpenAICompatible
 from agentic.runtime import ToolCall
 from tests.runtime.providers.chat import Service, said
 from tests.runtime.providers.common import DUNE, LLMS, Book, Lookup, on, run_on, runtime_of
+from tests.runtime.providers.dialects.wording import plain
 from tests.runtime.providers.server import Call, Fault, Say
 
 PICTURE = Image.from_bytes(b"dots", media_type="image/png")
@@ -110,7 +111,7 @@ async def test_a_chat_moves_between_any_agents_and_providers(server, seed):
         for _ in range(chance.randrange(3)):
             chat = chat.say(chance.choice(["Where is it?", PICTURE, Book("Emma")]))
         for _ in range(chance.randrange(3) * (step is not poet)):
-            server.script.append(Call("find", {"order_id": 1}, "lose it", {"order_id": "x"}))
+            server.script.append(Call("find", {"order_id": 1}, "lose", {"order_id": "x"}))
             server.script += [Fault("overloaded")] * (runtime is runtimes[-1])
         before = len(server.requests)
         chat = stored((await runtime.run(step, chat)).chat)
@@ -203,7 +204,7 @@ async def test_examples_are_earlier_turns(server, llm):
     await run_on(on(server, llm), draft(Book, "Name it", examples=examples, tools=[find]), "ice")
     turns = sent(server.requests[0])
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 2 + ["user"]
-    assert "Dune" in str(turns[1]) and turns[-1]["content"] == 'Input:\n"ice"'
+    assert "Dune" in str(turns[1]) and plain(turns[-1]["content"]) == 'Input:\n"ice"'
 
 
 @pytest.mark.parametrize("turns", [40, pytest.param(300, marks=pytest.mark.slow)])

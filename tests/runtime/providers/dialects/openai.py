@@ -216,7 +216,8 @@ class Chat(OpenAIErrors):
             for text in [as_text(arguments)]
         ]
         ids = [call["id"] for call in made]
-        message["reasoning_content"] = digest(self.seal, message["content"], ids)
+        taken_back = message["content"] if message["content"].strip() else "(no answer)"
+        message["reasoning_content"] = digest(self.seal, taken_back, ids)
         if calls:
             message["tool_calls"] = made
         if stop == "refused":
