@@ -31,7 +31,12 @@ def divert_prints() -> None:
 
 def emit(text: str) -> None:
     """Write a line of the result, in UTF-8 whatever the locale."""
-    click.echo(text.encode(), click.get_current_context().meta[_STDOUT])
+    stdout = click.get_current_context().meta[_STDOUT]
+    if binary := getattr(stdout, "buffer", None):  # Click takes a while to find it for each row.
+        binary.write(text.encode() + b"\n")
+        binary.flush()
+    else:
+        click.echo(text, stdout)
 
 
 def emit_json(value: object, *, indent: int | None = None) -> None:

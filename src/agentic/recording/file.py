@@ -2,8 +2,9 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -15,6 +16,9 @@ from agentic.recording.lines import Contents
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+if sys.platform != "win32":
+    import fcntl
 
 _LOCK_SECONDS = 60
 _TAIL = 64
@@ -49,18 +53,24 @@ class RecordingFile:
         self.path: Path = path
         self.seen: Stamp | None = None
         """The file as it was last read or written here, or `None` if there was none."""
+        self._lock_path = lock_path(path)
         self._defined: set[str] = set()
         self._ends_well = False
         self._known = _Extent()
 
     def stamp(self) -> Stamp | None:
         """The file as it is now."""
-        with self._reporting("read"):
-            try:
-                status = self.path.stat()
-            except FileNotFoundError:
-                return None
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self._error("read", error) from error
         return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+
+    def is_writable(self) -> bool:
+        """Whether the last write here went through, and nothing is known to stop the next."""
+        return self._ends_well and os.access(self.path, os.W_OK)
 
     def read(self) -> Contents:
         """All that the file holds. It takes no lock, so a read-only folder will do."""
@@ -129,25 +139,53 @@ class RecordingFile:
     def _lock(self) -> "BaseFileLock":
         from filelock import FileLock  # Only recording pays for the import.
 
-        return FileLock(lock_path(self.path), timeout=_LOCK_SECONDS)
+        return FileLock(self._lock_path, timeout=_LOCK_SECONDS)
 
     @contextmanager
     def _locked(self) -> Generator[None]:
-        # The lock makes the folder, too.
-        with self._reporting("written"), self._lock.acquire(poll_interval=0.002):
-            yield
+        with self._reporting("written"):
+            if (held := _lock_if_free(self._lock_path)) is not None:
+                try:
+                    yield
+                finally:
+                    _unlock(held)
+            else:
+                with self._lock.acquire(poll_interval=0.002):  # It makes the folder, too.
+                    yield
 
     @contextmanager
     def _reporting(self, action: str) -> Generator[None]:
         try:
             yield
         except OSError as error:
-            raise RecordingError(f"the recording {self.path} can't be {action}: {error}") from error
+            raise self._error(action, error) from error
+
+    def _error(self, action: str, cause: OSError) -> RecordingError:
+        return RecordingError(f"the recording {self.path} can't be {action}: {cause}")
 
 
 def lock_path(path: Path) -> Path:
     """The empty, hidden file on which the writers of `path` take turns."""
     return path.with_name(f".{path.name}.lock")
+
+
+def _lock_if_free(path: Path) -> int | None:
+    """Take the lock that `filelock` would, if that is simple: its way costs 0.3 ms a line."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(descriptor).st_nlink:  # Or its last holder has deleted it.
+                    return descriptor
+            os.close(descriptor)
+    return None
+
+
+def _unlock(descriptor: int) -> None:
+    if sys.platform != "win32":
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A child that was forked meanwhile has it open too.
+    os.close(descriptor)
 
 
 def _joined(definitions: Mapping[str, Json], calls: Iterable[bytes]) -> bytes:

@@ -118,7 +118,8 @@ class Recording:
     def prepare(self) -> None:
         """Find out that the file can't be written before an answer is paid for."""
         with self._lock:
-            self._file.append((), {})
+            if not self._file.is_writable():
+                self._file.append((), {})
 
     def write(self, call: RecordedCall, definitions: Mapping[str, Json], order: Order) -> None:
         """Put a line on disk, and offer it to later runs."""
