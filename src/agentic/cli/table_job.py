@@ -1,6 +1,7 @@
 """Running a flow on each row of a table."""
 
 import asyncio
+import gc
 import os
 from contextlib import AbstractContextManager, ExitStack
 from itertools import islice
@@ -25,6 +26,7 @@ from agentic.runtime.pool import Slot
 from agentic.runtime.runtime import Runtime
 
 _GRACE_SECONDS = 2
+_OBJECTS_PER_COLLECTION = 50_000  # Each full collection walks all of a recording.
 
 
 async def run_table(
@@ -82,6 +84,8 @@ class TableJob(Job[TableRow, object]):
         try:
             with ExitStack() as stack:
                 stack.enter_context(on_interrupt(self._interrupt))
+                stack.callback(gc.set_threshold, *gc.get_threshold())
+                gc.set_threshold(_OBJECTS_PER_COLLECTION)
                 if has_bar:
                     self._bar = ProgressBar(totals.bar)
                     stack.enter_context(self._bar.shown())
@@ -90,7 +94,7 @@ class TableJob(Job[TableRow, object]):
                         if not self._is_kept:
                             self._write(row.input, row.result)
         except BudgetSpent as error:
-            raise self._stopped(str(error.args[0]).partition(",")[0]) from error
+            raise self._stopped(str(error.args[0])) from error
         finally:
             is_empty = not (totals.done or totals.left or self._results.skipped or self.is_cut)
             _tell("The input is empty, so nothing was run." if is_empty else totals.summary())

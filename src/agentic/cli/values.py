@@ -17,6 +17,7 @@ from agentic.contracts import Plain, plain_of, show
 from agentic.contracts.compiler.compiling import Compiled, compile_type
 from agentic.contracts.declared import Declared
 from agentic.contracts.decoding import parse
+from agentic.contracts.graph import Node, Record, bare
 from agentic.contracts.hiding import hide
 from agentic.errors import ContractError, DecodeError
 from agentic.flow import Agentic, io_types
@@ -71,6 +72,8 @@ class FlowTypes:
     def accept(self, data: object, text: str, fix: str = "correct it") -> tuple[object, str]:
         """The input for `data`, which was parsed from `text`, and the JSON that it was made of."""
         reader, node = self.reader(), self.compiled.node
+        if _is_flat_and_known(node, data):  # Most rows are, and the checks below cost far more.
+            return reader.accept(data), text
         if respell(node, data):
             # A validator may read a key as it is written, which shows unless any key is taken.
             if not any(record.extra == "allow" for record in records_of(node)):
@@ -119,6 +122,17 @@ def dump(value: object, form: Any = None) -> object:
         with suppress(ContractError, DecodeError):
             return json.loads(plain_of(form).dump(value))
     return show(value).data
+
+
+def _is_flat_and_known(node: Node, data: Any) -> bool:
+    """Whether `data` has nothing but scalars, each under the very key of a record's field."""
+    record = bare(node)
+    return (
+        isinstance(record, Record)
+        and data.__class__ is dict
+        and data.keys() <= record.fields.keys()
+        and {dict, list}.isdisjoint(value.__class__ for value in data.values())
+    )
 
 
 def text_of(data: bytes) -> str:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -108,11 +109,15 @@ class RecordingFile:
             if self.stamp() != self.seen:
                 self._defined, self._ends_well = set(), False
             new = {name: it for name, it in definitions.items() if name not in self._defined}
-            with self.path.open("a+b") as file:
-                opening = b"" if self._ends_well else _mend_end(file)
-                self._ends_well = False  # Until the whole write is known to have gone through.
-                start, data = file.seek(0, os.SEEK_END), opening + _joined(new, calls)
-                file.write(data)
+            data = _joined(new, calls)
+            if not self._ends_well:
+                with self.path.open("a+b") as mended:
+                    data = _mend_end(mended) + data
+            self._ends_well = False  # Until the whole write is known to have gone through.
+            with FileIO(self.path, "a") as file:
+                start, written = file.tell(), 0
+                while written < len(data):
+                    written += file.write(data[written:])
             if start == self._known.size:
                 self._known = self._known.plus(data)
             self._defined.update(new)

@@ -17,7 +17,7 @@ from agentic.errors import RecordingError
 VERSION = 1
 HEADER = b'{"agentic_recording": %d}' % VERSION
 BOM = b"\xef\xbb\xbf"
-
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 Slot: TypeAlias = tuple[str, str, str, int]
 """A request's key, model, place and run. A later line for a slot replaces an earlier one."""
@@ -95,7 +95,7 @@ class _CutOff(TypedDict):
 
 def dump(entry: Mapping[str, Json]) -> bytes:
     """`entry` as one line, without its ending."""
-    return printable(json.dumps(entry, ensure_ascii=False)).encode()
+    return printable(_ENCODER.encode(entry)).encode()
 
 
 def definition(name: str, value: Json) -> bytes:

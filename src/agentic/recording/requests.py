@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -42,6 +43,7 @@ def request_of(asked: Conversation | Judgement, step: ModelStep) -> Request:
     return _request(task, asked, asked.history if isinstance(asked, Conversation) else ())
 
 
+@lru_cache(256)
 def named_model(model: ModelId) -> SharedValue:
     """`model`, settings and all."""
     return _named(str(model), dump_record(model))

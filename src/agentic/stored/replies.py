@@ -99,8 +99,16 @@ def load_reply(data: Mapping[str, Json]) -> Reply:
 
 def dump_record(record: Turn | Verdict | ToolCall | Reading | Usage | ModelId) -> dict[str, Json]:
     """The fields of `record` that aren't at their defaults."""
-    values = ((field, getattr(record, field.name)) for field in fields(record))
-    return {field.name: _plain(value) for field, value in values if value != field.default}
+    return {
+        name: _plain(value)
+        for name, default in _defaults(type(record))
+        if (value := getattr(record, name)) is not default and value != default
+    }
+
+
+@cache
+def _defaults(cls: Any) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields(cls)]
 
 
 def _plain(value: object) -> Json:

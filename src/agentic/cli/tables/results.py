@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from tempfile import TemporaryFile
+from typing import TextIO, TypeAlias
 from zlib import crc32
 
 import click
@@ -21,6 +22,7 @@ from agentic.cli.tables.result_formats import (
     CsvFormat,
     ForeignOutput,
     JsonLinesFormat,
+    SavedRow,
 )
 from agentic.cli.tables.table import Place, Table, TableRow, refusal
 from agentic.cli.values import FlowTypes
@@ -44,6 +46,7 @@ class ResultWriter:
         job = (target.rpartition(":")[2], options.columns, options.decimal, options.dates)
         self._job = crc32(ascii((*job, table.kept)).encode())
         self._finished: dict[str, str] = {}
+        self._is_in_order, self._last_rank = True, ""
         self._put: Callable[[str], None] = _print
         self._format: _Format = JsonLinesFormat(table.unit)
         suffix = self.path.suffix.lower() if self.path else ""
@@ -84,12 +87,23 @@ class ResultWriter:
             self._put = append
             if self._format.header and not (file.seekable() and file.tell()):
                 append(f"\ufeff{self._format.header}")  # Excel needs the mark to read UTF-8.
-            yield self
+            try:
+                yield self
+            finally:
+                if not self._is_in_order and self.path.is_file():
+                    with suppress(OSError, ForeignOutput):  # The rows are whole as they are.
+                        file.close()
+                        self._sort(self.path)
 
     def _write(self, row: TableRow, outcome: dict[str, object]) -> None:
+        rank = self._rank(row.place)
+        self._is_in_order, self._last_rank = self._is_in_order and rank >= self._last_rank, rank
         kept = {self._kept[name]: value for name, value in row.kept.items()}
         hashed = {HASH: self._hash(row.raw)} if self.path else {}
         self._put(self._format.text({self._table.unit: row.place, **kept, **outcome, **hashed}))
+
+    def _rank(self, place: Place) -> str:
+        return str(place) if self._table.unit == "file" else str(place).zfill(20)
 
     def _hash(self, raw: object) -> str:
         # The letter keeps a spreadsheet from making a number of it.
@@ -109,6 +123,36 @@ class ResultWriter:
         """Note the finished rows, and drop those that failed or were cut short."""
         if not path.is_file() or not path.stat().st_size:
             return path
+        try:
+            with self._rewriting(path) as (old, new):
+                for saved in old:
+                    self._is_in_order = False  # The rows that failed will follow these.
+                    if not saved.failed:
+                        self._finished[saved.place] = saved.hash
+                        new.write(saved.text)
+                self.skipped = len(self._finished)
+                if self._finished and self._table.size is not None:
+                    self.skipped = sum(self._is_finished(*row) for row in self._table.raw_rows())
+        except ForeignOutput as sign:
+            raise refusal(
+                f"{self.path} is not this job's: {sign}. To go on, {_START_AGAIN}"
+            ) from None
+        return path
+
+    def _sort(self, path: Path) -> None:
+        """Put the rows, which were written as they finished, in the input's order."""
+        with self._rewriting(path) as (old, new), TemporaryFile() as texts:
+            index = sorted(
+                (self._rank(saved.place), texts.tell(), texts.write(saved.text.encode()))
+                for saved in old
+            )
+            for _, start, size in index:
+                texts.seek(start)
+                new.write(texts.read(size).decode())
+
+    @contextmanager
+    def _rewriting(self, path: Path) -> Generator[tuple[Iterator[SavedRow], TextIO]]:
+        """The file's rows, and what takes its place in one step if the block succeeds."""
         csv.field_size_limit(2**31 - 1)
         path = path.resolve()
         draft = path.with_name(f".{path.name}.new")
@@ -117,26 +161,15 @@ class ResultWriter:
                 path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
                 draft.open("w", encoding="utf-8", newline="") as new,
             ):
+                shutil.copymode(path, draft)
                 if self._format.header:
                     new.write(f"\ufeff{self._format.header}{self._format.end}")
-                for saved in self._format.saved(old):
-                    if not saved.failed:
-                        self._finished[saved.place] = saved.hash
-                        new.write(saved.text)
+                yield self._format.saved(old), new
                 new.flush()
                 os.fsync(new.fileno())
-            self.skipped = len(self._finished)
-            if self._finished and self._table.size is not None:
-                self.skipped = sum(self._is_finished(*row) for row in self._table.raw_rows())
-            shutil.copymode(path, draft)
             draft.replace(path)
-        except ForeignOutput as sign:
-            raise refusal(
-                f"{self.path} is not this job's: {sign}. To go on, {_START_AGAIN}"
-            ) from None
         finally:
             draft.unlink(missing_ok=True)
-        return path
 
 
 @contextmanager
