@@ -14,12 +14,17 @@ import pytest
 from pydantic import AfterValidator, Field
 
 from agentic import (
+    Chat,
+    Document,
+    Example,
     Image,
+    Message,
     Options,
     Runtime,
     act,
     ask,
     choice,
+    converse,
     draft,
     each,
     events,
@@ -100,6 +105,34 @@ async def test_a_draft_calls_its_tool_and_answers_from_the_result():
     stock = tool("count_stock", "Count how many of an item are in stock", str, act(count_stock))
     assert await on().run(draft(int, "How many lamps are in stock?", tools=[stock]), None) == 7319
     assert len(asked) == 1 and "lamp" in asked[0].lower()
+
+
+async def test_a_chat_streams_calls_a_tool_and_reads_only_what_is_new():
+    def get_weather(city: str) -> str:
+        """Get the current weather in a city."""
+        return "It is 37 degrees Celsius."
+
+    assistant = converse(str, "Be brief.", tools=[tool(get_weather)])
+    said = await on().run(assistant, Chat().say("What is the weather in Oslo?"))
+    assert "37" in said.value and said.chat.messages[1].calls[0].name == "get_weather"
+    async with on().stream(assistant, said.chat.say("Thank you!")) as stream:
+        seen = [event async for event in stream]
+    deltas = [event.text for event in seen if isinstance(event, events.TextDelta)]
+    usage = next(event.turn.usage for event in seen if isinstance(event, events.TurnFinished))
+    assert len(deltas) > 1 and "".join(deltas) == seen[-1].value.value
+    assert usage.input_tokens - usage.cache_read_tokens < 20
+
+
+async def test_a_chat_reads_a_text_document_and_goes_on_past_an_earlier_image():
+    note = Document.from_bytes(b"The door code is 7319.", media_type="text/plain")
+    earlier = [Message("user", media=(Image.from_bytes(PNG),)), Message("assistant", "A door.")]
+    chat = Chat.from_messages(earlier).say("What is the door code?", note)
+    assert "7319" in (await on().run(converse(str, "Be brief."), chat)).value
+
+
+async def test_examples_show_the_model_what_to_write():
+    examples = [Example("cat", "cat_v2"), Example("sun", "sun_v2")]
+    assert await on().run(draft(str, "Rename it", examples=examples), "dog") == "dog_v2"
 
 
 async def test_the_model_reads_its_rejected_output_and_the_reason():

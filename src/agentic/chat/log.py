@@ -11,7 +11,16 @@ from pydantic_core import from_json, to_json
 from agentic.chat.messages import Message
 from agentic.contracts import Media
 
-_NOT_OUTPUT = ("tool_result", "item_reference", "mcp_approval_response", "compaction_trigger")
+# A message with no role is an item of OpenAI's. Besides calls, these are what its side writes.
+_OWN_ITEMS = (
+    *("reasoning", "compaction", "mcp_list_tools", "program", "program_output"),
+    *("tool_search_output", "shell_call_output", "clock_call_output"),
+    *("current_time_reminder", "reasoning_deadline"),
+)
+_CLIENTS_PARTS = (
+    *("tool_result", "search_result", "tool_addition", "tool_removal"),
+    *("image", "image_url", "document", "document_url", "file"),
+)
 
 
 @dataclass(frozen=True)
@@ -70,16 +79,12 @@ def is_models_output(item: Any) -> bool:
     """Whether a provider's message is one that a model writes, and no user, system or tool."""
     if item.__class__ is not dict or item.get("role", "assistant") != "assistant":
         return False
-    if "role" not in item and item.get("type") in (None, "message"):
+    kind = str(item.get("type", "message"))
+    is_item = kind in _OWN_ITEMS or kind.endswith("_call")
+    if not ("role" in item if kind == "message" else is_item) or item.get("execution") == "client":
         return False
-    content = item.get("content")
-    parts = [item, *(part for part in _objects_in(content))]
-    kinds = [str(part.get("type", "")) for part in parts]
-    return not any(k in _NOT_OUTPUT or k.startswith("input_") or _is_clients(k) for k in kinds)
-
-
-def _is_clients(kind: str) -> bool:
-    return kind.endswith("_call_output") or kind in ("image", "image_url", "document", "file")
+    parts = (str(part.get("type")) for part in _objects_in(item.get("content")))
+    return not any(part in _CLIENTS_PARTS or part.startswith("input_") for part in parts)
 
 
 def _objects_in(raw: Any) -> Iterator[Any]:

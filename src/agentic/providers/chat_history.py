@@ -6,26 +6,29 @@ It is done as they are sent, so it covers the turns of a run that an earlier rel
 from collections import deque
 from collections.abc import Sequence
 from hashlib import sha256
+from typing import Any
 
 from agentic.providers.history import NOTHING_SAID
-from agentic.providers.http.wire import Wire, record
+from agentic.providers.http.wire import Wire
 
 _BRIDGE = {"role": "assistant", "content": "I have the results."}
 
 
-def sendable(messages: Sequence[object], *, user_after_tool: bool) -> list[Wire]:
+def sendable(messages: Sequence[Any], *, user_after_tool: bool) -> list[Wire]:
     """`messages` with no blank text, no call's id twice, and roles in an order that is taken."""
     sent: list[Wire] = []
     ids: set[str] = set()
     unanswered: deque[str] = deque()
-    for message in map(record, messages):
-        before = sent[-1]["role"] if sent else ""
-        match message["role"]:
+    role = ""
+    for message in messages:
+        before, role = role, message["role"]
+        match role:
             case "assistant":
                 message = _filled(message)
-                if calls := [_unique(call, ids) for call in message.get("tool_calls", ())]:
+                if made := message.get("tool_calls"):
+                    calls = [_unique(call, ids) for call in made]
                     message = {**message, "tool_calls": calls}
-                unanswered = deque(call["id"] for call in calls)
+                    unanswered = deque(call["id"] for call in calls)
             case "tool" if unanswered:
                 message = {**message, "tool_call_id": unanswered.popleft()}
             case "user" if before == "tool" and not user_after_tool:
@@ -42,7 +45,9 @@ def _filled(message: Wire) -> Wire:
     content = message.get("content") or ""
     kept: object
     if isinstance(content, str):
-        kept = content if content.strip() else None
+        if content.strip():
+            return message
+        kept = None
     else:
         kept = [part for part in content if part["type"] != "text" or part["text"].strip()]
     return {**message, "content": kept or (None if message.get("tool_calls") else NOTHING_SAID)}

@@ -88,13 +88,13 @@ def miswritten(code):
     [("tool_use_failed", agent([]), BOOK), ("json_validate_failed", is_it_good, ODDS)],
 )
 async def test_the_model_is_told_what_its_server_made_of_a_reply(code, flow, answer):
-    service = Service(miswritten(code), said(answer))
+    service = Service(miswritten(code), said(answer), profile="groq")
     await service.run(flow, ledger=(ledger := Ledger()))
     assert "No such argument" in service.messages[-1]["content"] and ledger.total.calls == 2
     assert [message["role"] for message in service.messages] == ["user", "assistant", "user"]
     assert service.bodies[0].keys() == service.bodies[1].keys()
     with pytest.raises(errors.SchemaFailed, match="No such argument"):
-        await Service(*(miswritten(code) for _ in range(5))).run(flow)
+        await Service(*(miswritten(code) for _ in range(5)), profile="groq").run(flow)
 
 
 @pytest.mark.parametrize("blank", [None, " \n", [{"type": "text", "text": ""}]])

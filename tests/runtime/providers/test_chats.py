@@ -12,35 +12,20 @@ from agentic import (
     Image,
     Limits,
     Message,
-    act,
     converse,
     draft,
     errors,
-    tool,
 )
 from agentic.providers import Anthropic, Fallback, OpenAI, OpenAICompatible
 from agentic.runtime import ToolCall
+from tests.runtime.providers.assistants import clerk, find, librarian, poet, sent
 from tests.runtime.providers.chat import Service, said
-from tests.runtime.providers.common import DUNE, LLMS, Book, Lookup, on, run_on, runtime_of
+from tests.runtime.providers.common import DUNE, LLMS, Book, on, run_on, runtime_of
 from tests.runtime.providers.dialects.wording import plain
 from tests.runtime.providers.server import Call, Fault, Say
 
 PICTURE = Image.from_bytes(b"dots", media_type="image/png")
 SHEET = Document.from_bytes(b"\0cells", media_type="application/vnd.ms-excel", name="sums.xls")
-
-
-async def look_up(lookup):
-    return f"order {lookup.order_id} is on the shelf"
-
-
-find = tool("find", "Find an order", Lookup, act(look_up))
-clerk = converse(str, "Help the customer", tools=[find])
-poet = converse(str, "Answer in verse")
-librarian = converse(Book, "Name a book", tools=[find])
-
-
-def sent(request):
-    return request.body.get("messages") or request.body["input"]
 
 
 def starts_with(later, earlier):

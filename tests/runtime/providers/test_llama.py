@@ -13,10 +13,10 @@ import httpx
 import pytest
 from pydantic import Field
 
-from agentic import act, ask, choice, draft, errors, events, judge, tool, yes_no
+from agentic import Chat, act, ask, choice, converse, draft, errors, events, judge, tool, yes_no
 from agentic.providers import Anthropic, OpenAI, OpenAICompatible
 from tests.runtime.providers.common import run_on
-from tests.runtime.providers.watching import shown, stream_on
+from tests.runtime.providers.watching import shown, stream_on, words
 
 pytestmark = pytest.mark.llama
 
@@ -126,6 +126,21 @@ async def test_a_tool_makes_a_round_trip_on_the_other_two_apis(url, kind, run):
     with pytest.raises(Answered, match="37"):
         await run(UpToTheAnswer(), forecaster(asked), None)
     assert asked == ["Oslo"]
+
+
+async def test_a_chat_with_a_tool_goes_from_one_api_to_the_next(url):
+    def get_weather(city: str) -> str:
+        """Get the current weather in a city."""
+        return "It is 37 degrees Celsius."
+
+    assistant = converse(str, "Be brief.", tools=[tool(get_weather)])
+    chat = Chat().say("What is the weather in Oslo now?")
+    for kind in OpenAICompatible, Anthropic, OpenAI:
+        seen = await stream_on(granite(url, kind), assistant, Chat.from_json(chat.to_json()))
+        said = seen[-1].value
+        assert "37" in said.value and words(seen).endswith(said.value)
+        chat = said.chat.say("How many degrees was that?")
+    assert "37" in (await run_on(granite(url), converse(str, "Be brief."), chat)).value
 
 
 async def test_a_judgement_is_read_from_log_probabilities(url):

@@ -9,11 +9,11 @@ from typing import Literal
 import httpx
 import pytest
 
-from agentic import Document, Left, act, draft, errors, tool
+from agentic import Chat, Document, Left, act, converse, draft, errors, tool
 from agentic.providers import OpenAICompatible
 from agentic.runtime import ToolCall, Turn
 from tests.runtime.providers.common import run_on
-from tests.runtime.providers.watching import shown, stream_on
+from tests.runtime.providers.watching import shown, stream_on, words
 
 pytestmark = pytest.mark.ollama
 
@@ -94,6 +94,16 @@ async def test_a_draft_gives_its_answer_whole_or_streamed(url):
 async def test_an_input_that_is_cut_is_an_overflow(url, run, size):
     with pytest.raises(errors.ContextOverflow, match="OLLAMA_CONTEXT_LENGTH"):
         await run(parrot(url), draft(str, TASK), "y" * size)
+
+
+async def test_a_chat_goes_on_until_its_oldest_message_would_be_dropped(url):
+    chat, assistant = Chat(), converse(str, TASK)
+    for _ in range(3):
+        seen = await stream_on(parrot(url), assistant, chat.say("y" * (WINDOW // 4)))
+        chat = Chat.from_json(seen[-1].value.chat.to_json())
+        assert words(seen) == chat.messages[-1].text == '{"value":"ok"}'
+    with pytest.raises(errors.ContextOverflow):
+        await run_on(parrot(url), assistant, chat.say("y" * (WINDOW // 4)))
 
 
 async def test_a_cut_prompt_is_the_cause_though_the_reply_is_cut_too(url):

@@ -10,15 +10,19 @@ async def stream_on(model, flow, value="sand"):
         return [event async for event in stream]
 
 
-def shown(seen):
+def shown(seen, kind=events.PartialOutput, field="delta"):
     """The text that a reader is left with, if it obeys every void."""
     text = ""
     for event in seen:
-        if isinstance(event, events.PartialOutput):
-            text += event.delta
+        if isinstance(event, kind):
+            text += getattr(event, field)
         elif isinstance(event, events.PartialVoided):
             text = ""
     return text
+
+
+def words(seen):
+    return shown(seen, events.TextDelta, "text")
 
 
 def turns(seen):
