@@ -31,11 +31,15 @@ def run_async(command: Awaitable[None]) -> None:
 def on_interrupt(handle: Callable[[], None]) -> Generator[None]:
     """During the block, have the loop call `handle` on Ctrl-C or SIGTERM, unless it is ignored."""
     loop = asyncio.get_running_loop()
+
+    def on_signal(*_: object) -> None:
+        loop.call_soon_threadsafe(handle)
+
     with ExitStack() as restoring:
         for number in signal.SIGINT, signal.SIGTERM:
             if (before := signal.getsignal(number)) not in (signal.SIG_IGN, None):
                 with suppress(ValueError):  # Only the main thread may set a handler.
-                    signal.signal(number, lambda *_: loop.call_soon_threadsafe(handle))
+                    signal.signal(number, on_signal)
                     restoring.callback(signal.signal, number, before)
         yield
 

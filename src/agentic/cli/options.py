@@ -20,6 +20,7 @@ class RuntimeOptions(NamedTuple):
     system_one: str | None
     system_two: str | None
     base_url: str | None
+    batch: bool
     runtime: str | None
     store: str | None
     store_mode: str | None
@@ -37,6 +38,11 @@ _OPTIONS = (
     click.option("--system-one", metavar=_MODEL, help="The model for judgements."),
     click.option("--system-two", metavar=_MODEL, help="The model for drafts."),
     click.option("--base-url", metavar="URL", help="The server of the `compatible` provider."),
+    click.option(
+        "--batch",
+        is_flag=True,
+        help="Use the batch API of anthropic or openai: half the price, and up to a day's wait.",
+    ),
     click.option(
         "--runtime",
         metavar="TARGET",

@@ -9,6 +9,7 @@ from contextlib import (
     AsyncExitStack,
     asynccontextmanager,
 )
+from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
@@ -48,6 +49,8 @@ def _refuse_conflicts(options: RuntimeOptions) -> None:
     models = [spec for spec in (options.model, options.system_one, options.system_two) if spec]
     if options.runtime and models:
         raise click.UsageError("--runtime has models of its own, so it goes with no other model")
+    if options.runtime and options.batch:
+        raise click.UsageError("--runtime has models of its own: give them `batch=True` there")
     if options.store_mode and not options.store:
         raise click.UsageError("--store-mode needs a file: add --store FILE")
     if bool(options.base_url) != any(spec.startswith("compatible") for spec in models):
@@ -86,12 +89,23 @@ def _on_models(options: RuntimeOptions) -> Runtime:
     judges = provider(one) if one else default.system_one
     if options.system_one and options.system_one.startswith("local:"):
         judges = providers.Local(judge=options.system_one.removeprefix("local:"))
+    if options.batch and options.store_mode != "replay":
+        judges, drafts = _batched(judges, drafts)
     unmapped = Runtime(system_one=judges, system_two=drafts)  # It refuses an unfit model.
     if not (one or two):
         return unmapped
     # A model that only a key in the environment has picked takes no step that names a role.
     named: Any = _Named(judges if one else None, drafts if two else None)
     return Runtime(system_one=judges, system_two=drafts, roles={EVERY_ROLE: named})
+
+
+def _batched(*models: Any) -> list[Any]:
+    from agentic.providers.llm import BatchableProvider
+
+    batched = {m: replace(m, batch=True) for m in models if isinstance(m, BatchableProvider)}
+    if not batched:
+        raise click.UsageError("--batch needs the provider anthropic or openai: see --model")
+    return [batched.get(model, model) for model in models]
 
 
 class _Named(Provider):

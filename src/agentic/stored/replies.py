@@ -99,9 +99,10 @@ def load_reply(data: Mapping[str, Json]) -> Reply:
 
 def dump_record(record: Turn | Verdict | ToolCall | Reading | Usage | ModelId) -> dict[str, Json]:
     """The fields of `record` that aren't at their defaults."""
+    cls: type = type(record)
     return {
         name: _plain(value)
-        for name, default in _defaults(type(record))
+        for name, default in _defaults(cls)
         if (value := getattr(record, name)) is not default and value != default
     }
 
