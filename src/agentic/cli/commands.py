@@ -96,7 +96,9 @@ def run(
         if isinstance(given, SingleInput):
             run_async(once(ends, given.value, job, options))
         else:
-            results = open_results(given, ends, tables, target)
+            # Invented values must not pass for a real job's finished rows.
+            is_invented = "invented" in (options.model, options.system_one, options.system_two)
+            results = open_results(given, ends, tables, target + " (invented)" * is_invented)
             run_async(run_table(ends.flow, given, results, job, options))
 
 

@@ -34,6 +34,7 @@ def _caseless(name: str) -> str:
     return name.strip().casefold()
 
 
+@lru_cache(1024)
 def alternatives(node: Node) -> list[Node]:
     """What a value of `node` may be, without unions, names or wrappers. `None` is left out."""
     match node := bare(node):
@@ -45,6 +46,7 @@ def alternatives(node: Node) -> list[Node]:
             return [node]
 
 
+@lru_cache(1024)
 def records_of(node: Node) -> list[Record]:
     """The records that a value of `node` may be."""
     return [each for each in alternatives(node) if isinstance(each, Record)]
@@ -66,10 +68,10 @@ def respell(node: Node, data: Any) -> bool:
     if cls is not dict and cls is not list:
         return False
     changed = False
-    if cls is dict and (records := _named_by(node, data)):
+    if records := _named_by(node, data) if cls is dict else ():
         for key, field in _renames(records, tuple(data)):
             data[field], changed = data.pop(key), True
-    for each in _named_by(node, data) or alternatives(node):
+    for each in records or alternatives(node):
         parts: Iterable[tuple[Node, object]] = ()
         if isinstance(each, Record) and cls is dict:
             parts = [(field.node, data.get(key)) for key, field in each.fields.items()]
@@ -78,14 +80,15 @@ def respell(node: Node, data: Any) -> bool:
         elif isinstance(each, Many) and cls is list:
             parts = [(each.item, item) for item in data]
         for inner, part in parts:
-            changed |= respell(inner, part)
+            if part.__class__ in (dict, list):
+                changed |= respell(inner, part)
     return changed
 
 
 def _named_by(node: Node, data: Any) -> tuple[Record, ...]:
     """The records that `data` may be: in a union, the one that its tag names."""
     union = bare(node)
-    if isinstance(union, OneOf) and union.key and data.__class__ is dict:
+    if isinstance(union, OneOf) and union.key:
         node = next((m.node for m in union.members if m.tag == data.get(union.key)), node)
     return tuple(records_of(node))
 

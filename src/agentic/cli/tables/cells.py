@@ -159,9 +159,9 @@ class CellReader:
                 parsers: dict[type, _Convert] = {bool: _boolean, time: iso_time}
                 return lambda text: parsers.get(cls, str)(text.strip())
             case Many() if all(isinstance(n, Scalar | Constants) for n in alternatives(node.item)):
-                return partial(self._items, self._converter(node.item))
-            case Fixed() | Many():
-                return partial(self._items, str)
+                return partial(self._items, [self._converter(node.item)])
+            case Fixed(items=[_, *_]):
+                return partial(self._items, list(map(self._converter, node.items)))
             case _:
                 return self._json
 
@@ -185,7 +185,7 @@ class CellReader:
             raise InvalidValue("this is a number: write the date as 2026-12-31")
         raise ValueError(text)
 
-    def _items(self, convert: _Convert, text: str) -> object:
+    def _items(self, converters: list[_Convert], text: str) -> object:
         if (text := text.strip()).startswith(("[", "{")):
             with suppress(ValueError):
                 return self._json(text)
@@ -200,7 +200,7 @@ class CellReader:
         items: list[object] = []
         for item in filter(None, map(str.strip, text.split(separator))):
             try:
-                items.append(convert(item))
+                items.append(converters[len(items) % len(converters)](item))
             except InvalidValue:
                 raise
             except ValueError:

@@ -12,7 +12,18 @@ from agentic.cli.values import FlowTypes
 from agentic.contracts import plain_of
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.faults import InvalidValue
-from agentic.contracts.graph import Anything, Entries, Member, Node, OneOf, Record, bare, kinds
+from agentic.contracts.graph import (
+    Anything,
+    Entries,
+    Many,
+    Member,
+    Node,
+    OneOf,
+    Record,
+    bare,
+    kinds,
+    name_of,
+)
 from agentic.errors import DecodeError
 
 
@@ -111,6 +122,11 @@ class ColumnMap:
             case [Entries(value=values)] | [Anything() as values]:
                 names = [self._header[at] for at in spare]
                 return [_Source(self._named(n), (n,), self._cells(values)) for n in names]
+            case [Many(item=item)] if records_of(item):
+                raise refusal(
+                    f"the flow takes a whole {self._reader.name}, and a table runs a flow on each "
+                    f"row: name a flow that takes one {name_of(item)}"
+                )
             case _ if len(spare) == 1:
                 name = listed([self._header[spare[0]]])
                 hint = " If that is no header, add --input-format text." * (len(self._header) == 1)

@@ -165,7 +165,8 @@ def _ranked(
         if has_begun and known == 1 and not _heads_numbers(names, line, rows):
             known = 0  # Below a header, a cell may happen to be a field's name.
         has_begun = (has_begun or is_full) and not (stands_apart and line <= _TITLE_LINES)
-        yield (known, is_full, -line, len(names)), HeaderRow(delimiter, line, names, known, width)
+        rank = (known, is_full, -line, is_table and len(names) == width, len(names))
+        yield rank, HeaderRow(delimiter, line, names, known, width)
 
 
 def _heads_numbers(names: list[str], line: int, rows: list[tuple[int, list[str]]]) -> bool:
@@ -188,14 +189,17 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows that aren't empty, each with the line that it starts on."""
     quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    read: list[str] = []
+    noted = (read.append(text) or text for text in lines)
     reader = csv.reader(
-        lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
+        noted, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
     )
     line = first
     try:
         for cells in reader:
             if (text := "".join(cells).strip(_BLANK)) and not _FENCE.fullmatch(text):
-                yield line, cells
+                yield line, _unpadded(cells, "".join(read), delimiter)
+            read.clear()
             line = first + reader.line_num
     except csv.Error as error:
         cause = "a quote opens a cell, and doesn't close it at the cell's end"
@@ -204,6 +208,16 @@ def _rows(
         raise _BadQuote(
             f'line {line}: {cause}. Put the whole cell in quotes, and write "" for each one in it'
         ) from None
+
+
+def _unpadded(cells: list[str], row: str, delimiter: str) -> list[str]:
+    """`cells` without the spaces after them, unless `row` has those within quotes."""
+    if f" {delimiter}" not in row and not row.endswith((" ", " \n")):
+        return cells
+    return [
+        cell if not cell.endswith(" ") or cell.replace('"', '""') + '"' in row else cell.rstrip(" ")
+        for cell in cells
+    ]
 
 
 def _extent(cells: list[str]) -> int:

@@ -22,7 +22,7 @@ from agentic.cli.tables.table import LabelColumn, SingleInput, Table, refusal
 from agentic.cli.tables.text_files import TextFile
 from agentic.cli.values import FlowTypes
 from agentic.contracts.fields import is_named_tuple
-from agentic.contracts.graph import Many, kinds
+from agentic.contracts.graph import Many, Node, kinds
 from agentic.errors import DecodeError
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv"}
@@ -70,6 +70,10 @@ def _opened(
     if form is None and path.suffix.lower() == ".txt":
         form = _format_of_text(file, ends, options, label)
     if form == "jsonl":
+        is_by_suffix = not (options.lines or options.input_format or file.is_pipe)
+        if is_by_suffix and not _may_take_array(node) and _start(file).startswith("["):
+            with suppress(click.ClickException):  # The whole file may be one array.
+                return JsonTable(file, ends, options, label, is_array=True)
         return JsonTable(file, ends, options, label, is_array=False)
     if form in ("csv", "tsv"):
         if header := find_header(file, ends, options, label, "," if form == "csv" else "\t"):
@@ -134,8 +138,7 @@ def _json(
                 "If it is a table, add --input-format csv, tsv or jsonl"
             )
         return SingleInput(ends.read(file.rewind(), file.name))
-    may_take_it = "array" in kinds(node) or any(is_named_tuple(r.cls) for r in records_of(node))
-    if has_columns or not may_take_it:
+    if has_columns or not _may_take_array(node):
         return JsonTable(file, ends, options, label, is_array=True)
     try:
         return SingleInput(ends.read(file.rewind(), file.name))
@@ -147,6 +150,10 @@ def _json(
             if table.size and fit(row.error is None for row in table):
                 return table
         raise
+
+
+def _may_take_array(node: Node) -> bool:
+    return "array" in kinds(node) or any(is_named_tuple(each.cls) for each in records_of(node))
 
 
 def _start(file: TextFile) -> str:

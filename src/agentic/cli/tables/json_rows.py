@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from agentic.cli.field_names import matches, records_of
+from agentic.cli.field_names import folded, matches, records_of
 from agentic.cli.tables.columns import LabelReader, field_named, fields_of, sole_field
 from agentic.cli.tables.options import TableOptions
 from agentic.cli.tables.table import LabelColumn, Table, listed, refusal, tell
@@ -40,12 +40,12 @@ class JsonTable(Table):
         self._label = label and (label.name, LabelReader(label, options))
         node = ends.compiled.node
         top = [field for field in fields_of(node) if len(field.path) == 1]
-        self._fields = {field.path[0]: field.spellings for field in top}
+        self._fields = {folded(name) for field in top for name in field.spellings}
         self._renamed = {field_named(f, top).path[0]: n for f, n in options.renamed.items()}
         self._takes_objects = "object" in kinds(node)
         self._sole = sole_field(node)
         self._takes_records = bool(records_of(node))
-        self._seen = set(self._fields)
+        self._seen = {field.path[0] for field in top}
         self._names = [*options.keep, *options.renamed.values()]
         self._names += filter(None, [options.whole_column, label and label.name])
         if not file.is_pipe:
@@ -94,8 +94,7 @@ class JsonTable(Table):
         renamed = {field: _key(name, row) for field, name in self._renamed.items()}
         filled = {field: row[key] for field, key in renamed.items() if key in row}
         for key in {*keys.values(), *renamed.values()}:
-            is_field = any(matches(spellings, [key or ""]) for spellings in self._fields.values())
-            if not is_field or key in renamed.values():
+            if folded(key or "") not in self._fields or key in renamed.values():
                 row.pop(key, None)
         return row | filled, label
 

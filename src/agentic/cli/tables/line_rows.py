@@ -35,7 +35,7 @@ class TextTable(Table):
 
     def raw_rows(self) -> Iterator[tuple[int, str]]:
         lines = enumerate(self._file.pieces() if self._file.is_pipe else self._file.lines(), 1)
-        return ((number, line.removesuffix("\n")) for number, line in lines if line.strip())
+        return ((number, line.rstrip()) for number, line in lines if line.strip())
 
     def read(self, raw: str, kept: dict[str, object]) -> tuple[object, object]:
         try:

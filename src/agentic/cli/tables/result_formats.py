@@ -142,7 +142,7 @@ def _paths(node: Node, within: tuple[Record, ...]) -> list[tuple[str, ...]]:
 
 def _cell(value: object) -> str:
     if value is None or isinstance(value, int | float):
-        return "" if value is None else json.dumps(value)
+        return "" if value is None else str(value).lower()
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     # With quotes around all text, a spreadsheet that also splits at `;` keeps each cell whole.
     return '"' + _as_text(text).replace('"', '""') + '"'

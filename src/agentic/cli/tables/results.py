@@ -115,7 +115,7 @@ class ResultWriter:
         if saved != self._hash(raw):
             raise refusal(
                 f"{self.path} has a result for {self._table.unit} {place}, but that row, the flow "
-                f"or the table's options have changed since. Undo that, or {_START_AGAIN}"
+                f"or the options have changed since. Undo that, or {_START_AGAIN}"
             )
         return True
 
