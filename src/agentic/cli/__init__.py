@@ -8,6 +8,7 @@ import click
 
 from agentic.cli.commands import check, describe, run
 from agentic.cli.console import ReportingGroup
+from agentic.cli.evaluating import evaluate
 from agentic.cli.runs import runs
 
 
@@ -15,7 +16,7 @@ from agentic.cli.runs import runs
 @click.option("--traceback", is_flag=True, help="Show a failure's whole traceback.")
 @click.version_option(package_name="typed-agentic")
 def main(traceback: bool) -> None:
-    """See, check and run flows.
+    """See, check, run and evaluate flows.
 
     A TARGET names a flow, as module:name or file.py:name.
     """
@@ -24,4 +25,5 @@ def main(traceback: bool) -> None:
 main.add_command(describe)
 main.add_command(check)
 main.add_command(run)
+main.add_command(evaluate)
 main.add_command(runs)

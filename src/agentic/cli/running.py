@@ -40,15 +40,18 @@ async def ready(flow: Erased, options: RuntimeOptions) -> AsyncGenerator[Runtime
         yield runtime
 
 
+def cap_of(runtime: Runtime, job: JobOptions) -> Limits:
+    """The limits on all the rows of a job together."""
+    is_free = isinstance(runtime.store, Store) and runtime.store.mode == "replay"
+    cost = None if is_free or job.max_cost is None else Decimal(f"{job.max_cost:.12g}")
+    return Limits(concurrency=job.jobs, calls=job.max_calls, cost=cost)
+
+
 def capped(
     runtime: Runtime, flow: Erased, job: JobOptions, ledger: Ledger | None
 ) -> tuple[RowFlow[object, object], Budget]:
     """`flow`, to be run under the runtime's limits for each row and one cap for them all."""
-    is_free = isinstance(runtime.store, Store) and runtime.store.mode == "replay"
-    cost = None if is_free or job.max_cost is None else Decimal(f"{job.max_cost:.12g}")
-    runner = row_runner(
-        runtime, ledger, cap=Limits(concurrency=job.jobs, calls=job.max_calls, cost=cost)
-    )
+    runner = row_runner(runtime, ledger, cap=cap_of(runtime, job))
     try:
         return runner.prepare(flow), runner.budget
     except PreflightError as error:

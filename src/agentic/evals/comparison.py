@@ -12,8 +12,8 @@ from agentic.errors import ConfigError
 from agentic.evals.estimates import Estimate, difference_of
 from agentic.evals.findings import cost_text, counted, expected_text, output_text, place_text
 from agentic.evals.report import Report
-from agentic.evals.rows import ScoredRow, StepOutput, example_scores
-from agentic.evals.snapshots import as_text, canonical, clipped
+from agentic.evals.rows import ScoredRow, StepOutput, example_scores, repeats_of
+from agentic.evals.snapshots import as_text, canonical, clipped, contrasted
 from agentic.evals.text import MOST_LISTED, WIDTH, heading
 
 _AnyRow: TypeAlias = ScoredRow[object]
@@ -75,11 +75,11 @@ def compare(old: Report[object], new: Report[object]) -> Comparison:
     changes = [change if abs(change) > _ROUNDING else 0.0 for change in changes]
     difference = difference_of(changes, is_symmetric=old.repeat == new.repeat)
     shared = _step_names(old) & _step_names(new)
-    changed = [
-        _changed(_repeats(old, partners[number]), _repeats(new, number), change, shared)
-        for number, change in enumerate(changes)
-        if change
-    ]
+    changed: list[ChangedRow] = []
+    for number, change in enumerate(changes):
+        if change:
+            olds = repeats_of(old.rows, old.repeat, partners[number])
+            changed.append(_changed(olds, repeats_of(new.rows, new.repeat, number), change, shared))
     was, now = old.flow_spend, new.flow_spend
     return Comparison(
         difference,
@@ -124,10 +124,6 @@ def paired(old: Sequence[tuple[Json, Json]], new: Sequence[tuple[Json, Json]]) -
         "the two evaluations aren't on the same examples, so they can't be compared:\n"
         + "\n".join([*lines, "Evaluate both flows on one list of examples"])
     )
-
-
-def _repeats(report: Report[object], example: int) -> Sequence[_AnyRow]:
-    return report.rows[example * report.repeat : (example + 1) * report.repeat]
 
 
 def _step_names(report: Report[object]) -> set[str]:
@@ -185,11 +181,20 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         if rows:
             yield "\n" + heading(title, len(rows))
         for row in rows[:MOST_LISTED]:
-            yield f"  {place_text(row.new)}, {row.difference:+.3g}"
-            yield f"    input     {clipped(as_text(row.new.shown.input), WIDTH)}"
-            yield f"    expected  {clipped(expected_text(row.new), WIDTH)}"
-            yield f"    before    {clipped(output_text(row.old), WIDTH)}"
-            yield f"    now       {clipped(output_text(row.new), WIDTH)}"
-            if row.step is not None:
-                was, now = (clipped(text or "didn't run", WIDTH // 2) for text in row.step_gave)
-                yield f"    step      {clipped(row.step, WIDTH)}: {was} before, {now} now"
+            yield from _row_lines(row, new.name)
+
+
+def _row_lines(row: ChangedRow, whole: str) -> Iterator[str]:
+    before, now = contrasted(output_text(row.old), output_text(row.new), WIDTH)
+    yield f"  {place_text(row.new)}, {row.difference:+.3g}"
+    yield f"    input     {clipped(as_text(row.new.shown.input), WIDTH)}"
+    yield f"    expected  {clipped(expected_text(row.new), WIDTH)}"
+    yield f"    before    {before}"
+    yield f"    now       {now}"
+    if row.step is not None:
+        yield f"    step      {clipped(row.step, WIDTH)}"
+        if row.step != whole:  # Or it gave what is just above.
+            before, now = (text or "didn't run" for text in row.step_gave)
+            before, now = contrasted(before, now, WIDTH)
+            yield f"      before  {before}"
+            yield f"      now     {now}"

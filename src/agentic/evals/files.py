@@ -37,7 +37,9 @@ class ReportParts(NamedTuple):
 
 
 class _SavedOdds(TypedDict):
-    probabilities: Annotated[dict[str, _Share], Field(min_length=1)]
+    options: NotRequired[list[str]]
+    """Left out where they are those of the row before."""
+    probabilities: Annotated[list[_Share], Field(min_length=1)]
     confidence: float
     position: NotRequired[float]
 
@@ -80,7 +82,8 @@ def save(report: ReportParts, score: Estimate, path: str | PathLike[str]) -> Non
         "flow_spend": report.flow_spend,
         "by_model": report.by_model,
     }
-    rows = b",\n".join(to_json(_saved(row)) for row in report.rows)
+    options: list[object] = []
+    rows = b",\n".join(to_json(_saved(row, options)) for row in report.rows)
     write_whole(path, to_json(head)[:-1] + b',"rows":[\n' + rows + b"\n]}\n")
 
 
@@ -123,22 +126,31 @@ def load(path: str | PathLike[str]) -> ReportParts:
     is_in_order = all(row["example"] == index // repeat for index, row in enumerate(rows))
     if len(rows) != saved["examples"] * repeat or not is_in_order:
         raise DecodeError(f"{file} is damaged: rows are missing, added or out of order. {again}")
+    options: list[str] = []
+    for odds in (row["odds"] for row in rows if "odds" in row):
+        options = odds.setdefault("options", options)
+        if len(options) != len(odds["probabilities"]):
+            raise DecodeError(f"{file} is damaged: a row's odds don't fit its options. {again}")
     loaded = tuple(_loaded(index, row) for index, row in enumerate(rows))
     return ReportParts(
         saved["spend"], loaded, repeat, saved["name"], saved["flow_spend"], saved["by_model"]
     )
 
 
-def _saved(row: ScoredRow[object]) -> dict[str, object]:
+def _saved(row: ScoredRow[object], options: list[object]) -> dict[str, object]:
     saved: dict[str, object] = {"example": row.example, "score": row.score, **row.shown._asdict()}
     if isinstance(row.result, Left):
         saved["failed"] = True
     elif isinstance(answer := answer_of(row), YesNo):
         saved["yes"] = float(answer.yes)
     elif answer:
-        odds = {label(option): float(p) for option, p in answer.probabilities.items()}
-        place = {"position": float(answer.position)} if isinstance(answer, Score) else {}
-        saved["odds"] = {"probabilities": odds, "confidence": float(answer.confidence), **place}
+        odds: dict[str, object] = {}
+        if options != list(answer.probabilities):
+            options[:] = answer.probabilities
+            odds["options"] = list(map(label, options))
+        odds["probabilities"] = list(map(float, answer.probabilities.values()))
+        odds["confidence"] = float(answer.confidence)
+        saved["odds"] = odds | ({"position": answer.position} if isinstance(answer, Score) else {})
     if row.place:
         saved["place"] = printable(row.place)
     if row.steps:
@@ -163,6 +175,7 @@ def _answer(row: _SavedRow) -> AnyAnswer | None:
         return YesNo(row["yes"])
     if not (odds := row.get("odds")):
         return None
+    probabilities = dict(zip(odds.get("options", ()), odds["probabilities"], strict=True))
     if "position" in odds:
-        return Score(odds["position"], odds["probabilities"], odds["confidence"])
-    return Choice(str(row["output"]), odds["probabilities"], odds["confidence"])
+        return Score(odds["position"], probabilities, odds["confidence"])
+    return Choice(str(row["output"]), probabilities, odds["confidence"])

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from statistics import fmean
 from typing import NamedTuple
 
 from agentic.contracts import Left
 from agentic.evals.estimates import Estimate
 from agentic.evals.judgements import Calibration, answer_of, decision_text
-from agentic.evals.rows import ScoredRow
+from agentic.evals.rows import ScoredRow, repeats_of
 from agentic.evals.snapshots import as_text, clipped
 from agentic.usage import Spend
 
@@ -38,6 +39,11 @@ def counted(number: int, noun: str) -> str:
 def place_text(row: ScoredRow[object]) -> str:
     """Which example the row is of."""
     return clipped(row.place, 60) or f"example {row.example}"
+
+
+def mean_score(report: Findings, row: ScoredRow[object]) -> float:
+    """The score of the row's example, over its repeats."""
+    return fmean(each.score for each in repeats_of(report.rows, report.repeat, row.example))
 
 
 def expected_text(row: ScoredRow[object]) -> str:

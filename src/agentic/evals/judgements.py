@@ -161,13 +161,14 @@ def worst_of(rows: Sequence[ScoredRow[object]], repeat: int) -> list[int]:
 
 
 def _judged(rows: Sequence[ScoredRow[object]]) -> list[tuple[ScoredRow[object], AnyAnswer]]:
-    """None, if a scoring function has let the expected values be something other than options."""
+    """No rows, if a scoring function has let the expected values be something other than options."""
     judged = [(row, answer) for row in rows if (answer := answer_of(row))]
     for row, answer in judged:
         want = row.shown.expected
         if not (want in (True, False) if isinstance(answer, YesNo) else isinstance(want, str)):
             return []
-    return judged
+    labels = [label(option) for _, answer in judged[:1] for option in options_of(answer)]
+    return judged if any(row.shown.expected in labels for row, _ in judged) else []
 
 
 def _gives_labels(rows: Sequence[ScoredRow[object]]) -> bool:

@@ -10,7 +10,7 @@ from agentic.evals.findings import Findings, cost_text, counted, place_text
 from agentic.evals.judgements import forecasts_of
 from agentic.evals.plots import tag
 from agentic.evals.rows import example_scores
-from agentic.evals.snapshots import as_text, clipped
+from agentic.evals.snapshots import as_text, clipped, contrasted
 from agentic.evals.text import heading
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -83,14 +83,15 @@ def _plots(report: Findings) -> Iterator[Element]:
             f"Error {calibration.error:.3f}, Brier {calibration.brier:.3f}{auc}."
         )
         yield _section("Calibration", about, plots.reliability_plot(calibration, across, true))
+        reaching = "true yeses" if forecasts.of_yes else "rows"
         legend = (
             "At each threshold, the ",
-            tag("b", "share of rows that reach it", class_="bad"),
+            tag("b", f"share of {reaching} that reach it", class_="bad"),
             " (dashed) and ",
-            tag("b", "their precision", class_="good"),
+            tag("b", "precision of the rows that do", class_="good"),
             ". This is what was seen, and no promise.",
         )
-        plot = plots.threshold_plot(forecasts.stated, forecasts.came_true, across)
+        plot = plots.threshold_plot(forecasts, across)
         yield tag("section", tag("h2", "Thresholds"), tag("p", *legend), plot)
         plot = plots.histogram(forecasts.stated, across, "row")
         yield _section("Probabilities", "How sure the judge was.", plot)
@@ -100,19 +101,21 @@ def _plots(report: Findings) -> Iterator[Element]:
         yield _section("Scores", about, plots.histogram(scores, "Score", "example"))
     labels = sorted({label for pair in report.confusions for label in pair})
     if 1 < len(labels) <= _MOST_IN_MATRIX:
-        about = "A row for each expected label, and a column for each that was given."
+        about = "Shaded by the share of each expected label."
         yield _section("Confusions", about, tag("div", _matrix(report, labels), class_="scroll"))
     elif mistakes := findings.mistakes_of(report):
         rows = [(count, want, got) for want, got, count in mistakes]
         yield _section(
-            "Confusions", "The commonest first.", *_table(("Rows", "Expected", "Got"), rows)
+            heading("Confusions", len(rows), _MOST_ROWS),
+            "The commonest first.",
+            *_table(("Rows", "Expected", "Got"), rows),
         )
 
 
 def _matrix(report: Findings, labels: Sequence[str]) -> Element:
     def line(want: str) -> Iterator[Element]:
         counts = [report.confusions.get((want, got), 0) for got in labels]
-        yield tag("th", clipped(want, 40), scope="row")
+        yield tag("th", clipped(want, 24), scope="row")
         for got, count in zip(labels, counts, strict=True):
             shade = f"--share:{8 + 50 * count / sum(counts) if count else 0:.0f}%"
             yield tag(
@@ -122,9 +125,10 @@ def _matrix(report: Findings, labels: Sequence[str]) -> Element:
     heads = (tag("th", tag("span", clipped(got, 24)), scope="col") for got in labels)
     return tag(
         "table",
-        tag("thead", tag("tr", tag("th"), *heads)),
+        tag("thead", tag("tr", tag("th", "expected ↓ got →"), *heads)),
         *(tag("tr", *line(want)) for want in labels),
         class_="matrix tall" if sum(map(len, labels)) > 36 else "matrix",
+        style=f"--cell:{min(7.0, 22 / len(labels)):.1f}em",
     )
 
 
@@ -142,17 +146,20 @@ def _labels(report: Findings) -> Iterator[Element]:
         table = _table(
             ("Label", "Expected", "Given", "Recall", "Precision"), sorted(rows, key=lambda r: r[3])
         )
-        yield _section("Labels", "The most often missed first. Failed rows are left out.", *table)
+        yield _section(
+            heading("Labels", len(rows), _MOST_ROWS),
+            "The most often missed first. Failed rows are left out.",
+            *table,
+        )
 
 
 def _worst(report: Findings) -> Iterator[Element]:
     rows = [
         (
             place_text(row),
-            row.score,
+            findings.mean_score(report, row),
             as_text(row.shown.input),
-            findings.expected_text(row),
-            findings.output_text(row),
+            *contrasted(findings.expected_text(row), findings.output_text(row), _LONGEST_CELL),
         )
         for row in report.worst[:_MOST_ROWS]
     ]

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from agentic.evals.estimates import Estimate
 from agentic.evals.findings import counted
-from agentic.evals.judgements import Calibration
+from agentic.evals.judgements import Calibration, Forecasts
 
 _WIDTH, _HEIGHT = 440, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 46
@@ -80,18 +81,19 @@ def reliability_plot(calibration: Calibration, across: str, up: str) -> Element:
     return chart.svg
 
 
-def threshold_plot(stated: Sequence[float], came_true: Sequence[bool], across: str) -> Element:
-    """For each threshold, the share of rows that reach it, and their precision."""
+def threshold_plot(forecasts: Forecasts, across: str) -> Element:
+    """For each threshold, the precision of the rows that reach it, and their share or recall."""
     chart = _Chart(across, "Share", _FIFTHS, "{:g}".format)
-    odds, right = np.asarray(stated), np.asarray(came_true)
+    odds, right = np.array(forecasts.stated), np.array(forecasts.came_true)
     reached = [(at / 100, right[odds >= at / 100]) for at in range(101)]
+    count: Callable[[Any], int] = (lambda rows: int(rows.sum())) if forecasts.of_yes else len
     lines = {
         "precision": [(at, float(rows.mean())) for at, rows in reached if len(rows)],
-        "accepted": [(at, len(rows) / len(right)) for at, rows in reached],
+        "accepted": [(at, count(rows) / max(count(right), 1)) for at, rows in reached],
     }
     for name, points in lines.items():
         path = " ".join(f"{chart.x(at):.1f},{chart.y(share):.1f}" for at, share in points)
-        chart.add("polyline", tag("title", name), class_=name, points=path)
+        chart.add("polyline", class_=name, points=path)
     return chart.svg
 
 

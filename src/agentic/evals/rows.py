@@ -52,6 +52,11 @@ class SavedError(Exception):
     """The error of a failed row in a loaded report, which keeps only its text."""
 
 
+def repeats_of(rows: Sequence[ScoredRow[O]], repeat: int, example: int) -> Sequence[ScoredRow[O]]:
+    """The rows of one example."""
+    return rows[example * repeat : (example + 1) * repeat]
+
+
 def example_scores(rows: Sequence[ScoredRow[object]], repeat: int) -> list[float]:
     """The mean score of each example."""
     scores = [row.score for row in rows]

@@ -24,6 +24,7 @@ AnyScore: TypeAlias = Callable[[Any, Any], float] | Erased | None
 
 _SCORING = "(score)"
 _NUMBERS: tuple[type, ...] = float, int, Real, Decimal, np.bool_
+_SEQUENCES = tuple, list
 _ROUNDING = 1e-6  # A cosine in single precision may pass 1 by about this much.
 _MOST_LISTED = 5
 
@@ -62,11 +63,18 @@ class Scorer:
         return _checked(score, example)
 
 
-def options_in(form: object) -> Collection[object] | None:
-    """All that a flow whose output has the type `form` can choose, if that is a list."""
-    if form is YesNo or form is bool:
+def label_type(gives: object) -> object:
+    """The type of the right answers for a flow whose output has the type `gives`."""
+    if gives is YesNo:
+        return bool
+    return get_args(gives)[0] if get_origin(gives) in (Choice, Score) else gives
+
+
+def options_in(gives: object) -> Collection[object] | None:
+    """All that such a flow can answer, if that is a list."""
+    listed: Any = label_type(gives)
+    if listed is bool:
         return True, False
-    listed: Any = get_args(form)[0] if get_origin(form) in (Choice, Score) else form
     with suppress(ContractError):
         return None if listed is None else dict.fromkeys(enumeration_of(listed).values)
     return None
@@ -85,13 +93,18 @@ def check_option(expected: object, options: Collection[object], example: int) ->
     )
 
 
-def _equality(output: object, expected: object, example: int) -> float:
+def _equality(output: Any, expected: Any, example: int) -> float:
     """1 if `output`, or the option that it chose, is the expected one."""
     if is_answer(output):
         check_option(expected, options_of(output), example)
         output = decision(output)[0]
     elif isinstance(output, Enum) and not isinstance(expected, Enum | None):
         check_option(expected, list(type(output)), example)
+    elif (
+        type(output) in _SEQUENCES and type(expected) in _SEQUENCES and any(map(is_answer, output))
+    ):
+        pairs = zip(output, expected, strict=True)  # As `ask` or `each(judge(...))` gives.
+        return float(len(output) == len(expected) and all(_equality(*p, example) for p in pairs))
     try:
         return 1.0 if output == expected else 0.0
     except (TypeError, ValueError) as error:

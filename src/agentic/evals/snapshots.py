@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
+from os.path import commonprefix
 from typing import Any, cast
 
 from agentic._text import printable
@@ -60,6 +61,14 @@ def as_text(data: Json) -> str:
 def clipped(text: str, length: int) -> str:
     """`text` on one line of about `length` characters at most, safe for a terminal."""
     return printable(text if len(text) <= length else text[: length - 1] + "…")
+
+
+def contrasted(one: str, other: str, length: int) -> tuple[str, str]:
+    """Both `clipped`, from shortly before where they first differ if that would be cut off."""
+    same = len(commonprefix([one, other]))
+    if one != other and same > length - 20 and max(len(one), len(other)) > length:
+        one, other = (f"…{text[same - length // 3 :]}" for text in (one, other))
+    return clipped(one, length), clipped(other, length)
 
 
 class _SnapshotPresenter(LenientPresenter):

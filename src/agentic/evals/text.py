@@ -7,12 +7,13 @@ from agentic.evals.findings import (
     counted,
     expected_text,
     failures_of,
+    mean_score,
     mistakes_of,
     output_text,
     place_text,
     spend_text,
 )
-from agentic.evals.snapshots import as_text, clipped
+from agentic.evals.snapshots import as_text, clipped, contrasted
 
 MOST_LISTED = 5
 WIDTH = 88
@@ -66,7 +67,8 @@ def _worst(report: Findings) -> Iterator[str]:
     if report.worst:
         yield heading("Worst examples", len(report.worst))
     for row in report.worst[:MOST_LISTED]:
-        yield f"  {place_text(row)}, score {row.score:.3g}"
+        want, got = contrasted(expected_text(row), output_text(row), WIDTH)
+        yield f"  {place_text(row)}, score {mean_score(report, row):.3g}"
         yield f"    input     {clipped(as_text(row.shown.input), WIDTH)}"
-        yield f"    expected  {clipped(expected_text(row), WIDTH)}"
-        yield f"    got       {clipped(output_text(row), WIDTH)}"
+        yield f"    expected  {want}"
+        yield f"    got       {got}"

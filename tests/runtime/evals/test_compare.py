@@ -42,7 +42,7 @@ async def test_each_changed_row_names_the_first_step_that_gave_something_else(tm
         fell, rose = comparison.changed
         assert (fell.old.example, fell.new.example, fell.difference) == (0, 2, -1)
         assert (rose.step, rose.step_gave) == ("all > trim", ('"wren  "', '"wren"'))
-        assert 'all > trim: "owl" before, " owl" now' in str(comparison)
+        assert 'all > trim\n      before  "owl"\n      now     " owl"' in str(comparison)
 
 
 async def test_a_step_that_was_added_or_renamed_does_not_hide_the_one_that_changed():

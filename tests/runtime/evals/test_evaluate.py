@@ -75,6 +75,12 @@ async def test_a_choice_or_a_score_counts_by_its_likeliest_option(flow):
     assert report.confusions == {("OWL", "OWL"): 1, ("OWL", "WREN"): 1}
 
 
+async def test_a_list_of_judgements_is_right_if_each_of_them_is():
+    examples = [Example(["a", "b"], want) for want in ([True, False], [True, True], [True])]
+    report = await evaluate(each(is_owl), examples, by_input({"a": 0.9, "b": 0.1}))
+    assert scores(report) == [1, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("flow", "label"), [(which_bird, "OWL"), (is_owl, "no"), (is_owl, None), (toss, "Heads")]
 )

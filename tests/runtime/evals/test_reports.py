@@ -42,6 +42,13 @@ def test_the_worst_rows_start_with_the_surest_mistake(birds):
     assert '"white"\n    expected  OWL\n    got       GULL (0.90)' in str(birds)
 
 
+async def test_long_values_are_shown_where_they_differ():
+    report = await evaluate(
+        identity(str), [Example("x" * 500 + "owl", "x" * 500 + "gull")], NO_MODELS
+    )
+    assert re.search(r'expected  …x+gull"\n    got       …x+owl"', str(report))
+
+
 async def test_calibration_sets_what_was_stated_against_what_came_true():
     table = {n: 0.85 if n < 10 else 0.15 for n in range(20)}
     examples = [Example(n, n < 6 or n == 19) for n in table]
@@ -104,6 +111,7 @@ async def test_awkward_values_are_saved_and_still_pair(tmp_path):
         (lambda text: text.replace('_report":1', '_report":2'), "format 2.*upgrade"),
         (lambda text: text.replace('"score":1.0', '"score":7'), r"rows\[0\]\.score"),
         (lambda text: text.replace('"expected"', '"other"'), r"rows\[0\]\.expected"),
+        (lambda text: text.replace('"options"', '"other"'), "don't fit its options"),
         (lambda text: re.sub(r'\{"example":1.*\n', "", text), "rows are missing"),
     ],
 )
