@@ -9,14 +9,18 @@ with needs_extra("evals"):
     from agentic.evals.judgements import Calibration
     from agentic.evals.report import Report
     from agentic.evals.rows import ScoredRow
+    from agentic.evals.thresholds import NoThreshold, Threshold, threshold
 
 __all__ = [
     "Calibration",
     "ChangedRow",
     "Comparison",
     "Estimate",
+    "NoThreshold",
     "Report",
     "ScoredRow",
+    "Threshold",
     "compare",
     "evaluate",
+    "threshold",
 ]
