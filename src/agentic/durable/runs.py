@@ -13,10 +13,11 @@ from agentic.contracts.faults import message_of
 from agentic.durable.answers import is_same_answer
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
-from agentic.errors import ConfigError, DurableError
+from agentic.errors import ConfigError, DurableError, Fault
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
 from agentic.flow.secrets import taking
+from agentic.runtime.batching import batched_steps
 from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.runtime import Runtime
 from agentic.stored.comparing import difference
@@ -240,7 +241,9 @@ class Runs(ABC, Generic[I, O]):
     def _preflight(self, runtime: Runtime) -> None:
         live, limits = runtime.live, runtime.limits
         unmet = supply_faults(self.flow, live, answers_waits=True)
-        raise_faults([*model_faults(self.flow, live.models, limits), *unmet])
+        problem = "a durable run can't wait for a batch: leave out `batch=True`"
+        batched = (Fault(site.label, problem) for site in batched_steps(self.flow, live.models))
+        raise_faults([*model_faults(self.flow, live.models, limits), *unmet, *batched])
 
 
 def pauses() -> Iterator[float]:

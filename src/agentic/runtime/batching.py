@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 from agentic.errors import BudgetSpent, ConfigError
@@ -42,6 +42,11 @@ class BatchQueue(Protocol):
     """One job's requests to one provider."""
 
     @property
+    def most_requests(self) -> int:
+        """In one batch."""
+        ...
+
+    @property
     def is_full(self) -> bool:
         """Whether its unanswered requests would fill a batch."""
         ...
@@ -54,28 +59,28 @@ class BatchQueue(Protocol):
 
 
 class Reserving(Protocol):
-    """A meter's budgets, against which a request is booked before it is sent."""
+    """A `Budget`, against which a request is booked before it is sent."""
 
     @property
     def has_reservations(self) -> bool: ...
 
-    def has_room(self, estimate: Spend) -> bool: ...
+    def passed_by(self, estimate: Spend) -> str | None: ...
 
-    def refusal(self, estimate: Spend) -> BudgetSpent:
-        """The error for a request that there is no room for."""
-        ...
+    def no_room_for(self, estimate: Spend) -> BudgetSpent: ...
 
-    def reserve(self, holder: object, estimate: Spend | None) -> None:
-        """Book `estimate` for `holder`, or with `None` give back what it had booked."""
+    def reserve(self, holder: object, estimate: Spend | None) -> None: ...
 
 
 class BatchJob(Slot):
-    """The runs whose requests share batches: one run, or the rows of a `map`."""
+    """The runs whose requests share batches: one run, whose slot this is, or the rows of a job."""
 
     def __init__(self) -> None:
         self.queues: dict[object, BatchQueue] = {}
-        self.has_failed_rows: bool = False
-        self._busy = 1
+        self.has_failures: bool = False
+        self.may_send: Callable[[], bool] = lambda: True
+        """Asked once nothing holds this slot. A job's rows have slots of their own."""
+        self._busy = 0
+        self._is_checking = False
 
     def force_acquire(self) -> None:
         self._busy += 1
@@ -89,67 +94,75 @@ class BatchJob(Slot):
 
     def send_when_idle(self) -> None:
         """Have the queues send, now or once the last slot is released."""
-        if not self._busy:
+        if not (self._busy or self._is_checking):
+            self._is_checking = True
             asyncio.get_running_loop().call_soon(self._send_if_idle)
 
     def _send_if_idle(self) -> None:
-        for queue in () if self._busy else self.queues.values():
-            queue.send()
+        self._is_checking = False
+        if not self._busy and self.may_send():
+            for queue in self.queues.values():
+                queue.send()
 
-    @asynccontextmanager
-    async def running(self) -> AsyncGenerator[None]:
-        """Close the queues after the block, and tell them how it ended."""
-        ending: Ending = "interrupted"
+    async def run_alone(self, body: Body) -> object:
+        """Run the job's only run."""
+        self.force_acquire()
         try:
-            yield
-            ending = "failed" if self.has_failed_rows else "succeeded"
-        except Exception:
-            ending = "failed"
+            result = await body()
+        except BaseException as error:
+            await self.close(is_interrupted=not isinstance(error, Exception))
             raise
-        finally:
-            async with AsyncExitStack() as closing:
-                for queue in self.queues.values():
-                    closing.push_async_callback(queue.close, ending)
+        await self.close(is_interrupted=False)
+        return result
 
-
-class BatchRow(NamedTuple):
-    """One run of a job."""
-
-    job: BatchJob
-    slot: Slot
-    number: int = 0
+    async def close(self, *, is_interrupted: bool) -> None:
+        """Close the queues, and tell them how the job ended."""
+        ending: Ending = "failed" if self.has_failures else "succeeded"
+        if is_interrupted:
+            ending = "interrupted"
+        async with AsyncExitStack() as closing:
+            for queue in self.queues.values():
+                closing.push_async_callback(queue.close, ending)
 
 
 @dataclass(eq=False, slots=True)
 class BatchCall:
     """A model call in a run that has batches. It may take several requests."""
 
-    row: BatchRow
+    job: BatchJob
+    row: int
     slot: Slot
     at: Address
     is_last_try: bool = False
     """Whether the draft fails if this turn gives no result."""
     budgets: list[Reserving] = field(default_factory=list[Reserving])
-    permits: list[asyncio.Semaphore] = field(default_factory=list[asyncio.Semaphore])
-    """Those for calls in flight, which a queued call gives up for good."""
     used: Usage = field(default_factory=Usage)
     """By its requests so far."""
+    _permits: list[asyncio.Semaphore] = field(default_factory=list[asyncio.Semaphore])
     _waits: int = 0
 
     @property
     def place(self) -> str:
         """Tells this call from one with an equal request."""
-        return f"{self.row.number}/{self.at.key}"
+        return f"{self.row}/{self.at.key}"
 
-    def give_up_permits(self) -> None:
-        """Let other calls start."""
-        while self.permits:
-            self.permits.pop().release()
+    @asynccontextmanager
+    async def holding(self, in_flight: asyncio.Semaphore) -> AsyncGenerator[None]:
+        """Count among the calls `in_flight`, until the block ends or the call first is idle."""
+        await in_flight.acquire()
+        self._permits.append(in_flight)
+        try:
+            yield
+        finally:
+            if in_flight in self._permits:
+                self._permits.remove(in_flight)
+                in_flight.release()
 
     @asynccontextmanager
     async def idle(self) -> AsyncGenerator[None]:
         """Let the rest of the job go on during the block."""
-        self.give_up_permits()
+        while self._permits:
+            self._permits.pop().release()
         self._waits += 1  # A provider of the user's own may make several requests at once.
         if self._waits == 1:
             self.slot.release()
@@ -180,12 +193,19 @@ _slot: ContextVar[Slot] = ContextVar("batch_slot")
 class Batching(Layer, Scheduler):
     """The outermost layer and scheduler of a run that has batches: gives each call its slot."""
 
-    def __init__(self, inner: Seam, scheduler: Scheduler, row: BatchRow, limits: Limits) -> None:
+    def __init__(
+        self, inner: Seam, scheduler: Scheduler, job: BatchJob, slot: Slot, limits: Limits
+    ) -> None:
         super().__init__(inner)
-        self._scheduler, self._row, self._limits = scheduler, row, limits
+        self._scheduler, self._job, self._limits = scheduler, job, limits
+        self._slot, self._row = slot, slot.row
 
     async def run_root(self, body: Body) -> object:
-        return await _with(_slot, self._row.slot, partial(self._scheduler.run_root, body))
+        try:
+            return await _with(_slot, self._slot, partial(self._scheduler.run_root, body))
+        except Exception:
+            self._job.has_failures = True
+            raise
 
     def run_jobs(self, jobs: Jobs[A]) -> Awaitable[list[A]]:
         def in_slot(index: int, slot: Slot) -> Awaitable[A]:
@@ -197,11 +217,11 @@ class Batching(Layer, Scheduler):
         history, limits = conversation.history, self._limits
         rejections = len(list(takewhile(lambda past: past.rejection, reversed(history))))
         is_last = len(history) + 1 == limits.turns or rejections + 1 == limits.rejections
-        call = BatchCall(self._row, _slot.get(), at, is_last and bool(history))
+        call = BatchCall(self._job, self._row, _slot.get(), at, is_last and bool(history))
         return _with(batch_call, call, partial(self.inner.turn, step, conversation, at))
 
     def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
-        call = BatchCall(self._row, _slot.get(), at)
+        call = BatchCall(self._job, self._row, _slot.get(), at)
         return _with(batch_call, call, partial(self.inner.answer, step, request, at))
 
 

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any, Generic, Self, TypeVar
 
 from agentic.contracts import Left, Right
-from agentic.errors import BadKey, BudgetSpent, ConfigError, QuotaSpent
+from agentic.errors import BadKey, BatchError, BudgetSpent, ConfigError, QuotaSpent
 from agentic.runtime.cancellation import drop_deferred_cancel, wait_shielded
 from agentic.runtime.metering import Budget
 from agentic.runtime.pool import Slot, left_a_variable_set
@@ -40,7 +40,7 @@ class Job(Generic[A, B]):
     ) -> None:
         _check_inputs(inputs)
         self._run, self._inputs, self._budget = run, inputs, budget
-        self._ordered = ordered
+        self._ordered, self._batches = ordered, budget.batches
         self.width: int = budget.limits.concurrency or _WIDEST
         """How many rows have a slot. A row gives its own up while it only waits."""
         self.window: int = self.width + min(31 * self.width, 4096)
@@ -63,15 +63,22 @@ class Job(Generic[A, B]):
         if self._feeder:
             raise ConfigError("a job runs once: call `runtime.map` again for another")
         self._context = copy_context()
+        if self._batches:
+            self._batches.may_send = self._may_send
         self._feeder = self._spawn(self._feed())
         if seconds := self._budget.limits.seconds:
             self._timer = asyncio.get_running_loop().call_later(float(seconds), self._expire)
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        is_interrupted = not self._is_closed  # It is closed once the last row has been taken.
         self._is_closed = True
         self.cancel()
-        if cancellation := await wait_shielded(self._ended, lambda: None):
+        cancellation = await wait_shielded(self._ended, lambda: None)
+        if self._batches:
+            self._batches.has_failures |= self._error is not None
+            await self._batches.close(is_interrupted=is_interrupted)
+        if cancellation:
             raise cancellation
 
     def __aiter__(self) -> Self:
@@ -102,7 +109,7 @@ class Job(Generic[A, B]):
             if self._feeder:
                 self._feeder.cancel()
             for slot in self._workers.values():
-                if slot.is_released:  # A person may take days.
+                if slot.is_released and self.cancels_waits:  # A person may take days.
                     slot.cancel()
 
     def cancel(self, error: BaseException | None = None) -> None:
@@ -117,7 +124,27 @@ class Job(Generic[A, B]):
     def _has_room(self) -> bool:
         width = self.width
         is_wanted = len(self._ready) < width  # Or the caller is what holds the job up.
-        return is_wanted and self._busy < width and self._read - self._taken < self.window
+        return is_wanted and self._busy < width and not self._is_window_full()
+
+    def _is_window_full(self) -> bool:
+        rows = self._read - self._taken
+        if self._batches and (queues := self._batches.queues.values()):
+            is_full = any(queue.is_full or rows >= queue.most_requests for queue in queues)
+            return is_full or self._budget.has_refused
+        return rows >= self.window
+
+    def _may_send(self) -> bool:
+        """Whether nothing but a batch can move the job on."""
+        if self._busy:
+            return False
+        if self._is_stopped and not (self._budget.has_refused and self._budget.open):
+            self.cancel()  # Only the calls that a spent budget has let in are seen through.
+            return False
+        return not self._is_reading or (self._is_window_full() and not self._ready)
+
+    def _send_when_idle(self) -> None:
+        if self._batches and not self._busy:
+            self._batches.send_when_idle()
 
     async def _feed(self) -> None:
         inputs = self._inputs
@@ -153,6 +180,7 @@ class Job(Generic[A, B]):
 
     async def _wait_for_room(self) -> None:
         while not self._has_room():
+            self._send_when_idle()
             self._room.clear()
             await self._room.wait()
 
@@ -179,6 +207,7 @@ class Job(Generic[A, B]):
                     index, value = queued.popleft()
                     if queued:
                         self._wake_a_worker()
+                    slot.row = index
                     await self._run_row(index, value, slot)
                     if slot.task.cancelling() or left_a_variable_set(self._context):
                         return  # No other row may inherit either.
@@ -216,7 +245,7 @@ class Job(Generic[A, B]):
         """Whether every later row would fail as one did with `error`."""
         if isinstance(error, BudgetSpent):  # It may be a row's own, or a nested run's.
             return self._budget.has_refused
-        return isinstance(error, BadKey | QuotaSpent)
+        return isinstance(error, BadKey | QuotaSpent | BatchError)
 
     def _deliver(self, row: Row[A, B]) -> None:
         if self._ordered and row.index != self._next:
@@ -237,6 +266,7 @@ class Job(Generic[A, B]):
                 return
         self._busy -= 1
         self._room.set()
+        self._send_when_idle()
 
     def take_slot(self, *, at_once: bool) -> "asyncio.Future[None] | None":
         """Take a slot now, or else get a future that ends with one."""
@@ -251,6 +281,11 @@ class Job(Generic[A, B]):
         """Whether the job starts no more rows, though its input may have more."""
         return self._is_stopped
 
+    @property
+    def cancels_waits(self) -> bool:
+        """Whether a row that gives up its slot is cancelled. With batches, `_may_send` does it."""
+        return self._is_stopped and not self._batches
+
     def _spawn(self, work: Coroutine[object, object, None]) -> "asyncio.Task[None]":
         task = asyncio.create_task(work, context=self._context.copy())
         _tasks.add(task)
@@ -261,6 +296,7 @@ class Job(Generic[A, B]):
         _tasks.discard(task)
         if task is self._feeder:
             self._is_reading = False
+            self._send_when_idle()
             while self._parked:
                 if not (parked := self._parked.pop()).done():
                     parked.set_result(None)
@@ -294,7 +330,7 @@ class _RowSlot(Slot):
     def release(self) -> None:
         self.is_released = True
         self._job.release_slot()
-        if self._job.is_stopped:
+        if self._job.cancels_waits:
             self.cancel()
 
     async def acquire(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TypeVar
@@ -11,6 +12,7 @@ from typing import TypeVar
 from agentic.errors import BudgetSpent, FatalError, ProviderError, TooManyToolCalls
 from agentic.flow.nodes import Draft, Judge, ModelStep
 from agentic.runtime.address import Address
+from agentic.runtime.batching import BatchJob, batch_call
 from agentic.runtime.cancellation import defer_cancel, wait_shielded
 from agentic.runtime.follow_ups import FollowUpRefused, follow_up_gate, request_spends
 from agentic.runtime.limits import Limits
@@ -23,7 +25,7 @@ from agentic.usage import Shares, Spend, Usage
 Request = TypeVar("Request")
 Reply = TypeVar("Reply", Turn, Verdict)
 
-_NOTHING = Spend()
+_NOTHING, _NO_COST = Spend(), Decimal(0)
 _writing = threading.Lock()  # Runs on several threads may share a ledger.
 
 
@@ -58,7 +60,11 @@ class Budget:
         self.ended: Spend = _NOTHING
         """What the other calls have used."""
         self.has_refused: bool = False
+        self.batches: BatchJob | None = None
+        """Those that the rows of a job share, if a provider has any."""
         self._drained: asyncio.Event | None = None
+        self._reservations: dict[object, Spend] = {}
+        self._reserved_tokens, self._reserved_cost = 0, _NO_COST
 
     @property
     def spent(self) -> Spend:
@@ -81,6 +87,40 @@ class Budget:
         self.has_refused = True
         return BudgetSpent(limit, self.spent)
 
+    @property
+    def has_reservations(self) -> bool:
+        """Whether requests in a batch have yet to show what they cost."""
+        return bool(self._reservations)
+
+    def reserve(self, holder: object, estimate: Spend | None) -> None:
+        """Book `estimate` for `holder`, or with `None` give back what it had booked."""
+        if old := self._reservations.pop(holder, None):
+            self._reserved_tokens -= old.usage.tokens
+            self._reserved_cost -= old.cost or 0
+        if estimate:
+            self._reservations[holder] = estimate
+            self._reserved_tokens += estimate.usage.tokens
+            self._reserved_cost += estimate.cost or 0
+
+    def passed_by(self, estimate: Spend) -> str | None:
+        """The limit that has no room for `estimate` beside the reservations, if any has none."""
+        limits, ended = self.limits, self.ended
+        tokens = ended.usage.tokens + self._reserved_tokens + estimate.usage.tokens
+        if limits.tokens and tokens > limits.tokens:
+            return f"{limits.tokens} tokens"
+        cost = (ended.cost or 0) + self._reserved_cost + (estimate.cost or 0)
+        return f"${limits.cost}" if limits.cost and cost > Decimal(str(limits.cost)) else None
+
+    def no_room_for(self, estimate: Spend) -> BudgetSpent:
+        """The error for a request that a limit would be `passed_by`."""
+        self.has_refused = True
+        error = BudgetSpent(self.passed_by(estimate) or "", self.ended)
+        error.args = (
+            f"{error.args[0]}: what is left doesn't cover the {estimate.usage.tokens:,} tokens "
+            "that a request in a batch might use, which a lower `max_tokens` makes fewer",
+        )
+        return error
+
     def end_call(self) -> None:
         """A call is no longer in flight."""
         self.open -= 1
@@ -90,11 +130,13 @@ class Budget:
     async def refusal(self, limit: str) -> BudgetSpent:
         """The error, once the calls in flight are counted and recorded: they are paid for."""
         self.has_refused = True
-        if self._drained:
-            await self._drained.wait()
-        elif self.open:  # The first refusal ends the run, so no timeout may take its place.
-            self._drained = asyncio.Event()
-            defer_cancel(await wait_shielded(self._drained, lambda: None))
+        call = batch_call.get()
+        async with call.idle() if call and self.open else nullcontext():  # Or none would be sent.
+            if self._drained:
+                await self._drained.wait()
+            elif self.open:  # The first refusal ends the run, so no timeout may take its place.
+                self._drained = asyncio.Event()
+                defer_cancel(await wait_shielded(self._drained, lambda: None))
         return self.overspent(limit)
 
 
@@ -148,7 +190,10 @@ class Metered(Layer):
         at: Address,
     ) -> Reply:
         # The slot covers one call and never a tool, so nested drafts can't deadlock on it.
-        async with self._budget.in_flight:
+        call, in_flight = batch_call.get(), self._budget.in_flight
+        if call and (self._limits.tokens or self._limits.cost):
+            call.budgets.append(self._budget)
+        async with call.holding(in_flight) if call else in_flight:
             if not self._adds_up:
                 return await ask(step, request, at)
             if budget := self._budget.reached():

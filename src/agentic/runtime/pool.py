@@ -32,6 +32,9 @@ class Slot:
     A job that waits for a person releases its slot, and so does a pool whose jobs all wait.
     """
 
+    row: int = 0
+    """The index of the input that has it, for a slot among the rows of a job."""
+
     def release(self) -> None:
         """Give the slot up."""
 

@@ -7,12 +7,13 @@ from typing import Generic, TypeVar, cast
 
 from agentic.errors import Fault
 from agentic.flow.agentic import Agentic, Erased, operand
+from agentic.runtime.batching import BatchJob, batched_steps
 from agentic.runtime.events import Observer
 from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Budget, Ledger, Metered
 from agentic.runtime.pool import Slot
 from agentic.runtime.preflight import model_faults, raise_faults
-from agentic.runtime.run import BaseStore, Stack, start_run
+from agentic.runtime.run import BaseStore, Stack, start_run, with_batches
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Seam
 
@@ -50,6 +51,8 @@ class RowRunner:
         raise_faults(self._check(flow))
         if self._cap and self._cap.cost:
             raise_faults(model_faults(flow, self._settings.live.models, self._cap))
+        if batched_steps(flow, self._settings.live.models) and not self.budget.batches:
+            self.budget.batches = BatchJob()
         return RowFlow(self, flow)
 
     async def run(
@@ -71,6 +74,8 @@ class RowRunner:
             stack = Stack(meter := Metered(self.inner, settings.live.models, budget, ledger), meter)
         if settings.limits.seconds and not self._cap:  # The job has one timer for all its rows.
             stack = stack._replace(meter=None)
+        if batches := self.budget.batches:
+            stack = with_batches(stack, batches, slot, settings.limits)
         return await start_run(flow, value, settings, stack, slot)
 
 

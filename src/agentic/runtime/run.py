@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agentic.flow.agentic import Erased
 from agentic.runtime.address import Indices, Place
+from agentic.runtime.batching import Batching, BatchJob
 from agentic.runtime.current_act import current_act
 from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.interpreter import for_items
@@ -58,6 +59,12 @@ class Batch(NamedTuple):
     indices: Indices
     first: int
     items: Sequence[object]
+
+
+def with_batches(stack: Stack, job: BatchJob, slot: Slot, limits: Limits) -> Stack:
+    """`stack`, for a run in `slot` whose calls may wait for the batches of `job`."""
+    batching = Batching(stack.seam, stack.scheduler, job, slot, limits)
+    return Stack(batching, stack.meter, batching)
 
 
 async def start_run(

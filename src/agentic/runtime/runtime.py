@@ -13,6 +13,7 @@ from agentic._callables import is_async
 from agentic.errors import ConfigError, Fault
 from agentic.flow import Agentic, Key
 from agentic.flow.agentic import operand
+from agentic.runtime.batching import BatchJob, batched_steps
 from agentic.runtime.events import Done, Event, Observer
 from agentic.runtime.job import Job
 from agentic.runtime.limits import Limits
@@ -24,7 +25,7 @@ from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.provider import Model, SystemOne, SystemTwo
 from agentic.runtime.row_runner import RowRunner
 from agentic.runtime.rows import Row
-from agentic.runtime.run import BaseStore, Stack, start_run
+from agentic.runtime.run import BaseStore, Stack, start_run, with_batches
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.streaming import Channel, Streamed
 
@@ -207,7 +208,12 @@ class Runtime:
             stack = await self.store.stack(flow, value, settings, live, self.limits, ledger)
         else:
             stack = Stack(meter := Metered(live, live.models, self.limits, ledger), meter)
-        return cast(B, await start_run(flow, value, settings, stack))  # A plan erases `B`.
+        if batched_steps(flow, live.models):
+            stack = with_batches(stack, job := BatchJob(), job, self.limits)
+            running = job.run_alone(lambda: start_run(flow, value, settings, stack, job))
+        else:
+            running = start_run(flow, value, settings, stack)
+        return cast(B, await running)  # A plan erases `B`.
 
     def _check_settings(self) -> None:
         _expect(self.limits, Limits, "`limits` takes a Limits")

@@ -67,7 +67,7 @@ class BatchEndpoint(Endpoint):
                 f"{self._settings} has `batch=True`, which the runtime must know of: call it "
                 "through a `Runtime`, and have any provider around it pass on its `candidates`"
             )
-        queue = self._queue_of(call.row.job)
+        queue = self._queue_of(call.job)
         body = encode({name: value for name, value in request.items() if name != "stream"})
         asked = Asked(sha256(self.identity.settings.encode() + body).digest(), call.place)
         if (estimate := queue.estimates.get(call.at.site)) is None:

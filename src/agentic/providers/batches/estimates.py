@@ -12,7 +12,7 @@ LONG_REPLY = 32_000
 _ROUNDING = 32  # So that few estimates need a price of their own.
 
 
-@dataclass
+@dataclass(eq=False)
 class StepEstimate:
     """Learns from one step's replies."""
 
@@ -28,12 +28,12 @@ class StepEstimate:
         self.longest = max(self.longest, usage.output_tokens)
         self.tokens_per_byte = max(self.tokens_per_byte, usage.input_tokens / size)
 
-    def of(self, size: int, *, alone: bool = False) -> Spend:
-        """For a request of `size` bytes, in a batch or as the only one that a budget has open."""
+    def of(self, size: int, *, lean: bool = False) -> Spend:
+        """For a request of `size` bytes. If `lean`, it goes by the replies so far alone."""
         per_byte, output = 2 * self.tokens_per_byte, 2 * self.longest
         if self.max_tokens < LONG_REPLY:
             per_byte, output = max(per_byte, 1), self.max_tokens
-        elif not alone:
+        elif not lean:
             # One reply in `replies + 1` can be expected to be longer than all before it.
             per_byte, output = per_byte or 1, output + self.max_tokens // (self.replies + 1)
         read = -(-int(size * per_byte) // _ROUNDING) * _ROUNDING

@@ -1,6 +1,7 @@
 """One job's requests to one provider: which are answered from disk, and which go out together."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -48,8 +49,8 @@ class QueuedRequest:
     def size(self) -> int:
         return len(self.body) + _WRAPPING_BYTES
 
-    def spend(self, *, alone: bool = False) -> Spend:
-        return self.estimate.of(len(self.body), alone=alone) + self.unbooked
+    def spend(self, *, lean: bool = False) -> Spend:
+        return self.estimate.of(len(self.body), lean=lean) + self.unbooked
 
     def reserve(self, spend: Spend | None) -> None:
         for budget in self.call.budgets:
@@ -63,6 +64,7 @@ class RequestQueue:
         self.estimates: dict[Site, StepEstimate] = {}
         self.dead_ends: list[tuple[str, int]] = []
         """The results that would make a job fail in the same way again."""
+        self.most_requests: int = api.most_requests
         self._job, self._api, self._lifecycle = job, api, lifecycle
         self._queued: list[QueuedRequest] = []
         self._sent: dict[str, dict[int, QueuedRequest]] = {}
@@ -158,7 +160,8 @@ class RequestQueue:
         if has_answered or (self._quota and self._sent):
             self._queued[:0] = new  # There will be more to send with them.
             return
-        new = _unanswered(new)
+        # Where not all can go, earlier rows go first, so that some of them finish.
+        new = sorted(_unanswered(new), key=lambda request: request.call.row)
         self._queued[:0] = new[self._quota :] if self._quota else ()
         for batch in self._batches(self._affordable(new[: self._quota])):
             if self._is_closed:
@@ -176,22 +179,25 @@ class RequestQueue:
     def _affordable(self, requests: Sequence[QueuedRequest]) -> list[QueuedRequest]:
         """Reserve for as many as the budgets allow. The rest wait for what those give back."""
         taken, rest = list[QueuedRequest](), list[QueuedRequest]()
+        counts = Counter[StepEstimate]()
         for request in requests:
             if budgets := request.call.budgets:
-                spend = request.spend()
-                if not all(budget.has_room(spend) for budget in budgets):
+                # So under a small cap, each batch may still double what a step has sent.
+                counts[request.estimate] += 1
+                spend = request.spend(lean=counts[request.estimate] <= request.estimate.replies)
+                if any(budget.passed_by(spend) for budget in budgets):
                     rest.append(request)
                     continue
                 request.reserve(spend)
             taken.append(request)
         for request in rest:
             budgets, spend = request.call.budgets, request.spend()
-            tight = [budget for budget in budgets if not budget.has_room(spend)]
-            spend = request.spend(alone=True)
+            tight = [budget for budget in budgets if budget.passed_by(spend)]
+            spend = request.spend(lean=True)
             if any(budget.has_reservations for budget in tight):
                 self._queued.append(request)
-            elif full := next((each for each in tight if not each.has_room(spend)), None):
-                self._answer(request, full.refusal(spend))
+            elif full := next((each for each in tight if each.passed_by(spend)), None):
+                self._answer(request, full.no_room_for(spend))
             else:
                 request.reserve(spend)
                 taken.append(request)

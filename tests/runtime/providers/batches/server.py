@@ -94,9 +94,10 @@ class BatchServer(Server):
             return await _fail(http, dialect, Fault("bad_request", message=str(violation)), {})
         except LookupError:
             return web.json_response(dialect.error("not_found_error", "No such batch"), status=404)
-        self.on_step(step, True)
         if fault:
             self.batches[-1].listed_from = time.time() + fault.delay
+        self.on_step(step, True)
+        if fault:
             return await _fail(http, dialect, fault.fault, {})
         return response if isinstance(response, web.Response) else web.json_response(response)
 
