@@ -161,7 +161,7 @@ def worst_of(rows: Sequence[ScoredRow[object]], repeat: int) -> list[int]:
 
 
 def _judged(rows: Sequence[ScoredRow[object]]) -> list[tuple[ScoredRow[object], AnyAnswer]]:
-    """No rows, if a scoring function has let the expected values be something other than options."""
+    """No rows, if a scoring function has let the expected values be other than options."""
     judged = [(row, answer) for row in rows if (answer := answer_of(row))]
     for row, answer in judged:
         want = row.shown.expected

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
-from os.path import commonprefix
 from typing import Any, cast
 
 from agentic._text import printable
@@ -65,7 +64,8 @@ def clipped(text: str, length: int) -> str:
 
 def contrasted(one: str, other: str, length: int) -> tuple[str, str]:
     """Both `clipped`, from shortly before where they first differ if that would be cut off."""
-    same = len(commonprefix([one, other]))
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    same = next(differing, min(len(one), len(other)))
     if one != other and same > length - 20 and max(len(one), len(other)) > length:
         one, other = (f"…{text[same - length // 3 :]}" for text in (one, other))
     return clipped(one, length), clipped(other, length)
