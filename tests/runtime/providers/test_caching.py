@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentic import Chat, Example, Image, Ledger, converse, draft, errors
+from agentic import Chat, Example, Image, Ledger, converse, draft, each, errors
 from agentic.providers import Anthropic, OpenAI, OpenAICompatible
 from agentic.runtime import ToolCall, Turn
 from tests.runtime.providers.assistants import find, poet, sent
@@ -35,7 +35,7 @@ def picture(number):
 async def test_a_long_fixed_start_is_written_once_and_read_by_the_rest(server, kind, item, step):
     server.latency, ledger = 0.02, Ledger()
     async with runtime_of(new(server, kind)) as runtime:
-        await runtime.run(step.each(), [item(n) for n in range(16)], ledger=ledger)
+        await runtime.run(each(step), [item(n) for n in range(16)], ledger=ledger)
     usage = ledger.total.usage
     assert usage.cache_read_tokens > 15 * 9000 and usage.cache_write_tokens < 2 * 9000
     assert server.counts["most_in_flight"] > 1
@@ -43,7 +43,7 @@ async def test_a_long_fixed_start_is_written_once_and_read_by_the_rest(server, k
 
 async def test_the_others_go_on_when_the_first_call_fails(server):
     server.script.append(Fault("bad_request"))
-    flow = LONG[0].catch(errors.BadRequest).each()
+    flow = each(LONG[0].catch(errors.BadRequest))
     assert len(await run_on(new(server, Anthropic), flow, list("abc"))) == len(server.requests) == 3
 
 
