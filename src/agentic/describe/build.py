@@ -15,6 +15,7 @@ from agentic.errors import ContractError
 from agentic.flow import Agentic, adapters, io_types, nodes
 from agentic.flow.agentic import operand
 from agentic.flow.annotations import exact
+from agentic.flow.briefs import ToolSpec
 from agentic.flow.nodes import Node
 from agentic.flow.scoping import Recursions, is_barrier
 from agentic.flow.tool_guards import unguarded
@@ -214,7 +215,7 @@ class _Builder:
             examples=tuple((given.text, answer) for given, answer in brief.examples),
         )
 
-    def _tool(self, spec: nodes.ToolSpec, body: Node) -> Description:
+    def _tool(self, spec: ToolSpec, body: Node) -> Description:
         self._makers = ()
         own, errors = unguarded(body)
         steps = self.chain(own)

@@ -13,8 +13,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, assert_n
 from typing_extensions import TypeForm
 
 from agentic.contracts import Shape, type_name
-from agentic.flow.briefs import Brief as Brief
-from agentic.flow.briefs import ToolSpec as ToolSpec
+from agentic.flow.briefs import Brief
 from agentic.flow.variables import Variable
 from agentic.questions import Questions
 

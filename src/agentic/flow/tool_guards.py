@@ -10,6 +10,7 @@ from agentic.contracts import show
 from agentic.contracts.faults import MASK
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, pure_step
+from agentic.flow.briefs import ToolSpec
 from agentic.flow.checks import handled_errors
 from agentic.flow.combinators import choose, together
 from agentic.flow.nodes import Node
@@ -32,7 +33,7 @@ class ToolParts(NamedTuple):
 
 
 def guarded(
-    body: Erased, spec: nodes.ToolSpec, errors: object, approve: str, secrets: Sequence[str] = ()
+    body: Erased, spec: ToolSpec, errors: object, approve: str, secrets: Sequence[str] = ()
 ) -> Erased:
     """`body`, raising `ToolFailed` for a no or for one of `errors`, with `secrets` masked."""
     check_text(approve, "`approve`, the question for a person,")

@@ -10,8 +10,8 @@ from typing_extensions import TypeForm
 from agentic._callables import check_text
 from agentic.contracts import Contract, K, shape_of
 from agentic.errors import FlowError
-from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, Errors, operand
+from agentic.flow.briefs import ToolSpec
 from agentic.flow.nodes import Key
 from agentic.flow.tool_functions import ToolFunction
 from agentic.flow.tool_guards import guarded
@@ -26,11 +26,11 @@ _ABSENT: Any = object()
 class Tool:
     """A flow that a draft's model may call. Make one with `tool`."""
 
-    spec: nodes.ToolSpec
+    spec: ToolSpec
     body: Agentic[object, object]
 
 
-class FunctionSpec(nodes.ToolSpec):
+class FunctionSpec(ToolSpec):
     """A tool that was made from a function. Its text reaches the model without quotes."""
 
 
@@ -98,7 +98,7 @@ def tool(
     check_text(name, "a tool's name")
     check_text(description, "a tool's description")
     body: Erased = operand(flow, "`tool`")
-    described = nodes.ToolSpec(_checked(name), description, shape_of(takes))
+    described = ToolSpec(_checked(name), description, shape_of(takes))
     return Tool(described, guarded(body, described, errors, approve))
 
 

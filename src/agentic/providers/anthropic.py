@@ -12,7 +12,7 @@ from agentic.chat import Message, ToolCall
 from agentic.contracts import Document, Media
 from agentic.contracts.json_schema import walk
 from agentic.errors import BadReply
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.anthropic_history import with_history
 from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from agentic.chat import ToolCall
 from agentic.contracts import Json
 from agentic.errors import BadReply, ContextOverflow, SchemaFailed, Unavailable
 from agentic.providers.call_ids import unused_id
 from agentic.providers.deltas import PARAGRAPH, Passages
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, parse, record, text
-from agentic.runtime.messages import ModelId, ToolCall, Turn
+from agentic.runtime.messages import ModelId, Turn
 from agentic.runtime.prices import share_name
 from agentic.usage import Shares, Usage
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from numbers import Real
 
 from agentic.errors import ConfigError, ProviderError
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.members import (
     candidates_of,
     check_member,

@@ -4,11 +4,12 @@ import math
 from typing import Any
 from uuid import uuid4
 
+from agentic.chat import ToolCall
 from agentic.errors import Unavailable
 from agentic.providers.http.failures import Failure, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, parse, record, text
 from agentic.providers.unwrapping import unwrapped, without_thoughts
-from agentic.runtime.messages import ToolCall, Turn
+from agentic.runtime.messages import Turn
 from agentic.usage import Usage
 
 _CUT_OFF = ("length", "model_length", "max_tokens", "model_context_window_exceeded")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.http.failures import refusal
 from agentic.providers.http.wire import Wire
 from agentic.questions import Question, Reading

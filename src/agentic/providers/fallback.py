@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, TypeVar, overload
 from agentic.chat.log import Log, Native
 from agentic.contracts import Json, Media, Shown
 from agentic.errors import ConfigError, ProviderError, Refused, Truncated
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.attachments import renamed
 from agentic.providers.members import (
     candidates_of,

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from agentic.contracts import Shape, Shown
 from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, DecodeError, ProviderError
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.caching import fixed_size
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.dialect import (

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from operator import itemgetter
 
+from agentic.chat import ToolCall
 from agentic.contracts import Json
 from agentic.errors import BadReply, Truncated
 from agentic.providers.call_ids import unused_id
@@ -10,7 +11,7 @@ from agentic.providers.chat_replies import usage_in
 from agentic.providers.deltas import Passages
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, record, text
-from agentic.runtime.messages import ModelId, ToolCall, Turn
+from agentic.runtime.messages import ModelId, Turn
 from agentic.runtime.prices import share_name
 from agentic.usage import Usage
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentic.errors import DecodeError
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.recording.requests import key_after
 from agentic.runtime.messages import Conversation, Exchange, Judgement, Turn, Verdict
 from agentic.stored.fingerprints import digest

@@ -1,7 +1,8 @@
 """Running flows. The names here are for writing a provider of your own."""
 
+from agentic.chat import ToolCall
 from agentic.contracts import Shape, Shown
-from agentic.flow.nodes import Brief, ToolSpec
+from agentic.flow.briefs import Brief, ToolSpec
 from agentic.questions import Question, Reading
 from agentic.runtime.messages import (
     Conversation,
@@ -9,7 +10,6 @@ from agentic.runtime.messages import (
     Judgement,
     Listener,
     ModelId,
-    ToolCall,
     ToolResult,
     Turn,
     Verdict,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Generic, TypeAlias, TypeVar
 
+from agentic.chat import ToolCall
 from agentic.contracts import Json, Shown, show
 from agentic.contracts.declared import UNKNOWN, Declared, declared
 from agentic.contracts.hiding import Typed
@@ -15,7 +16,7 @@ from agentic.contracts.showing import preview
 from agentic.errors import AgenticError
 from agentic.flow.nodes import Draft
 from agentic.runtime.address import Address
-from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 
 O = TypeVar("O", covariant=True)
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from agentic.chat import Message
-from agentic.chat import ToolCall as ToolCall
+from agentic.chat import Message, ToolCall
 from agentic.chat.log import Log, Native
 from agentic.contracts import Json, Media, Shown, show
 from agentic.contracts.showing import sendable_text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol, TypeAlias
 
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.questions import Question
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 

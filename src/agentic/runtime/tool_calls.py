@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from agentic.chat import ToolCall
 from agentic.contracts import Shape, Shown, show
 from agentic.errors import DecodeError
-from agentic.flow.nodes import ToolSpec
+from agentic.flow.briefs import ToolSpec
 from agentic.flow.tool_guards import ToolFailed
 from agentic.flow.tools import FunctionSpec
 from agentic.runtime.address import Site
 from agentic.runtime.events import Rejected, ToolCalled
-from agentic.runtime.messages import LenientTurn, ToolCall, ToolResult, Turn
+from agentic.runtime.messages import LenientTurn, ToolResult, Turn
 from agentic.runtime.scope import Code, Scope
 
 

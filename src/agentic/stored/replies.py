@@ -12,11 +12,12 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from typing_extensions import TypedDict
 
 from agentic import errors
+from agentic.chat import ToolCall
 from agentic.contracts import Json
 from agentic.contracts.faults import MASK
 from agentic.errors import DecodeError, ProviderError
 from agentic.questions import Reading
-from agentic.runtime.messages import ModelId, ToolCall, Turn, Verdict
+from agentic.runtime.messages import ModelId, Turn, Verdict
 from agentic.stored.class_names import with_subclasses
 from agentic.stored.comparing import SCALARS
 from agentic.stored.exceptions import state_of

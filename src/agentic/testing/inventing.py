@@ -5,10 +5,11 @@ from collections import Counter
 from hashlib import sha256
 from random import Random
 
+from agentic.chat import ToolCall
 from agentic.contracts import Shape, Shown
 from agentic.errors import DecodeError, ScriptError
 from agentic.questions import Question, Reading
-from agentic.runtime.messages import Conversation, Judgement, ModelId, ToolCall, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
 from agentic.testing.drafts import stream
 from agentic.testing.free_form import ValueSampler

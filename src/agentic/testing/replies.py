@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from agentic.chat import ToolCall
 from agentic.contracts import Contract, Shape
 from agentic.errors import ContractError, DecodeError, ScriptError
-from agentic.runtime.messages import Conversation, ToolCall, Turn
+from agentic.runtime.messages import Conversation, Turn
 from agentic.usage import Usage
 
 _FREE = Usage()

@@ -9,7 +9,8 @@ from agentic.durable.journal.drafts import JournalledText, missing_tools
 from agentic.durable.journal.replay import dump_made, load_made
 from agentic.durable.steps import Entry, Mismatch
 from agentic.errors import DecodeError
-from agentic.flow.nodes import Brief, Draft
+from agentic.flow.briefs import Brief
+from agentic.flow.nodes import Draft
 from agentic.runtime.address import Address, Indices, Place
 from agentic.runtime.messages import Turn
 

@@ -17,8 +17,8 @@ from weakref import WeakKeyDictionary
 
 from agentic.contracts import Contract
 from agentic.errors import BadRequest, ConfigError, needs_extra
+from agentic.flow.briefs import Brief
 from agentic.flow.example import Example
-from agentic.flow.nodes import Brief
 from agentic.providers.learned.examples import ONLY_TEXT, digest_of, labelled, text_of
 from agentic.providers.learned.files import model_files
 from agentic.providers.local.source import Source, source_of

@@ -9,7 +9,7 @@ from agentic.chat import Message, ToolCall
 from agentic.chat.log import Log
 from agentic.contracts import Json, Media
 from agentic.errors import BadRequest
-from agentic.flow.nodes import ToolSpec
+from agentic.flow.briefs import ToolSpec
 from agentic.providers.attachments import quoted_text
 from agentic.providers.chat_format import function_call, function_tool
 from agentic.providers.history import MessageWriter, written

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from llguidance import LLMatcher
 
+from agentic.chat import ToolCall
 from agentic.contracts import Json
-from agentic.flow.nodes import Brief, ToolSpec
-from agentic.runtime.messages import Conversation, ToolCall
+from agentic.flow.briefs import Brief, ToolSpec
+from agentic.runtime.messages import Conversation
 
 _CALLS_PER_TURN = 8
 _CALL = '{"name": "%s", "arguments": '

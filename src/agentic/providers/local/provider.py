@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentic.contracts import Json
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
-from agentic.flow.nodes import Brief
+from agentic.flow.briefs import Brief
 from agentic.providers.deltas import DeltaBuffer
 from agentic.providers.local.chat import DraftSettings, messages, signatures, text_only
 from agentic.providers.local.source import Source, source_faults, source_of
