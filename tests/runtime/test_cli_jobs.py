@@ -145,6 +145,19 @@ def test_an_input_that_has_changed_is_refused_and_the_results_stay(bodies):
     assert (saved(), acts()) == (before, ["a", "b"])
 
 
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_a_finished_row_that_has_moved_to_a_new_line_is_not_run_again(output):
+    Path("in.csv").write_text("Body\na\nb\n")
+    agentic(f"{RUN} --output {output}")
+    Path("in.csv").write_text("Body\na\n\nb\n")
+    assert "the input no longer has" in agentic(f"{RUN} --output {output}").stderr
+    assert acts() == ["a", "b"]
+
+
+def test_a_cap_that_is_no_number_is_wrong_usage():
+    assert agentic(f"{RUN} --max-cost nan").exit_code == 2
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals")
 class TestAsAProcess:
     def test_a_kill_loses_no_row_that_finished_behind_a_slow_one(self, spawn):

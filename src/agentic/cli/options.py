@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
+from math import isnan
 from typing import Any, NamedTuple, TypeAlias
 
 import click
@@ -73,6 +74,12 @@ class JobOptions(NamedTuple):
     trial: int | None
 
 
+def _refuse_nan(_context: click.Context, _option: click.Parameter, value: float | None) -> object:
+    if value is not None and isnan(value):  # It passes any range.
+        raise click.BadParameter("expected an amount in dollars, such as 25")
+    return value
+
+
 _JOB_OPTIONS = (
     click.option(
         "--jobs",
@@ -85,6 +92,7 @@ _JOB_OPTIONS = (
     click.option(
         "--max-cost",
         type=click.FloatRange(0, 1e9, min_open=True),
+        callback=_refuse_nan,
         metavar="DOLLARS",
         help="Stop once new model calls have cost so much.",
     ),

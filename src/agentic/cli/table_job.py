@@ -75,7 +75,7 @@ class TableJob(Job[TableRow, object]):
         self._is_interrupted = False
         self._ran = 0
         if any(isinstance(step, WaitFor) for step in steps):
-            self.window = job.jobs  # Or rows would run far ahead of the person who is asked.
+            self.window: int = job.jobs  # Or rows would run far ahead of the person who is asked.
         self._pace()
 
     async def run(self, *, has_bar: bool) -> None:
@@ -180,7 +180,7 @@ class TableJob(Job[TableRow, object]):
                 room = 1
             elif spent:
                 room = min(room, (float(limits.cost) - spent) * self._ran / spent)
-        self.width = max(1, int(room))
+        self.width: int = max(1, int(room))
 
     def _interrupt(self) -> None:
         if self._is_interrupted:

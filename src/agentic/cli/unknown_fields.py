@@ -1,7 +1,7 @@
 """Finding a field of the input that its type would drop, such as a misspelt one."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
@@ -17,16 +17,27 @@ _MOST_TRIALS = 100  # Each one validates the whole input.
 
 
 def refuse_unknown_fields(
-    reader: Plain[object], text: str, value: object, fix: str = "correct it"
+    reader: Plain[object],
+    text: str,
+    value: object,
+    fix: str = "correct it",
+    allowed: Container[str] = (),
 ) -> None:
     """Raise `DecodeError` if `reader` ignored a field of `text` when it made `value` of it."""
-    for path in unknown_fields(reader, text, value):
+    for path in unknown_fields(reader, text, value, allowed):
         raise DecodeError(f"{path}: no such field in {reader.name}; {fix}")
 
 
-def unknown_fields(reader: Plain[object], text: str, value: object) -> Iterator[str]:
-    """The paths of the fields of `text` that `reader` ignored when it made `value` of it."""
-    given = json.loads(text)
+def unknown_fields(
+    reader: Plain[object], text: str, value: object, allowed: Container[str] = ()
+) -> Iterator[str]:
+    """The paths of the fields of `text` that `reader` ignored when it made `value` of it.
+
+    The outermost keys that are `allowed` are left out.
+    """
+    given: Json = json.loads(text)
+    if isinstance(given, dict):
+        given = {key: part for key, part in given.items() if key not in allowed}
     written: list[Json] = []
     with suppress(ContractError, DecodeError):
         written.append(json.loads(reader.dump(value, reveal=True)))

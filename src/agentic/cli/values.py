@@ -50,6 +50,10 @@ class FlowTypes:
 
     def reader(self) -> Plain[object]:
         """The contract that input is validated against."""
+        return self._reader
+
+    @cached_property
+    def _reader(self) -> Plain[object]:
         if self.takes is not None:
             return plain_of(self.takes)
         if io_types.is_only_shown(self.flow.node):
@@ -69,10 +73,15 @@ class FlowTypes:
         text = text_of(data)
         return self.accept(parse(self.compiled, text), text)[0]
 
-    def accept(self, data: object, text: str, fix: str = "correct it") -> tuple[object, str]:
-        """The input for `data`, which was parsed from `text`, and the JSON that it was made of."""
+    def accept(
+        self, data: object, text: str, others: frozenset[str] = frozenset()
+    ) -> tuple[object, str]:
+        """The input for `data`, which was parsed from `text`, and the JSON that it was made of.
+
+        `others` are a table's other columns, which the type needn't have.
+        """
         reader, node = self.reader(), self.compiled.node
-        if _is_flat_and_known(node, data):  # Most rows are, and the checks below cost far more.
+        if _is_flat_and_known(node, data, others):  # Most are, and the checks below cost far more.
             return reader.accept(data), text
         if respell(node, data):
             # A validator may read a key as it is written, which shows unless any key is taken.
@@ -84,7 +93,8 @@ class FlowTypes:
             text = json.dumps(data)
         value = reader.accept(data)
         if not self.ignores_unknown:
-            refuse_unknown_fields(reader, text, value, f"{fix}, or add --ignore-unknown")
+            fix = "correct it, or add --ignore-unknown"
+            refuse_unknown_fields(reader, text, value, fix, others)
         return value, text
 
     def read(self, source: BinaryIO | None, name: str = "") -> object:
@@ -124,13 +134,15 @@ def dump(value: object, form: Any = None) -> object:
     return show(value).data
 
 
-def _is_flat_and_known(node: Node, data: Any) -> bool:
-    """Whether `data` has nothing but scalars, each under the very key of a record's field."""
+def _is_flat_and_known(node: Node, data: Any, others: frozenset[str]) -> bool:
+    """Whether `data` is only scalars, each under the very key of a field or one of `others`."""
+    if data.__class__ not in (dict, list):
+        return True
     record = bare(node)
     return (
         isinstance(record, Record)
         and data.__class__ is dict
-        and data.keys() <= record.fields.keys()
+        and data.keys() - others <= record.fields.keys()
         and {dict, list}.isdisjoint(value.__class__ for value in data.values())
     )
 

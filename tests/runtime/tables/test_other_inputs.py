@@ -24,12 +24,21 @@ def test_a_key_is_respelt_for_an_open_record_and_not_for_a_validator_that_reads_
     assert outputs("same --takes Legacy", '{"BODY": "a"}', "in.jsonl")[0]["body"] == "A"
 
 
-def test_an_unknown_json_key_fails_its_row_unless_it_is_kept_or_ignored():
+def test_other_json_keys_are_ignored_and_named_once_unless_they_are_kept():
     lines = '{"id": 7, "body": "a"}\n{"id": 8, "body": "b"}\n'
-    assert "--keep NAME, or add --ignore-unknown" in rows("notes", lines, "in.jsonl")[0]["error"]
+    assert outputs("notes", lines, "in.jsonl") == [{"body": "a"}, {"body": "b"}]
     kept = rows("notes --keep id", name="in.jsonl")
     assert kept[0] == {"line": 1, "id": 7, "output": {"body": "a"}}
-    assert run("notes --ignore-unknown", name="in.jsonl").stderr.count('"id"') == 1
+    assert run("notes", name="in.jsonl").stderr.count('"id"') == 1
+
+
+def test_a_json_key_that_may_be_a_misspelt_field_fails_its_row():
+    lines = '{"bdy": "a"}\n{"bdy": "a", "body": "b", "tags": {"x": [1]}}\n'
+    misspelt, beside = rows("notes", lines, "in.jsonl")
+    assert "bdy: no such field" in misspelt["error"] and beside["output"] == {"body": "b"}
+    assert outputs("notes --ignore-unknown", name="in.jsonl")[0] == {"body": "nothing"}
+    nested = '{"id": 1, "name": "A", "home": {"city": "", "zip": "1"}}'
+    assert "home.zip: no such field" in rows("people", nested, "in.jsonl")[0]["error"]
 
 
 def test_json_keys_are_chosen_as_columns_are():

@@ -102,7 +102,8 @@ def test_a_table_that_was_saved_again_in_another_way_is_the_same_table():
 
 @pytest.mark.parametrize(("name", "contents"), [("in.csv", NOTES), ("in.jsonl", '{"body": "a"}')])
 def test_a_file_that_holds_something_else_is_never_written_to(name, contents):
-    assert "not this job's" in refusal(f"notes --output {name}", contents, name)
+    assert "--output is the input" in refusal(f"notes --output {name}", contents, name)
+    assert "not this job's" in refusal(f"notes --output {name}", "body\na\n", "other.csv")
     assert Path(name).read_text("utf-8") == contents
 
 

@@ -45,7 +45,7 @@ class CellReader:
     """Converts one column. Cells that can be read one way only settle how its others are read."""
 
     def __init__(self, node: Node, options: TableOptions, *, optional: bool = False) -> None:
-        self.has_notation = False
+        self.has_notation: bool = False
         """Whether it holds numbers or dates, so that it should be surveyed."""
         self._node = node
         self._chosen = {"decimal": options.decimal, "dates": options.dates}

@@ -48,7 +48,7 @@ class LabelReader:
     def __init__(self, label: LabelColumn, options: TableOptions) -> None:
         form: Any = label.form
         self._name, self._plain = label.name, plain_of(form)
-        self.cells = CellReader(compile_type(form, wire=False).node, options)
+        self.cells: CellReader = CellReader(compile_type(form, wire=False).node, options)
 
     def __call__(self, given: object) -> object:
         try:

@@ -52,7 +52,7 @@ class DelimitedTable(Table):
         self._file, self._header, self._has_quotes = file, header, True
         self._named = _extent(header.names)
         self._columns = ColumnMap(file.name, header.names, ends, options, label)
-        self.kept = tuple(self._columns.kept)
+        self.kept: tuple[str, ...] = tuple(self._columns.kept)
         if header.delimiter == "\t" and not self._quotes_pair_up():
             # A database writes a quote as it is, and never a tab or a line break in a cell.
             widths = {line.count("\t") for line in self._body() if line.strip()}
@@ -110,7 +110,7 @@ class DelimitedTable(Table):
                 reader.survey(line, cells[column])
             if unnamed:
                 ignored |= {at: f"column {at + 1}" for at in unnamed if cells[at].strip()}
-        self.size = size
+        self.size: int | None = size
         commas = self._header.delimiter == ";" or any(r.has_decimal_commas for _, r in surveyed)
         for column, reader in surveyed:
             reader.settle(self._file.name, listed([names[column]]), may_have_commas=commas)

@@ -23,7 +23,7 @@ _CONTENT_FIELDS = ("text", "content", "contents", "body", "document")
 class FolderTable(Table):
     """The files at any depth that the input's type can hold, in the order of their names."""
 
-    unit = "file"
+    unit: str = "file"
 
     def __init__(
         self, path: Path, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
@@ -42,15 +42,15 @@ class FolderTable(Table):
         top = [f.path[0] for f in fields_of(node) if self._field and f.path != self._field.path]
         self._named = {key: _NAME_FIELDS[folded(key)] for key in top if folded(key) in _NAME_FIELDS}
         self._label = label and (_column(label.name), LabelReader(label, options))
-        self.kept = tuple(name for name in map(_column, options.keep) if name != "file")
+        self.kept: tuple[str, ...] = tuple(n for n in map(_column, options.keep) if n != "file")
         own = Path(options.output).resolve() if options.output else None
         names = sorted(_walk(path)) if path.is_dir() else [path.name]
         names = [name for name in names if own is None or (self._root / name).resolve() != own]
         sorts = {name: self._sort(name) for name in names}
         self._files = {name: sort for name, sort in sorts.items() if sort in self._holders}
-        self.size = len(self._files)
+        self.size: int | None = len(self._files)
         if others := [name for name in names if name not in self._files]:
-            takes = f"the flow takes {' and '.join(self._holders)} files"
+            takes = f"the flow takes {' or '.join(self._holders)} files"
             if "PDF" not in self._holders and any(sorts[name] == "PDF" for name in others):
                 takes += " (for PDFs, its input must be a Document)"
             if not self._files:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from agentic.cli.field_names import folded, matches, records_of
@@ -36,11 +38,13 @@ class JsonTable(Table):
         is_array: bool,
     ) -> None:
         self._file, self._ends, self._options = file, ends, options
-        self.unit, self.kept = "item" if is_array else "line", options.keep
+        self.unit: str = "item" if is_array else "line"
+        self.kept: tuple[str, ...] = options.keep
         self._label = label and (label.name, LabelReader(label, options))
         node = ends.compiled.node
         top = [field for field in fields_of(node) if len(field.path) == 1]
-        self._fields = {folded(name) for field in top for name in field.spellings}
+        self._spellings = tuple(frozenset(map(folded, field.spellings)) for field in top)
+        self._fields = frozenset[str]().union(*self._spellings)
         self._renamed = {field_named(f, top).path[0]: n for f, n in options.renamed.items()}
         self._takes_objects = "object" in kinds(node)
         self._sole = sole_field(node)
@@ -69,10 +73,9 @@ class JsonTable(Table):
                 f"the flow takes one {self._ends.reader().name}, and this row has the keys "
                 f"{listed(data)}. Choose one with --column NAME"
             )
-        is_new = data.__class__ is dict and not self._seen.issuperset(data)
-        keys = list(data) if is_new else []
-        value, text = self._ends.accept(data, text, "correct it, copy it with --keep NAME")
-        if is_new and self._takes_records and self._ends.ignores_unknown:
+        keys = tuple(data) if self._takes_records and data.__class__ is dict else ()
+        value, text = self._ends.accept(data, text, _other_columns(keys, self._spellings))
+        if not self._seen.issuperset(keys):
             self._name_once(list(unknown_fields(self._ends.reader(), text, value)), keys)
         return value, label
 
@@ -98,10 +101,10 @@ class JsonTable(Table):
                 row.pop(key, None)
         return row | filled, label
 
-    def _name_once(self, ignored: list[str], keys: list[str]) -> None:
+    def _name_once(self, ignored: list[str], keys: Iterable[str]) -> None:
         if len(self._seen) < len(self._fields) + _MOST_NAMED:
             if new := [key for key in ignored if key not in self._seen]:
-                tell(f"Ignoring the keys {listed(new)}.")
+                tell(f"Ignoring the keys {listed(new)}. To pass one through, add --keep NAME.")
             self._seen.update(ignored, keys)
 
     def _survey(self) -> None:
@@ -113,9 +116,18 @@ class JsonTable(Table):
                     row: Any = json.loads(text)
                     keys = row if row.__class__ is dict else ()
                     missing = [name for name in missing if not matches([name], keys)]
-        self.size = size
+        self.size: int | None = size
         if size and missing:
             raise refusal(f"no row of {self._file.name} has the key {listed(missing)}")
+
+
+@lru_cache(256)
+def _other_columns(keys: tuple[str, ...], fields: tuple[frozenset[str], ...]) -> frozenset[str]:
+    """The `keys` that name no field, and don't look like a slip for one that the row lacks."""
+    given = set(map(folded, keys))
+    lacking = [name for spellings in fields if spellings.isdisjoint(given) for name in spellings]
+    others = (key for key in keys if not any(folded(key) in spellings for spellings in fields))
+    return frozenset(key for key in others if not get_close_matches(folded(key), lacking))
 
 
 def _key(name: str, row: dict[str, object], *, needed: bool = False) -> str | None:

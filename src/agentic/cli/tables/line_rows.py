@@ -26,11 +26,12 @@ class TextTable(Table):
             )
         self._convert = CellReader(field.node if field else node, options)
         if not file.is_pipe:
-            self.size = 0
+            size = 0
             for line, text in self.raw_rows():
-                self.size += 1
+                size += 1
                 if self._convert.has_notation:
                     self._convert.survey(line, text)
+            self.size: int | None = size
             self._convert.settle(file.name, "1")
 
     def raw_rows(self) -> Iterator[tuple[int, str]]:

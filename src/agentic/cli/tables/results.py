@@ -3,10 +3,10 @@
 import csv
 import os
 import shutil
+import sqlite3
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import TextIO, TypeAlias
 from zlib import crc32
 
@@ -29,6 +29,7 @@ from agentic.cli.values import FlowTypes
 
 _Format: TypeAlias = CsvFormat | JsonLinesFormat
 _START_AGAIN = "name another --output, or delete the file"
+_INSERT = "INSERT INTO rows VALUES (?, ?)"
 
 
 class ResultWriter:
@@ -45,10 +46,12 @@ class ResultWriter:
         self._kept = {n: f"input.{n}" if folded(n) in taken else n for n in table.kept}
         job = (target.rpartition(":")[2], options.columns, options.decimal, options.dates)
         self._job = crc32(ascii((*job, table.kept)).encode())
-        self._finished: dict[str, str] = {}
+        self._finished: sqlite3.Connection | None = None
         self._is_in_order, self._last_rank = True, ""
-        self._put: Callable[[str], None] = _print
+        self._put: Callable[[str], None] = _print if os.isatty(1) else emit
         self._format: _Format = JsonLinesFormat(table.unit)
+        if self.path and self.path.resolve() == Path(options.source or "").resolve():
+            raise click.UsageError("--output is the input: name another file")
         suffix = self.path.suffix.lower() if self.path else ""
         if suffix in (".xlsx", ".xls", ".ods", ".tsv", ".parquet") and not options.output_format:
             raise click.UsageError(f"results can't be written as {suffix}: use .csv or .jsonl")
@@ -78,7 +81,11 @@ class ResultWriter:
                 self._put(self._format.header)
             yield self
             return
-        with _alone(self.path), self._resumed(self.path).open("ab") as file:
+        with (
+            _alone(self.path),
+            closing(_scratch_table()) as finished,
+            self._resumed(self.path, finished).open("ab") as file,
+        ):
 
             def append(text: str) -> None:
                 file.write((text + self._format.end).encode())
@@ -91,16 +98,20 @@ class ResultWriter:
                 yield self
             finally:
                 if not self._is_in_order and self.path.is_file():
-                    with suppress(OSError, ForeignOutput):  # The rows are whole as they are.
+                    # The rows are whole as they are.
+                    with suppress(OSError, sqlite3.Error, ForeignOutput):
                         file.close()
                         self._sort(self.path)
 
     def _write(self, row: TableRow, outcome: dict[str, object]) -> None:
-        rank = self._rank(row.place)
-        self._is_in_order, self._last_rank = self._is_in_order and rank >= self._last_rank, rank
+        self._note_order(row.place)
         kept = {self._kept[name]: value for name, value in row.kept.items()}
         hashed = {HASH: self._hash(row.raw)} if self.path else {}
         self._put(self._format.text({self._table.unit: row.place, **kept, **outcome, **hashed}))
+
+    def _note_order(self, place: Place) -> None:
+        rank = self._rank(place)
+        self._is_in_order, self._last_rank = self._is_in_order and rank >= self._last_rank, rank
 
     def _rank(self, place: Place) -> str:
         return str(place) if self._table.unit == "file" else str(place).zfill(20)
@@ -110,45 +121,49 @@ class ResultWriter:
         return f"h{crc32(ascii(self._table.content(raw)).encode(), self._job):08x}"
 
     def _is_finished(self, place: Place, raw: object) -> bool:
-        if not self._finished or not (saved := self._finished.get(self._format.place(place))):
+        if not self._finished:
             return False
-        if saved != self._hash(raw):
-            raise refusal(
-                f"{self.path} has a result for {self._table.unit} {place}, but that row, the flow "
-                f"or the options have changed since. Undo that, or {_START_AGAIN}"
+        key = _bytes(self._rank(self._format.place(place)))
+        saved = self._finished.execute("SELECT value FROM rows WHERE rank = ?", [key]).fetchone()
+        if saved and saved[0] != self._hash(raw):
+            raise self._changed(
+                f"a result for {self._table.unit} {place}, but that row, the flow or the options"
             )
-        return True
+        return bool(saved)
 
-    def _resumed(self, path: Path) -> Path:
+    def _changed(self, what: str) -> Exception:
+        return refusal(f"{self.path} has {what} have changed since. Undo that, or {_START_AGAIN}")
+
+    def _resumed(self, path: Path, finished: sqlite3.Connection) -> Path:
         """Note the finished rows, and drop those that failed or were cut short."""
         if not path.is_file() or not path.stat().st_size:
             return path
+        table = self._table
         try:
             with self._rewriting(path) as (old, new):
                 for saved in old:
-                    self._is_in_order = False  # The rows that failed will follow these.
                     if not saved.failed:
-                        self._finished[saved.place] = saved.hash
+                        self._note_order(saved.place)
+                        finished.execute(_INSERT, (_bytes(self._rank(saved.place)), saved.hash))
                         new.write(saved.text)
-                self.skipped = len(self._finished)
-                if self._finished and self._table.size is not None:
-                    self.skipped = sum(self._is_finished(*row) for row in self._table.raw_rows())
+                [(count,)] = finished.execute("SELECT count(DISTINCT rank) FROM rows")
+                self._finished, self.skipped = finished if count else None, count
+                if count and table.size is not None:
+                    self.skipped = sum(self._is_finished(*row) for row in table.raw_rows())
+                # A row that has moved to a line with no result would run a second time.
+                if self.skipped < count and table.unit != "file":
+                    raise self._changed(
+                        f"results for {table.unit}s that the input no longer has, so its rows"
+                    )
         except ForeignOutput as sign:
-            raise refusal(
-                f"{self.path} is not this job's: {sign}. To go on, {_START_AGAIN}"
-            ) from None
+            raise refusal(f"{path} is not this job's: {sign}. Name another --output") from None
         return path
 
     def _sort(self, path: Path) -> None:
         """Put the rows, which were written as they finished, in the input's order."""
-        with self._rewriting(path) as (old, new), TemporaryFile() as texts:
-            index = sorted(
-                (self._rank(saved.place), texts.tell(), texts.write(saved.text.encode()))
-                for saved in old
-            )
-            for _, start, size in index:
-                texts.seek(start)
-                new.write(texts.read(size).decode())
+        with self._rewriting(path) as (old, new), closing(_scratch_table()) as rows:
+            rows.executemany(_INSERT, ((_bytes(self._rank(s.place)), s.text) for s in old))
+            new.writelines(text for (text,) in rows.execute("SELECT value FROM rows ORDER BY rank"))
 
     @contextmanager
     def _rewriting(self, path: Path) -> Generator[tuple[Iterator[SavedRow], TextIO]]:
@@ -170,6 +185,17 @@ class ResultWriter:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _scratch_table() -> sqlite3.Connection:
+    """Values by their rows' ranks, in a temporary file, so that memory doesn't grow with them."""
+    database = sqlite3.connect("", check_same_thread=False)  # A pipe is read on another thread.
+    database.executescript("CREATE TABLE rows (rank, value); CREATE INDEX ranks ON rows (rank)")
+    return database
+
+
+def _bytes(rank: str) -> bytes:
+    return rank.encode(errors="surrogatepass")  # A file's name needn't be UTF-8.
 
 
 @contextmanager
@@ -194,4 +220,4 @@ def _alone(path: Path) -> Generator[None]:
 
 
 def _print(text: str) -> None:
-    emit(safe_lines(text) if os.isatty(1) else text)
+    emit(safe_lines(text))

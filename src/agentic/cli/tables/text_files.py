@@ -23,8 +23,8 @@ class TextFile:
     """Text with `\\n` for every kind of line end, and a lone surrogate for each bad byte."""
 
     def __init__(self, name: str, binary: BinaryIO) -> None:
-        self.name = name
-        self.is_pipe = not binary.seekable()
+        self.name: str = name
+        self.is_pipe: bool = not binary.seekable()
         # A thread that waits on a buffered pipe holds a lock, which Python needs in order to exit.
         self.binary: BinaryIO = getattr(binary, "raw", binary) if self.is_pipe else binary
         self._start = 0 if self.is_pipe else binary.tell()
