@@ -49,5 +49,7 @@ comedian = draft(
         tool(partial(mail, Mailer()), approve="Send it?"),
         tool(Archive().find),
         tool(Archive()),
+        tool(Archive().find, name="find_old", description="Find an old joke."),
+        tool(count, using=DB, name="total"),
     ],
 )

@@ -68,14 +68,14 @@ def keep_local_types(function: object) -> None:
 _local_types: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
 
 
-def unquoted(hint: object, function: object) -> object:
-    """An annotation of `function`, with the names in quotes resolved."""
+def unquoted(hint: object, function: object, nearer: dict[str, Any] | None = None) -> object:
+    """An annotation of `function`, with the names in quotes resolved, by `nearer` first."""
     function = getattr(function, "__func__", function)
     names = getattr(function, "__globals__", {})
     if isinstance(function, FunctionType) and function in _local_types:
         names = names | _local_types[function]
     with suppress(NameError, TypeError, SyntaxError, AttributeError):
-        return _evaluated(hint, names)
+        return _evaluated(hint, names | nearer if nearer else names)
     return resolved(hint, function)
 
 

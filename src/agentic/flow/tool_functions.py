@@ -5,49 +5,52 @@ Its arguments travel as a dict, which any process can store and load.
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from inspect import Parameter, Signature
 from types import MethodType
 from typing import Any
 
-from pydantic import SecretStr
 from typing_extensions import TypedDict
 
 from agentic._callables import function_name, is_async, signature_of, takes_arguments
 from agentic.contracts import Shape, shape_of
 from agentic.contracts.docstrings import class_doc
-from agentic.errors import FlowError
+from agentic.errors import FatalError, FlowError
 from agentic.flow import adapters, nodes
 from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import annotations_of, keep_local_types, unquoted
 from agentic.flow.checks import check_key
 from agentic.flow.nodes import Key
 from agentic.flow.tool_docs import parse_doc
+from agentic.flow.tool_errors import ToolFailed, error_text, masked
 from agentic.flow.tool_parameters import ToolParameter
 
 _TypedDict: Any = TypedDict  # Checkers accept only keys that are written out.
 _STARS: Mapping[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
-_SHORTEST_SECRET = 4  # Masking less would garble a message, and hide little.
 
 
 class ToolFunction:
     """All that `tool` reads from a function."""
 
-    def __init__(self, function: Callable[..., object], using: Key[Any] | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., object],
+        using: Key[Any] | None,
+        errors: tuple[type[Exception], ...],
+    ) -> None:
         check_key(using)
         layers = list(_layers(function))
         self.name: str = next((name for each in layers if (name := _name_of(each))), "<lambda>")
         _refuse_other_callables(self.name, layers)
         keep_local_types(layers[-1])
         partials: list[partial[object]] = [layer for layer in layers if _is_a(layer, partial)]
-        bound = {keyword for each in partials for keyword in each.keywords}
-        free = _free_parameters(self.name, function, bound, has_key=using is not None)
-        read = {
-            p.name: ToolParameter(self.name, p, unquoted(p.annotation, layers[-1])) for p in free
-        }
-        doc = parse_doc(_docstring(layers))
+        free = _free_parameters(self.name, function, partials, has_key=using is not None)
+        read = {p.name: ToolParameter(self.name, p, _annotation(p, layers)) for p in free}
+        written = signature_of(layers[-1], follow_wrapped=False)
+        doc = parse_doc(_docstring(layers), written.parameters if written else read)
         keys = {
             name: parameter.as_key(doc.parameters.get(name, ""))
             for name, parameter in read.items()
@@ -55,13 +58,11 @@ class ToolFunction:
         }
         title = "".join(word[:1].upper() + word[1:] for word in re.split(r"[_-]", self.name))
         self.takes: Shape[object] = shape_of(_TypedDict(f"{title}Arguments", keys))
-        self.description: str = doc.description or self.name
-        held = [value for each in partials for value in (*each.args, *each.keywords.values())]
-        held += (parameter.default for parameter in read.values())
-        texts = (value.get_secret_value() for value in held if isinstance(value, SecretStr))
-        self.secrets: Sequence[str] = [text for text in texts if len(text) >= _SHORTEST_SECRET]
-        """What the function was given in secret, and so may quote in an error."""
+        self.description: str = doc.description
         call = FunctionCall(function, free, read, list(keys), has_key=using is not None)
+        call.errors = errors
+        call.bound = [value for each in partials for value in (*each.args, *each.keywords.values())]
+        call.bound += (p.default for name, p in read.items() if name not in keys)
         call.declare(self.name, layers[-1], self.takes.form)
         self.step: Erased = Agentic(nodes.Act(call, using, is_async(function)))
 
@@ -85,6 +86,10 @@ class FunctionCall(adapters.Spread):
         if not takes_arguments(function, has_key + len(by_position), by_name):  # `wrapper(*args)`
             by_position = [p for p in parameters if p.kind in _POSITIONAL]
         self._by_position = by_position
+        self.errors: tuple[type[Exception], ...] = ()
+        """The exceptions that the model reads."""
+        self.bound: list[object] = []
+        """The arguments that the model doesn't write, and so mustn't read in an exception."""
 
     def declare(self, name: str, inner: object, takes: object) -> None:
         """Give it the name and the types that are read off any act's function."""
@@ -111,7 +116,29 @@ class FunctionCall(adapters.Spread):
         for parameter in self._read.values():
             parameter.fill(named)
         leading = [named.pop(p.name, p.default) for p in self._by_position]
-        return self.function(*dependency, *leading, **named)
+        if not self.errors:
+            return self.function(*dependency, *leading, **named)
+        with self._masking(dependency):
+            result = self.function(*dependency, *leading, **named)
+        return self._awaited(result, dependency) if inspect.isawaitable(result) else result
+
+    async def _awaited(self, result: Awaitable[object], dependency: Sequence[object]) -> object:
+        with self._masking(dependency):
+            return await result
+
+    @contextmanager
+    def _masking(self, dependency: Sequence[object]) -> Generator[None]:
+        """Replace an exception that quotes a secret, before an event or a durable run keeps it."""
+        try:
+            yield
+        except FatalError:
+            raise
+        except self.errors as error:
+            text = error_text(error)
+            safe = masked(text, self.bound, [*self.bound, *dependency, *_layers(self.function)])
+            if safe == text:
+                raise
+            raise ToolFailed(safe) from None
 
 
 def _layers(function: Any) -> Iterator[Any]:
@@ -163,20 +190,42 @@ def _docstring(layers: Sequence[Any]) -> str:
     return ""
 
 
+def _annotation(parameter: Parameter, layers: Sequence[Any]) -> object:
+    """A parameter's type. A method's may be quoted, and name a type inside its class."""
+    owners = [layer.__self__ for layer in layers if _is_a(layer, MethodType)]
+    classes: list[type] = [owner if _is_a(owner, type) else owner.__class__ for owner in owners]
+    inner = {
+        name: member
+        for cls in classes
+        for base in reversed(cls.__mro__)
+        for name, member in vars(base).items()
+        if _is_a(member, type)
+    }
+    return unquoted(parameter.annotation, layers[-1], inner)
+
+
 def _free_parameters(
-    name: str, function: Callable[..., object], bound: set[str], *, has_key: bool
+    name: str,
+    function: Callable[..., object],
+    partials: Sequence[partial[object]],
+    *,
+    has_key: bool,
 ) -> list[Parameter]:
     """The parameters that neither a partial nor the dependency fills."""
     # A decorator that spells out its parameters may supply the others itself.
     signature = signature_of(function, follow_wrapped=False)
     outer = list(signature.parameters.values()) if signature else []
+    taken = 0
     if not signature or any(p.kind in _STARS or p.annotation is p.empty for p in outer[has_key:]):
         signature = signature_of(function, follow_wrapped=True)
+        # Unwrapping passes over a partial that `update_wrapper` has named.
+        taken = sum(len(each.args) for each in partials if hasattr(each, "__wrapped__"))
     if not signature:
         raise FlowError(f"`{name}` has no signature: call it from a function that has annotations")
-    parameters = list(signature.parameters.values())
+    parameters = list(signature.parameters.values())[taken:]
     if has_key and not (parameters and parameters.pop(0).kind in _POSITIONAL):
         raise FlowError(f"with `using`, `{name}` must take the dependency as its first parameter")
+    bound = {keyword for each in partials for keyword in each.keywords}
     free = [p for p in parameters if p.name not in bound or p.kind is Parameter.POSITIONAL_ONLY]
     for parameter in free:
         if stars := _STARS.get(parameter.kind):

@@ -1,27 +1,19 @@
 """`approve=` and `errors=`, wired from a wait and a catch, and read back for `describe`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agentic._callables import check_text
-from agentic.contracts import show
-from agentic.contracts.faults import MASK
 from agentic.flow import nodes
 from agentic.flow.agentic import Agentic, Erased, pure_step
 from agentic.flow.briefs import ToolSpec
-from agentic.flow.checks import handled_errors
 from agentic.flow.combinators import choose, together
 from agentic.flow.nodes import Node
 from agentic.flow.steps import wait_for
+from agentic.flow.tool_errors import ToolFailed, error_text
 
 _PASS: Erased = Agentic(nodes.Pass())
 """No user's flow has this very node, so it marks the wiring that is made here."""
-
-
-class ToolFailed(Exception):
-    """Ends one call of a tool. The model reads the message, and the draft goes on."""
 
 
 class ToolParts(NamedTuple):
@@ -33,12 +25,13 @@ class ToolParts(NamedTuple):
 
 
 def guarded(
-    body: Erased, spec: ToolSpec, errors: object, approve: str, secrets: Sequence[str] = ()
+    body: Erased, spec: ToolSpec, errors: tuple[type[Exception], ...], approve: str
 ) -> Erased:
-    """`body`, raising `ToolFailed` for a no or for one of `errors`, with `secrets` masked."""
+    """`body`, raising `ToolFailed` for a no or for one of `errors`."""
     check_text(approve, "`approve`, the question for a person,")
-    if handled := handled_errors(errors, "`errors`"):
-        body = body.catch(handled) >> choose(pure_step(_TellModel(secrets)), _PASS)
+    if errors:
+        # A function raises `ToolFailed` itself to mask a secret, and a durable run must keep that.
+        body = body.catch((*errors, ToolFailed)) >> choose(pure_step(_tell_model), _PASS)
     if approve:
         asked = together(_PASS, wait_for(bool, approve).named("approval"))
         # The type is stated again, so that what it hides stays hidden.
@@ -53,14 +46,14 @@ def unguarded(body: Node) -> ToolParts:
         steps, errors = unguarded(reduce(nodes.Seq, rest[2:]))
         return ToolParts(nodes.Seq(first.branches[1], steps), errors)
     if isinstance(first, nodes.Catch) and len(rest) == 1 and is_guard_wiring(rest[0]):
-        return ToolParts(first.body, first.errors)
+        return ToolParts(first.body, first.errors[:-1])
     return ToolParts(body)
 
 
 def is_guard_wiring(node: Node) -> bool:
     """Whether `node` is wiring that `guarded` made, which no observer hears of."""
     if isinstance(node, nodes.Arr):
-        return node.function is _if_approved or type(node.function) is _TellModel
+        return node.function is _if_approved or node.function is _tell_model
     return isinstance(node, nodes.Fanout | nodes.Choose) and _PASS.node in nodes.children(node)
 
 
@@ -71,13 +64,5 @@ def _if_approved(answered: tuple[object, bool]) -> object:
     return arguments
 
 
-@dataclass(frozen=True)
-class _TellModel:
-    secrets: Sequence[str] = field(repr=False)
-
-    def __call__(self, error: Exception) -> None:
-        shown: Any = show(error).data
-        message = str(shown.get("message", shown.get("value")))  # It may have its own contract.
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            message = message.replace(secret, MASK)
-        raise ToolFailed(f"{type(error).__name__}: {message}".removesuffix(": "))
+def _tell_model(error: Exception) -> None:
+    raise ToolFailed(error_text(error))

@@ -1,7 +1,7 @@
 """Tools: functions and flows that a model may call."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Concatenate, TypeVar, overload
 
@@ -12,6 +12,7 @@ from agentic.contracts import Contract, K, shape_of
 from agentic.errors import FlowError
 from agentic.flow.agentic import Agentic, Erased, Errors, operand
 from agentic.flow.briefs import ToolSpec
+from agentic.flow.checks import handled_errors
 from agentic.flow.nodes import Key
 from agentic.flow.tool_functions import ToolFunction
 from agentic.flow.tool_guards import guarded
@@ -19,7 +20,7 @@ from agentic.flow.tool_guards import guarded
 D = TypeVar("D")
 
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-_ABSENT: Any = object()
+_FLOW_PARTS = "name", "description", "takes", "flow"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ def tool(
     f: Callable[..., Awaitable[Contract] | Contract],
     /,
     *,
+    name: str = "",
+    description: str = "",
     errors: Errors[Exception] = (),
     approve: str = "",
 ) -> Tool: ...
@@ -48,6 +51,8 @@ def tool(
     /,
     *,
     using: Key[D],
+    name: str = "",
+    description: str = "",
     errors: Errors[Exception] = (),
     approve: str = "",
 ) -> Tool: ...
@@ -62,14 +67,11 @@ def tool(
     approve: str = "",
 ) -> Tool: ...
 def tool(
-    name: Any,
-    description: Any = _ABSENT,
-    takes: Any = _ABSENT,
-    flow: Any = _ABSENT,
-    *,
+    *given: Any,
     using: Key[Any] | None = None,
     errors: Errors[Exception] = (),
     approve: str = "",
+    **named: Any,
 ) -> Tool:
     """Offer a draft's model a function, or a flow whose input it writes as a `takes`.
 
@@ -79,30 +81,49 @@ def tool(
     tool("research", "Look into one question", Question, researcher)
     ```
 
-    A function's name, docstring and parameters describe it. With `using`, its first argument is
-    the dependency for that key. The model reads the message of an exception in `errors`, and goes
-    on. `approve` is a question that a person must say yes to before each call.
+    A function's name, docstring and parameters describe it, unless `name` or `description` is
+    given. With `using`, its first argument is the dependency for that key. The model reads the
+    message of an exception in `errors`, and goes on. `approve` is a question that a person must
+    say yes to before each call.
     """
-    given = [part is not _ABSENT for part in (description, takes, flow)]
-    if not any(given) and callable(name):
-        function = ToolFunction(name, using)
-        spec = FunctionSpec(_checked(function.name), function.description, function.takes)
-        return Tool(spec, guarded(function.step, spec, errors, approve, function.secrets))
-    if not all(given):
-        raise FlowError(
-            "write `tool(function)`, without calling the function, "
-            "or `tool(name, description, InputType, flow)` for a flow"
-        )
-    if using is not None:
+    handled = handled_errors(errors, "`errors`")
+    if len(given) == 1 and callable(given[0]) and named.keys() <= {"name", "description"}:
+        spec, body = _from_function(ToolFunction(given[0], using, handled), **named)
+    elif len(given) > len(_FLOW_PARTS) or named.keys() != set(_FLOW_PARTS[len(given) :]):
+        raise FlowError(_wrong_call(named))
+    elif using is not None:
         raise FlowError("a flow's steps name their own keys: write `act(function, using=KEY)`")
-    check_text(name, "a tool's name")
+    else:
+        spec, body = _from_flow(*given, **named)
+    return Tool(spec, guarded(body, spec, handled, approve))
+
+
+def _from_function(
+    function: ToolFunction, name: str = "", description: str = ""
+) -> tuple[ToolSpec, Erased]:
     check_text(description, "a tool's description")
-    body: Erased = operand(flow, "`tool`")
-    described = ToolSpec(_checked(name), description, shape_of(takes))
-    return Tool(described, guarded(body, described, errors, approve))
+    name = _checked(function.name if name == "" else name)
+    about = description or function.description or name
+    return FunctionSpec(name, about, function.takes), function.step
+
+
+def _from_flow(name: str, description: str, takes: Any, flow: Erased) -> tuple[ToolSpec, Erased]:
+    check_text(description, "a tool's description")
+    body = operand(flow, "`tool`")
+    return ToolSpec(_checked(name), description, shape_of(takes)), body
+
+
+def _wrong_call(keywords: Iterable[str]) -> str:
+    if unknown := [keyword for keyword in keywords if keyword not in _FLOW_PARTS]:
+        return f"`tool` has no option `{unknown[0]}`"
+    return (
+        "write `tool(function)`, without calling the function, "
+        "or `tool(name, description, InputType, flow)` for a flow"
+    )
 
 
 def _checked(name: str) -> str:
+    check_text(name, "a tool's name")
     if not _TOOL_NAME.fullmatch(name):
         raise FlowError(f"a tool's name is 1 to 64 letters, digits, `_` or `-`, and not {name!r}")
     return name

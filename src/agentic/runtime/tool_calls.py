@@ -6,7 +6,7 @@ from agentic.chat import ToolCall
 from agentic.contracts import Shape, Shown, show
 from agentic.errors import DecodeError
 from agentic.flow.briefs import ToolSpec
-from agentic.flow.tool_guards import ToolFailed
+from agentic.flow.tool_errors import ToolFailed
 from agentic.flow.tools import FunctionSpec
 from agentic.runtime.address import Site
 from agentic.runtime.events import Rejected, ToolCalled

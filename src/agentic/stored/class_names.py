@@ -19,6 +19,7 @@ LIBRARY_NAMES = (
     "agentic.durable.outcomes:Waiting",
     "agentic.durable.steps:Mismatch",
     "agentic.durable.temporal.server:Gone",
+    "agentic.flow.tool_errors:ToolFailed",
     "agentic.questions.answers:Choice",
     "agentic.questions.answers:Score",
     "agentic.questions.answers:YesNo",

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
-from functools import cache, partial, wraps
+from functools import cache, partial, update_wrapper, wraps
 from typing import Annotated, Any
 
 import pytest
@@ -151,12 +151,57 @@ def test_the_docstring_describes_the_tool_and_each_parameter_that_is_offered(doc
             "Book.\n\nNote:\n    It costs.",
         ),
         ("Book a ship.\n\n:class:`Berth` is what it takes.", None),
+        ("Book.\n\nExample: the Ark, and never a code.", None),
+        ("Args:\n    ship: Its\n        name.\n    key: From the vault.", "book"),
         ("Book: now.\n\nRules:\n    - one\n    - two", None),
         ("Book.\n\nArgs:\n    key: From the vault.\n\nNever twice.", "Book.\n\nNever twice."),
     ],
 )
 def test_an_unusual_docstring_keeps_its_prose_and_tells_of_no_bound_argument(doc, description):
     assert documented(doc).spec.description == (description or doc)
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "Args:\n    ship: Its name.\n    key - from the vault\n    nights - How long.",
+        "Args:\n    ship: Its name.\n    key from the vault\n    nights (int) How long.",
+        "Args:\n- ship: Its name.\n- key: From the vault.\n- nights: How long.",
+        "args:\n    `ship`: Its\n    name.\n    nights (Literal['a:b']): How long.",
+        "Args:\r\n    ship: Its name.\r\n    nights:\r\n        How long.\r\n",
+        "Parameters:\n-----------\nship\n    Its name.\nkey\n    Vault.\nnights\n    How long.",
+        ":param ship: Its name.\n:param dict[str, list[int]] nights: How long.",
+        "@param ship: Its name.\n@param key: From the vault.\n@param nights: How long.",
+    ],
+)
+def test_a_list_of_parameters_is_read_as_people_write_it(listed):
+    offered = documented(f"Book.\n\n{listed}\n\nNever book twice.")
+    assert offered.spec.description == "Book.\n\nNever book twice."
+    said = [each["description"].replace("\n", " ") for each in properties(offered).values()]
+    assert said == ["Its name.", "How long."]
+
+
+def test_a_name_and_a_description_may_be_given():
+    leith, oban = (
+        tool(Harbour(port).depth, name=port, description=f"Sound {port}.")
+        for port in ("Leith", "Oban")
+    )
+    assert (oban.spec.name, oban.spec.description) == ("Oban", "Sound Oban.")
+    assert result_of(oban, {"berth": 4}, change=lambda _: agent(leith, oban)).text == "Oban 4"
+    faked = stand_in(agent(leith, oban), {"Oban": lambda berth: "dry"})
+    assert result_of(oban, {"berth": 4}, change=lambda _: faked).text == "dry"
+    assert result_of(leith, {"berth": 4}, change=lambda _: faked).text == "Leith 4"
+
+
+def test_a_methods_quoted_annotation_may_name_a_type_inside_its_class():
+    class Crane:
+        class Load(BaseModel):
+            tons: int
+
+        def lift(self, load: "Load") -> int:
+            return load.tons
+
+    assert result_of(tool(Crane().lift), raw('{"load": {"tons": 3}}')).text == "3"
 
 
 def test_annotations_give_bounds_aliases_and_descriptions():
@@ -295,6 +340,7 @@ class Sounder:
         (by_keywords(partial(sound, port="Leith")), "sound"),
         (partial(by_keywords(sound), port="Leith"), "sound"),
         (partial(cache(sound), "Leith"), "sound"),
+        (by_keywords(update_wrapper(partial(sound, "Leith"), sound)), "sound"),
         (supplying(sound), "sound"),
         (Sounder(), "Sounder"),
         (partial(Sounder()), "Sounder"),
@@ -364,6 +410,8 @@ def yielding(ship: str):
         (lambda: tool(nothing, using=HARBOUR), "first parameter"),
         (lambda: tool(sound, using=Harbour()), "takes a key"),
         (lambda: tool(act(bare)), "for a flow"),
+        (lambda: tool(sound, name="a b"), "1 to 64 letters"),
+        (lambda: tool(sound, retries=2), "no option `retries`"),
         (lambda: tool("sound"), r"tool\(function\)"),
         (lambda: tool("a", "b", str, act(bare), using=HARBOUR), r"act\(function, using"),
     ],

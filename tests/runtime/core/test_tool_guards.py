@@ -2,12 +2,13 @@
 
 from functools import partial
 from typing import Annotated
+from urllib.parse import urlencode
 
 import pytest
-from pydantic import Field, Secret, SecretStr
+from pydantic import BaseModel, Field, Secret, SecretBytes, SecretStr
 from typing_extensions import TypedDict
 
-from agentic import Runtime, act, describe, draft, tool
+from agentic import Key, Runtime, act, describe, draft, tool
 from agentic.errors import ConfigError, FlowError, PreflightError, RuleBroken
 from agentic.events import Rejected, StepFailed
 from agentic.testing import call_tool, respond, scripted
@@ -46,7 +47,8 @@ def results_of(offered, *values, **settings):
         results.extend((r.failed, r.text) for r in conversation.history[0].results)
         return respond("done")
 
-    Runtime(system_two=scripted(model), **settings).run_sync(draft(str, "Go", tools=[offered]), 0)
+    runtime = Runtime(system_two=scripted(model), **settings).provide(CLIENT, Client())
+    runtime.run_sync(draft(str, "Go", tools=[offered]), 0)
     return results
 
 
@@ -120,12 +122,57 @@ def test_secrets_stay_hidden_from_the_person_the_model_and_events():
     assert "Ann" in repr(seen) and "4321" not in repr(seen)
 
 
-def test_a_bound_secret_is_masked_in_an_exceptions_message():
-    def fetch(key: SecretStr) -> str:
-        raise OSError(f"GET /?key={key.get_secret_value()} failed")
+PASSWORD = "hunter2 \\/+"
 
-    offered = tool(partial(fetch, SecretStr("hunter2")), errors=OSError)
-    assert results_of(offered, {}) == [(True, "OSError: GET /?key=********** failed")]
+
+class Settings(BaseModel):
+    key: SecretStr = SecretStr(PASSWORD)
+
+
+class Client:
+    def __init__(self):
+        self.settings = {"live": Settings()}
+
+    async def fetch(self) -> str:
+        return fetch(None)
+
+
+CLIENT = Key(Client)
+
+
+def fetch(key: object) -> str:
+    raise OSError(f"GET /?{urlencode({'key': PASSWORD})} with {PASSWORD!r} failed")
+
+
+def closing_over(settings):
+    def fetch_with_settings() -> str:
+        return fetch(settings)
+
+    return fetch_with_settings
+
+
+@pytest.mark.parametrize("errors", [OSError, Exception])
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(tool, partial(fetch, SecretStr(PASSWORD))),
+        partial(tool, partial(fetch, SecretBytes(PASSWORD.encode()))),
+        partial(tool, partial(fetch, key=PASSWORD)),
+        partial(tool, partial(fetch, Settings())),
+        partial(tool, Client().fetch),
+        partial(tool, closing_over(Settings())),
+        partial(tool, fetch, using=CLIENT),
+    ],
+)
+def test_what_a_function_holds_in_secret_is_masked_in_its_exception(make, errors):
+    events = []
+    results = results_of(make(errors=errors), {}, observers=[events.append])
+    assert results == [(True, "OSError: GET /?key=********** with '**********' failed")]
+    assert "hunter2" not in repr(events)
+
+
+def test_a_short_bound_word_is_not_masked():
+    assert results_of(tool(partial(fetch, "failed"), errors=OSError), {})[0][1].endswith("failed")
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,4 @@ async def test_approvals_failures_and_text_survive_a_restart_before_each_answer(
     assert outcome == Finished(['Paid "NL1"', "ValueError: too much for **********", declined])
     assert [call[:3] for call in paid] == [(Account("NL1"), n, date(2030, 1, 2)) for n in (5, 500)]
     assert len({call[3] for call in paid}) == 2
+    assert not any(b"hunter2" in file.read_bytes() for file in backend.path.parent.glob("runs.db*"))
