@@ -52,9 +52,7 @@ async def test_a_query_that_writes_or_does_not_compile_goes_back(recipes, run):
 async def test_billing_gets_the_chat_only_when_triage_passes_it_on(recipes, run):
     chat = Chat().say("Refund me")
     kept, _ = await run(recipes.front_desk, chat, respond("No."))
-    passed, requests = await run(
-        recipes.front_desk, chat, respond(recipes.ToBilling()), respond("Refunded.")
-    )
+    passed, requests = await run(recipes.front_desk, chat, respond(None), respond("Refunded."))
     assert (type(kept), type(passed), passed.value.value) == (Left, Right, "Refunded.")
     assert requests[1].opening[0] == chat.messages[0] and "bills" in requests[1].brief.instruction
 
