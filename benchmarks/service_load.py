@@ -22,12 +22,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
 import psutil
 
+from tests.runtime.providers.dialects.wording import TALK
 from tests.runtime.providers.script import Call, Midway, Request, Say
 
 ROOT = Path(__file__).parents[1]
@@ -64,28 +66,30 @@ def item(customer: int, number: int) -> str:
 
 
 def reply(request: Request) -> Call | Say | Midway:
-    """Look up the order that is asked about, then repeat the question's mark and the item."""
-    mark, number = re.findall(r"(#\d+): where is order (\d+)", request.prompt)[0]
+    """Use the tool that is asked for, then repeat the message's mark and the tool's result."""
+    mark, verb, number = re.findall(r"(#\d+): (\w+) order (\d+)", request.prompt)[0]
     if not request.results:
-        return Call("find_order", {"value": int(number)})
-    found, _ = json.JSONDecoder().raw_decode(request.results[0])
-    answer = Say({"text": f"{mark}: {found['item']}"})
+        return Call(f"{verb}_order", {"number": int(number)})
+    answer = Say(f"{mark}: {request.results[0]}")
     return Midway("stall", answer) if STALL in request.prompt else answer
 
 
 def serve(provider_url: str, folder: str) -> None:
     """Be the service: print its URL, and once its input closes, stop and print a last probe."""
+    sys.path.append(str(ROOT / "examples"))
     import uvicorn
 
     from agentic import Runtime
     from agentic.providers import Anthropic
-    from examples.service import create_app, create_database
+    from agentic.testing import answers
+    from service import create_app
+    from shop.database import add_orders
 
-    orders = [
-        (c, n, item(c, n), "sent") for c in range(1, CUSTOMERS + 1) for n in range(1, ORDERS + 1)
-    ]
-    database = create_database(Path(folder, "shop.db"), orders)
-    app = create_app(Runtime(system_two=Anthropic(base_url=provider_url, api_key="any")), database)
+    customers, numbers = range(1, CUSTOMERS + 1), range(1, ORDERS + 1)
+    add_orders(Path(folder), [(c, n, item(c, n), "shipped") for c in customers for n in numbers])
+    judge = answers(lambda _, shown: "cancel" in shown.text)
+    runtime = Runtime(system_one=judge, system_two=Anthropic(base_url=provider_url, api_key="any"))
+    app = create_app(runtime, Path(folder), lambda request: int(request.headers["customer"]))
     provider_port = int(provider_url.rpartition(":")[2])
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     port, process, surprises = listener.getsockname()[1], psutil.Process(), set()
@@ -102,10 +106,11 @@ def serve(provider_url: str, folder: str) -> None:
     async def probe() -> Probe:
         nonlocal probing
         start = time.process_time()
+        judge.requests.clear()  # A scripted model keeps them.
         # Counted before a collection, which would close what the service has left open.
         tasks = len(asyncio.all_tasks())
         ports = [c.raddr.port if c.raddr else None for c in process.net_connections()]
-        databases = sum(Path(file.path).name == database.name for file in process.open_files())
+        databases = sum(file.path.endswith(".db") for file in process.open_files())
         gc.collect()
         to_provider = ports.count(provider_port)
         clients = len(ports) - to_provider
@@ -128,49 +133,59 @@ def serve(provider_url: str, folder: str) -> None:
 
 
 async def ask(session: aiohttp.ClientSession, serial: int, usual: float) -> str:
-    """Make one request, which takes about `usual` seconds, and say how it went."""
+    """Hold one chat, which takes about `usual` seconds, and say how it went."""
     chance = random.Random(serial)
     customer, number = chance.randint(1, CUSTOMERS), chance.randint(1, ORDERS)
-    streams, leaves = serial % 2, chance.random() < HANG_UPS
-    path = f"/customers/{customer}/questions{'/stream' * streams}"
-    expected = f"#{serial}: {item(customer, number)}"
+    verb, leaves = "cancel" if serial % 4 == 0 else "find", chance.random() < HANG_UPS
+    expected = f"#{serial}: Order {number} ({item(customer, number)}) is shipped."
     # Some leave at any moment. Others leave an answer that stalls, which only that can end.
-    stalls = bool(leaves and streams and chance.random() < 0.5)
+    stalls = leaves and chance.random() < 0.25
     gives_up_after = chance.uniform(0, usual) if leaves and not stalls else None
-    question = {"text": f"#{serial}: where is order {number}? {STALL * stalls}"}
+    post = partial(session.post, headers={"customer": str(customer)})
+    step = "messages", {"text": f"#{serial}: {verb} order {number} {STALL * stalls}"}
     try:
-        async with (
-            asyncio.timeout(gives_up_after),
-            session.post(path, json=question) as response,
-        ):
-            if response.status != 200:
-                return "declined" if response.status == 503 else "broken"
-            if not streams:
-                return "right" if await response.json() == {"text": expected} else "wrong"
-            return await read_events(response, expected, stalls)
+        async with asyncio.timeout(gives_up_after):
+            async with post("/chats") as response:
+                id = await response.json()
+            while isinstance(step, tuple):
+                async with post(f"/chats/{id}/{step[0]}", json=step[1]) as response:
+                    step = await read_events(response, expected, stalls)
+            return step
     except TimeoutError:
         return "hung up"
     except aiohttp.ClientError:
         return "broken"
 
 
-async def read_events(response: aiohttp.ClientResponse, expected: str, leaves: bool) -> str:
-    outcome, name = "broken", b""
+async def read_events(
+    response: aiohttp.ClientResponse, expected: str, leaves: bool
+) -> str | tuple[str, dict]:
+    """How the chat went, or else the next request."""
+    outcome, name, so_far = "broken", b"", ""
     async for line in response.content:
         field, _, value = line.strip().partition(b": ")
         if field == b"event":
             name = value
-        elif field == b"data" and name == b"partial":
-            so_far = (json.loads(value)["answer"] or {}).get("text", "")
+        elif field != b"data":
+            continue
+        elif name == b"text":
+            so_far += json.loads(value)
+            if TALK.startswith(so_far):
+                continue
             if not expected.startswith(so_far):
                 return "wrong"
-            if leaves and so_far:
+            if leaves:
                 response.close()
                 return "hung up"
-        elif field == b"data" and name == b"answer":
-            outcome = "right" if json.loads(value) == {"text": expected} else "wrong"
-        elif name == b"error":
-            outcome = "declined"
+        elif name in (b"erase", b"tool"):
+            so_far = ""
+        elif name == b"approvals":
+            outcome = "resume", {"answers": {wait["id"]: True for wait in json.loads(value)}}
+        elif name == b"chat":
+            stored = json.loads(value)["messages"][-1]["text"]
+            outcome = "declined" if stored.startswith("Sorry") else "wrong"
+            if stored == so_far == expected:
+                outcome = "right"
     return outcome
 
 
@@ -225,8 +240,7 @@ def faults(outcomes: Counter[str], probes: list[Probe], stopped: Probe, at_once:
         "no client hung up, or none was answered": not (outcomes["hung up"] and outcomes["right"]),
         "tasks leak": any(probe.tasks > idle.tasks for probe in probes) or stopped.tasks > 1,
         "clients' connections leak": any(probe.clients > idle.clients for probe in probes),
-        "database connections leak": any(probe.databases for probe in probes),
-        # The run of a JSON request goes on after a hang-up, so a few more than `at_once` overlap.
+        "database connections leak": any(p.databases > warm.databases for p in probes),
         "the provider's connections leak": stopped.to_provider or last.to_provider > 1.5 * at_once,
         "the heap grows": last.blocks - warm.blocks > blocks,
         "resident memory grows": last.megabytes - warm.megabytes > MEGABYTES_OF_NOISE,

@@ -1,158 +1,140 @@
-"""A FastAPI service that answers customers' questions about their orders.
+"""A shop's chat assistant, as a FastAPI service. Open http://127.0.0.1:8000 after:
 
-    python examples/service.py
-    curl -N localhost:8000/customers/1/questions/stream --json '{"text": "Where is order 1001?"}'
+    uv run --extra local examples/service.py [FOLDER]
 
-It needs `pip install fastapi uvicorn` and a provider's key. A real service would take the
-customer from a login, and not from the path.
+One agent finds orders, and hands over to another that cancels them once the customer approves.
+It uses hosted models if their keys are set, and small local ones if not.
 """
 
-import logging
-import sqlite3
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Lock
+from secrets import token_urlsafe
 from typing import Annotated
 
+import click
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi import Path as InPath
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.responses import FileResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from agentic import AgenticError, Key, Limits, Runtime, act, draft, tool
-from agentic.events import Done, Event, PartialOutput, PartialVoided, ToolCalled
-
-Id = Annotated[int, Field(ge=1, le=999_999_999)]
-
-
-class Question(BaseModel):
-    """What a customer asks."""
-
-    text: str = Field(min_length=1, max_length=2000)
+from agentic import Chat, Runtime, draft, yes_no
+from agentic.providers import Local
+from shop.chats import Chats, Stored
+from shop.database import add_orders
 
 
-class Answer(BaseModel):
-    """A reply to the customer."""
-
-    text: str = Field(description="Two sentences at most, saying only what the order shows")
+class Message(BaseModel):
+    text: str = Field(min_length=1, max_length=2000, pattern=r"\S")
 
 
-@dataclass
-class Order:
-    """One of the customer's orders."""
-
-    number: int
-    item: str
-    status: str
+class Approvals(BaseModel):
+    answers: dict[str, bool] = {}
 
 
-@dataclass
-class Orders:
-    """One customer's orders. Whatever the model asks for, it can't reach another's."""
-
-    connection: sqlite3.Connection
-    customer: int
-    lock: Lock = field(default_factory=Lock)
-
-    def find(self, number: int) -> Order | None:
-        query = "SELECT number, item, status FROM orders WHERE customer = ? AND number = ?"
-        with self.lock:  # The calls of one turn run side by side, each in a thread.
-            row = self.connection.execute(query, (self.customer, number)).fetchone()
-        return Order(*row) if row else None
+router = APIRouter()
 
 
-ORDERS = Key(Orders)
-
-find_order = tool("find_order", "Find an order by its number", Id, act(Orders.find, using=ORDERS))
-support = draft(Answer, "Answer the customer's question", tools=[find_order]).named("support")
-
-SORRY = "No answer could be given. Try again shortly."
-logger = logging.getLogger("service")
+async def chats_of(request: Request) -> Chats:
+    return request.app.state.chats
 
 
-def for_request(request: Request, customer: Annotated[Id, InPath()]) -> Iterator[Runtime]:
-    """The shared runtime, with a connection that lasts as long as this request."""
-    shared: Runtime = request.app.state.runtime
-    database: Path = request.app.state.database
-    with closing(sqlite3.connect(database, check_same_thread=False)) as connection:
-        yield shared.provide(ORDERS, Orders(connection, customer))
+def customer_of(request: Request) -> int:
+    return request.app.state.signed_in(request)
 
 
-RequestRuntime = Annotated[Runtime, Depends(for_request)]
-Events = AsyncIterator[Event | Done[Answer]]
+AllChats = Annotated[Chats, Depends(chats_of)]
+Customer = Annotated[int, Depends(customer_of)]
+Events = AsyncIterator[ServerSentEvent]
 
 
-async def ask(question: Question, runtime: RequestRuntime) -> Answer:
-    """Answer a question."""
-    try:
-        return await runtime.run(support, question)
-    except AgenticError:
-        logger.exception("no answer")
-        raise HTTPException(503, SORRY) from None
+async def held(id: str, customer: Customer, chats: AllChats) -> AsyncIterator[Stored]:
+    """The customer's chat, which no other request changes meanwhile."""
+    async with chats.locks.setdefault(f"{customer}/{id}", asyncio.Lock()):
+        yield await chats.load(id, customer)
 
 
-async def started(question: Question, runtime: RequestRuntime) -> AsyncIterator[Events]:
-    """The run's events. When a client hangs up, FastAPI drops the endpoint's generator without
-    closing it, but it does close a dependency: so the run stops before its connection closes."""
-    async with runtime.stream(support, question) as events:
+Held = Annotated[Stored, Depends(held)]
+
+
+# When a client hangs up, FastAPI closes dependencies at once, but may leave an endpoint's
+# generator to the garbage collector. So these two enter the stream, and the run stops with them.
+async def started(message: Message, chat: Held, chats: AllChats) -> AsyncIterator[Events]:
+    if chat.pending is not None:
+        raise HTTPException(409, "The last message has no answer yet.")
+    chat.pending = message.text
+    await chats.save(chat)
+    async with chats.answering(chat, {}) as events:
         yield events
 
 
-async def ask_live(events: Annotated[Events, Depends(started)]) -> AsyncIterator[ServerSentEvent]:
-    """Answer a question while the model writes. The last event is `answer` or `error`."""
-    try:
-        async for event in events:
-            match event:
-                case ToolCalled() if not event.at.site.in_tool:
-                    yield ServerSentEvent(event="tool", data=event.call.name)
-                case PartialOutput(is_answer=True):
-                    yield ServerSentEvent(event="partial", data={"answer": event.value})
-                case PartialVoided(is_answer=True):
-                    yield ServerSentEvent(event="partial", data={"answer": None})
-                case Done():
-                    yield ServerSentEvent(event="answer", data=event.value)
-                case _:
-                    pass
-    except AgenticError:
-        logger.exception("no answer")
-        yield ServerSentEvent(event="error", data=SORRY)
+async def resumed(approvals: Approvals, chat: Held, chats: AllChats) -> AsyncIterator[Events]:
+    async with chats.answering(chat, approvals.answers) as events:
+        yield events
 
 
-def create_app(runtime: Runtime, database: Path) -> FastAPI:
-    """The service. Every request shares `runtime`, and so its connections to the provider."""
+@router.get("/")
+async def page() -> FileResponse:
+    return FileResponse(Path(__file__).parent / "shop" / "page.html")
+
+
+@router.post("/chats")
+async def new_chat(customer: Customer, chats: AllChats) -> str:
+    id, statement = token_urlsafe(), "INSERT INTO chats (id, customer, history) VALUES (?, ?, ?)"
+    await chats.database.first(statement, id, customer, Chat().to_json())
+    return id
+
+
+@router.get("/chats/{id}")
+async def read_chat(chat: Held) -> dict[str, object]:
+    return chat.view
+
+
+@router.post("/chats/{id}/messages", response_class=EventSourceResponse)
+async def send(events: Annotated[Events, Depends(started)]) -> Events:
+    async for event in events:
+        yield event
+
+
+@router.post("/chats/{id}/resume", response_class=EventSourceResponse)
+async def resume(events: Annotated[Events, Depends(resumed)]) -> Events:
+    async for event in events:
+        yield event
+
+
+def create_app(runtime: Runtime, folder: Path, signed_in: Callable[[Request], int]) -> FastAPI:
+    """The service. `signed_in` is your login: it gives a request's customer, or raises a 401."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncGenerator[None]:
-        app.state.runtime = runtime.replace(limits=Limits(calls=6, seconds=120))
-        app.state.database = database
-        async with runtime:
-            yield
+        app.state.chats, app.state.signed_in = Chats(runtime, folder), signed_in
+        with closing(app.state.chats.database):
+            async with runtime:
+                yield
 
     app = FastAPI(lifespan=lifespan)
-    app.post("/customers/{customer}/questions")(ask)
-    app.post("/customers/{customer}/questions/stream", response_class=EventSourceResponse)(ask_live)
+    app.include_router(router)
     return app
 
 
-def create_database(path: Path, orders: list[tuple[int, int, str, str]]) -> Path:
-    """A new database of orders, each as its customer, number, item and status."""
-    with closing(sqlite3.connect(path)) as connection, connection:
-        connection.execute(
-            "CREATE TABLE orders (customer, number, item, status, PRIMARY KEY (customer, number))"
-        )
-        connection.executemany("INSERT INTO orders VALUES (?, ?, ?, ?)", orders)
-    return path
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="shop-data")
+@click.option("--port", default=8000)
+def main(folder: Path, port: int) -> None:
+    """Serve one sample customer on this machine, and keep the chats in FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)
+    add_orders(folder, [(1, 1001, "a kettle", "shipped"), (1, 1002, "a lamp", "being packed")])
+    hosted = Runtime.from_env()
+    models = Runtime(
+        system_one=hosted.system_one or Local(), system_two=hosted.system_two or Local()
+    )
+    print(f"Judgements by {models.system_one}\nAnswers by {models.system_two}", flush=True)
+    if hosted.system_two is None:  # A first download would outlast a turn's time limit.
+        models.run_sync(draft(bool, "Is it a greeting?").gate(0.5, yes_no("Is it true?")), "Hello")
+    uvicorn.run(create_app(models, folder, lambda request: 1), host="127.0.0.1", port=port)
 
 
 if __name__ == "__main__":
-    models = Runtime.from_env()
-    if models.system_two is None:
-        raise SystemExit("Set ANTHROPIC_API_KEY or OPENAI_API_KEY, in the environment or in .env")
-    with TemporaryDirectory() as folder:
-        sample = [(1, 1001, "kettle", "sent on Monday"), (2, 1002, "desk lamp", "being packed")]
-        app = create_app(models, create_database(Path(folder, "shop.db"), sample))
-        uvicorn.run(app, host="127.0.0.1", port=8000)
+    main()

@@ -3,109 +3,167 @@
 import asyncio
 import gc
 import json
-import socket
 import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import anyio
 import httpx
 import pytest
-import uvicorn
 
-from agentic import Runtime, act, draft, each, tool
-from agentic.providers import Anthropic
+from agentic import Runtime, act, each
+from agentic.durable import Durable
 from benchmarks.service_load import ROOT, WAVES, Probe, faults
-from examples.service import SORRY, Answer, create_app, create_database
+from shop.agents import Turn, assistant
+from shop.chats import SORRY
+from tests.runtime.integrations.shop_server import on_loopback, serving
+from tests.runtime.providers.dialects.wording import TALK
 from tests.runtime.providers.server import Call, Fault, Midway, Say, Server
 
-QUESTION = {"text": "Where is my order?"}
-ANSWER = {"text": "Your kettle was sent on Monday."}
+CANCEL = Call("cancel_order", {"number": 1002})
+
+
+class Customer:
+    def __init__(self, http):
+        self.http, self.id = http, None
+
+    async def post(self, action, **body):
+        self.id = self.id or (await self.http.post("/chats")).json()
+        return await self.http.post(f"/chats/{self.id}/{action}", json=body)
+
+    async def events(self, action, **body):
+        text = (await self.post(action, **body)).raise_for_status().text
+        lines = [line.split(": ", 1)[1] for line in text.splitlines() if line]
+        return list(zip(lines[::2], map(json.loads, lines[1::2]), strict=True))
+
+    async def say(self, text):
+        return await self.events("messages", text=text)
+
+    async def answer(self, events, approved):
+        return await self.events("resume", answers={w["id"]: approved for w in events[-1][1]})
+
+    async def view(self):
+        return (await self.http.get(f"/chats/{self.id}")).json()
 
 
 @pytest.fixture
 def provider():
     with Server() as server:
         yield server
+    assert server.violations == []
+
+
+@asynccontextmanager
+async def visiting(provider, folder):
+    async with (
+        serving(on_loopback(provider), folder) as url,
+        httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as http,
+    ):
+        yield Customer(http)
 
 
 @pytest.fixture
-async def client(provider, tmp_path):
-    database = create_database(tmp_path / "db", [(1, 7, "kettle", "sent"), (2, 8, "lamp", "sent")])
-    model = Anthropic(base_url=provider.url, api_key="any", backoff=0.001)
-    app = create_app(Runtime(system_two=model), database)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/customers"
-        serving = asyncio.create_task(server.serve([listener]))
-        async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
-            yield client
-        server.should_exit = True
-        await serving
+async def customer(provider, tmp_path):
+    async with visiting(provider, tmp_path) as customer:
+        yield customer
 
 
-async def events_of(client):
-    text = (await client.post("/1/questions/stream", json=QUESTION)).text
-    events = [
-        dict(line.split(": ", 1) for line in e.splitlines()) for e in text.strip().split("\n\n")
-    ]
-    return [(event["event"], json.loads(event["data"])) for event in events]
+def text_of(events):
+    return "".join(data for name, data in events if name == "text")
 
 
-async def test_a_request_reads_its_own_customers_orders_and_no_others(client, provider):
-    provider.script += Call("find_order", {"value": 7}, "find_order", {"value": 8}), Say(ANSWER)
-    assert (await client.post("/1/questions", json=QUESTION)).json() == ANSWER
-    own, other = provider.requests[-1].results
-    assert "kettle" in own
-    assert other == "null"
+async def test_a_chat_is_streamed_and_kept_and_goes_on(customer, provider, tmp_path):
+    provider.script += Call("find_order", {"number": 1001}), Say("It has left."), Say("A kettle.")
+    events = await customer.say("Where is order 1001?")
+    call = events.index(("tool", "find_order"))
+    assert (text_of(events[:call]), text_of(events[call:])) == (TALK, "It has left.")
+    events += await customer.say("What was it?")
+    assert provider.requests[-1].results == ["Order 1001 (a kettle) is shipped."]
+    said = [message["text"] for message in (await customer.view())["messages"]]
+    assert said == ["Where is order 1001?", "It has left.", "What was it?", "A kettle."]
+    assert events[-1] == ("chat", await customer.view())
+    assert "shipped" not in str(events)
+    turns = Durable(assistant, takes=Turn, runtime=Runtime(), path=tmp_path / "turns.db")
+    assert await turns.runs() == ()
 
 
-async def test_the_stream_takes_back_a_partial_answer_that_failed(client, provider):
-    broken = Midway("overloaded", Say({"text": "It is lost for good."}))
-    provider.script += Call("find_order", {"value": 7}), broken, Say(ANSWER)
-    events = await events_of(client)
-    lost = events.index(("partial", {"answer": {"text": "It i"}}))
-    assert ("tool", "find_order") in events[:lost]
-    assert events[lost + 1] == ("partial", {"answer": None})
-    assert events[-2:] == [("partial", {"answer": ANSWER}), ("answer", ANSWER)]
+async def test_a_customer_reaches_no_order_and_no_chat_of_anothers(customer, provider):
+    provider.script += Call("find_order", {"number": 2001}), Say("No.")
+    await customer.say("Where is order 2001?")
+    assert provider.requests[-1].results == ["There is no order 2001."]
+    customer.http.headers["customer"] = "2"
+    assert await customer.view() == {"detail": "There is no such chat."}
+    assert (await customer.post("messages", text="Hello")).status_code == 404
 
 
-async def test_only_the_answer_reaches_the_browser(client, provider, monkeypatch):
-    clerk = draft(str, "Check for fraud", tools=[tool("blocklist", "Look up", str, act(len))])
-    agent = draft(Answer, "Answer", tools=[tool("clerk", "Ask the clerk", str, clerk)])
-    monkeypatch.setattr("examples.service.support", draft(str, "Take notes") >> agent)
-    private = Say({"value": "suspect"})
-    provider.script += private, Call("clerk", {"value": ""}), Call("blocklist", {"value": ""})
-    provider.script += private, Say(ANSWER)
-    events = await events_of(client)
-    assert "sus" not in str(events) and "blocklist" not in str(events)
-    assert events[-2:] == [("partial", {"answer": ANSWER}), ("answer", ANSWER)]
+@pytest.mark.parametrize(("approved", "status"), [(True, "cancelled"), (False, "being packed")])
+async def test_an_approval_outlasts_the_server(provider, tmp_path, approved, status):
+    provider.script += CANCEL, Say("Noted."), Call("find_order", {"number": 1002}), Say("There.")
+    async with visiting(provider, tmp_path) as before:
+        events = await before.say("Please cancel order 1002")
+        assert events[0] == ("desk", "cancellations")
+        assert [wait["of"] for wait in events[-1][1]] == [{"number": 1002}]
+        assert (await before.post("messages", text="Hello?")).status_code == 409
+        assert (await before.post("resume", answers={"made up": True})).status_code == 409
+    async with visiting(provider, tmp_path) as after:
+        after.id = before.id
+        assert (await after.events("resume"))[-1] == events[-1]
+        assert text_of(await after.answer(events, approved)) == "Noted."
+        assert (await after.post("resume")).status_code == 409
+        assert (await after.say("And now?"))[0] == ("desk", "cancellations")
+    assert provider.requests[-1].results[-1] == f"Order 1002 (a lamp) is {status}."
 
 
-async def test_a_failure_tells_the_client_nothing_of_its_cause(client, provider, caplog):
-    provider.script += Fault("bad_key"), Fault("bad_key")
-    response = await client.post("/1/questions", json=QUESTION)
-    assert (response.status_code, response.json()) == (503, {"detail": SORRY})
-    assert await events_of(client) == [("error", SORRY)]
+async def test_two_tabs_that_answer_at_once_make_one_turn(customer, provider):
+    provider.script += CANCEL, Say("Done.")
+    ((wait,),) = [data for name, data in await customer.say("cancel it") if name == "approvals"]
+    both = [customer.post("resume", answers={wait["id"]: yes}) for yes in (True, False)]
+    assert sorted(response.status_code for response in await asyncio.gather(*both)) == [200, 409]
+    assert len((await customer.view())["messages"]) == 2
+
+
+async def test_the_stream_takes_back_text_that_failed(customer, provider):
+    provider.script += Midway("overloaded", Say("It is lost for good.")), Say("It has left.")
+    events = await customer.say("Where is it?")
+    erased = events.index(("erase", True))
+    assert text_of(events[:erased]).startswith("It i")
+    assert text_of(events[erased:]) == "It has left."
+
+
+async def test_a_failure_tells_nothing_of_its_cause_and_the_chat_goes_on(
+    customer, provider, caplog
+):
+    provider.script += Fault("bad_key"), Say("Hello.")
+    ((_, view),) = await customer.say("Hello")
+    assert view["messages"][-1]["text"] == SORRY
     assert "BadKey" in caplog.text
+    assert text_of(await customer.say("Hello")) == "Hello."
 
 
-@pytest.mark.parametrize("ending", ["", "/stream"])
-async def test_a_bad_request_costs_no_model_call(client, provider, ending):
-    assert (await client.post(f"/1/questions{ending}", json={"text": ""})).status_code == 422
-    assert (await client.post(f"/{10**30}/questions{ending}", json=QUESTION)).status_code == 422
-    assert provider.requests == []
+@pytest.mark.parametrize("text", ["", " \n", "x" * 2001, 7], ids=range(4))
+async def test_a_bad_message_costs_no_model_call(customer, provider, text):
+    assert (await customer.post("messages", text=text)).status_code == 422
+    assert (provider.requests, (await customer.view())["pending"]) == ([], None)
 
 
-async def test_hanging_up_on_the_stream_closes_the_providers_request(client, provider):
-    provider.script.append(Midway("stall", Say(ANSWER)))
-    async with client.stream("POST", "/1/questions/stream", json=QUESTION) as response:
-        assert await anext(response.aiter_lines()) == "event: partial"
+async def test_a_hang_up_closes_the_providers_request_and_the_turn_can_go_on(customer, provider):
+    provider.script += Call("find_order", {"number": 1001}), Midway("stall", Say("It has left."))
+    provider.script.append(Say("It has left."))
+    customer.id = (await customer.http.post("/chats")).json()
+    path = f"/chats/{customer.id}/messages"
+    async with customer.http.stream("POST", path, json={"text": "Where?"}) as response:
+        async for line in response.aiter_lines():
+            if line.startswith('data: "It'):
+                break
     async with asyncio.timeout(30):
         while not provider.counts["hangups"]:  # noqa: ASYNC110 - it is set on another thread
             await asyncio.sleep(0.01)
+    assert (await customer.view())["pending"] == "Where?"
+    assert text_of(await customer.events("resume")) == "It has left."
+    assert len(provider.requests) == 3
 
 
 @pytest.mark.parametrize("wrap", [act, lambda f: each(act(f))])
