@@ -1,13 +1,16 @@
 """From the command line's options to a runtime."""
 
 import inspect
+import logging
 import sys
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
     AsyncExitStack,
     asynccontextmanager,
+    contextmanager,
+    suppress,
 )
 from dataclasses import replace
 from functools import cache
@@ -16,6 +19,7 @@ from typing import Any, cast
 import click
 
 import agentic.providers as providers
+from agentic.cli.console import safe_lines
 from agentic.cli.options import PROVIDERS, RuntimeOptions
 from agentic.cli.targets import kind_of, load
 from agentic.integrations.progress import Progress
@@ -34,6 +38,7 @@ async def opened(options: RuntimeOptions) -> AsyncGenerator[Runtime]:
         own = options.runtime
         runtime = await _users_own(own, stack) if own else _on_models(options)
         stack.push_async_callback(runtime.aclose)
+        stack.enter_context(_reporting_batches())
         if options.store:
             mode = cast(Mode, options.store_mode or "replay_or_record")  # Click has checked it.
             runtime = runtime.replace(store=Store(options.store, mode))
@@ -43,6 +48,28 @@ async def opened(options: RuntimeOptions) -> AsyncGenerator[Runtime]:
         elif options.progress is False:
             runtime = runtime.replace(observers=others)
         yield runtime
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # The job outlives a terminal that has gone.
+            click.echo(safe_lines(record.getMessage()), err=True)
+
+
+@contextmanager
+def _reporting_batches() -> Generator[None]:
+    """Name each batch that is waited for, since nothing else may happen for hours."""
+    log, handler = logging.getLogger("agentic.providers.batches"), _ToStderr()
+    level, propagate = log.level, log.propagate
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
 
 
 def _refuse_conflicts(options: RuntimeOptions) -> None:
@@ -120,6 +147,9 @@ class _Named(Provider):
 
     def identify(self, need: Need) -> ModelId:
         return self._for(need).identify(need)
+
+    def candidates(self, need: Need) -> Sequence[ModelId]:
+        return self._for(need).candidates(need)
 
     def faults(self, need: Need) -> Sequence[str]:
         return self._for(need).faults(need)

@@ -103,7 +103,7 @@ class TableJob(Job[TableRow, object]):
         if self._halt and self._is_kept:
             raise self._stopped(f"{type(self._halt.cause).__name__} at {self._halt.where}")
         if self._options.trial and totals.done > totals.failed and not self._halt:
-            _tell(totals.estimate(self._options.jobs))
+            _tell(totals.estimate(None if self._cap.batches else self._options.jobs))
         if totals.failed:
             failed = f"{totals.failed} of {totals.done} {self._table.unit}s failed"
             again = ". The same command tries them again" if self._is_kept else ""
@@ -162,6 +162,8 @@ class TableJob(Job[TableRow, object]):
             except Exception as unwritable:
                 self._totals.failed += 1
                 result = Left(unwritable)
+                if self._cap.batches:  # So that its answers are kept for the next try.
+                    self._cap.batches.has_failures = True
         if isinstance(error := result.value, _NotRun):
             self._results.write_error(row, error.cause, str(error))
         else:
@@ -171,6 +173,11 @@ class TableJob(Job[TableRow, object]):
     def _pace(self) -> None:
         """Run no more rows at once than the cap has room for, so that it cuts few of them short."""
         limits, cap, room = self._cap.limits, self._cap, float(self._options.jobs)
+        if cap.batches:  # Rows that wait have no slot, and reservations see to a cap on cost.
+            if limits.calls and self._model_steps:
+                each = cap.calls / self._ran if self._ran and cap.calls else self._model_steps
+                self.most_unfinished = max(1, int((limits.calls - cap.calls) / each))
+            return
         if limits.calls and self._model_steps:
             each = max(cap.calls / self._ran if self._ran else 0, self._model_steps)
             room = min(room, (limits.calls - cap.calls) / each)

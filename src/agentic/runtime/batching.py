@@ -135,6 +135,8 @@ class BatchCall:
     at: Address
     is_last_try: bool = False
     """Whether the draft fails if this turn gives no result."""
+    is_unsent: bool = False
+    """Whether its latest request has yet to leave, and so is no call if it is cancelled."""
     budgets: list[Reserving] = field(default_factory=list[Reserving])
     used: Usage = field(default_factory=Usage)
     """By its requests so far."""

@@ -4,6 +4,7 @@ One task reads inputs while there is room, workers run them, and the caller take
 """
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable
 from contextvars import copy_context
@@ -44,8 +45,10 @@ class Job(Generic[A, B]):
         self.width: int = budget.limits.concurrency or _WIDEST
         """How many rows have a slot. A row gives its own up while it only waits."""
         self.window: int = self.width + min(31 * self.width, 4096)
-        """How many rows may have been read and not yet taken."""
-        self._read = self._taken = self._next = self._busy = 0
+        """How many rows may have been read and not yet taken. With batches, as many as fit one."""
+        self.most_unfinished: int = sys.maxsize
+        """With batches, how many rows may have been read and not yet finished."""
+        self._read = self._finished = self._taken = self._next = self._busy = 0
         self._queued: deque[tuple[int, A]] = deque()
         self._early: dict[int, Row[A, B]] = {}  # Finished before a row that must come first.
         self._ready: deque[Row[A, B]] = deque()
@@ -71,7 +74,8 @@ class Job(Generic[A, B]):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        is_interrupted = not self._is_closed  # It is closed once the last row has been taken.
+        # It is closed once the last row has been taken, and a Ctrl-C stops it with no error.
+        is_interrupted = not self._is_closed or (self._is_stopped and not self._error)
         self._is_closed = True
         self.cancel()
         cancellation = await wait_shielded(self._ended, lambda: None)
@@ -111,6 +115,7 @@ class Job(Generic[A, B]):
             for slot in self._workers.values():
                 if slot.is_released and self.cancels_waits:  # A person may take days.
                     slot.cancel()
+            self._send_when_idle()  # So may a batch.
 
     def cancel(self, error: BaseException | None = None) -> None:
         """As `stop`, but the rows that are running are cancelled."""
@@ -128,9 +133,12 @@ class Job(Generic[A, B]):
 
     def _is_window_full(self) -> bool:
         rows = self._read - self._taken
-        if self._batches and (queues := self._batches.queues.values()):
-            is_full = any(queue.is_full or rows >= queue.most_requests for queue in queues)
-            return is_full or self._budget.has_refused
+        if not self._batches:
+            return rows >= self.window
+        if self._budget.has_refused or self._read - self._finished >= self.most_unfinished:
+            return True
+        if queues := self._batches.queues.values():
+            return any(queue.is_full or rows >= queue.most_requests for queue in queues)
         return rows >= self.window
 
     def _may_send(self) -> bool:
@@ -236,6 +244,7 @@ class Job(Generic[A, B]):
             result = Left(RuntimeError("something that this row awaited was cancelled"))
             result.value.__cause__ = cancellation
         finally:
+            self._finished += 1
             self.release_slot()
         self._deliver(Row(index, value, result))
         if self._budget.has_refused:  # The refused row may still be waiting for calls in flight.

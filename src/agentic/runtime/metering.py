@@ -60,6 +60,7 @@ class Budget:
         self.ended: Spend = _NOTHING
         """What the other calls have used."""
         self.has_refused: bool = False
+        self.counts_replays: bool = True
         self.batches: BatchJob | None = None
         """Those that the rows of a job share, if a provider has any."""
         self._drained: asyncio.Event | None = None
@@ -130,7 +131,8 @@ class Budget:
     async def refusal(self, limit: str) -> BudgetSpent:
         """The error, once the calls in flight are counted and recorded: they are paid for."""
         self.has_refused = True
-        call = batch_call.get()
+        if call := batch_call.get():
+            call.is_unsent = True
         async with call.idle() if call and self.open else nullcontext():  # Or none would be sent.
             if self._drained:
                 await self._drained.wait()
@@ -246,6 +248,8 @@ class Metered(Layer):
         by = reply.by or self._models.asked(step)
         calls = self._count(at, by, reply.usage, reply.shares, replayed=reply.replayed)
         self._budget.calls += max(calls - 1 - len(answered), 0)  # Those made elsewhere, or earlier.
+        if reply.replayed and not self._budget.counts_replays:
+            self._budget.calls -= max(calls, 1 + len(answered))
         return reply
 
     def _count_failure(
@@ -258,7 +262,8 @@ class Metered(Layer):
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
             for used in answered:
                 self._count(at, self._models.priced(step)[0], used, ())
-            self._add(at, model, Spend(calls=1))
+            if not ((call := batch_call.get()) and call.is_unsent):
+                self._add(at, model, Spend(calls=1))
 
     def _count(
         self, at: Address, model: ModelId, usage: Usage, shares: Shares, *, replayed: bool = False

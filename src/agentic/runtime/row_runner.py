@@ -43,6 +43,7 @@ class RowRunner:
         """The seam under each row's own layers."""
         if cap:
             self.budget.in_flight = asyncio.Semaphore(sys.maxsize)  # Each row limits its own.
+            self.budget.counts_replays = False  # A batch's kept answers come from below it.
             self.inner = Metered(settings.live, settings.live.models, self.budget, None)
 
     def prepare(self, flow: Agentic[A, B]) -> "RowFlow[A, B]":

@@ -18,7 +18,7 @@ from agentic.providers.http.wire import Wire, encode, parse, text
 A = TypeVar("A")
 P = ParamSpec("P")
 
-log: logging.Logger = logging.getLogger("agentic.providers")
+log: logging.Logger = logging.getLogger("agentic.providers.batches")
 
 SETTLING_SECONDS = 30.0
 """How long a batch must be missing from the listing before it counts as never submitted."""
@@ -80,7 +80,6 @@ class Lifecycle:
                 raise
             finally:
                 self.is_creating = False
-            log.info("submitted the batch %s, of %d requests", id, len(asked))
             return None
 
         return token, await self._client.retrying(attempt)
@@ -103,7 +102,7 @@ class Lifecycle:
         fate = (
             f"the batch {id} can't be collected"
             if id
-            else f"a batch of {intent.size:,} requests may or may not have been submitted, and "
+            else f"a batch of {_requests(intent.size)} may or may not have been submitted, and "
             "looking for it failed"
         )
         raise BatchError(
@@ -112,7 +111,7 @@ class Lifecycle:
         )
 
     async def _search(self, intent: BatchIntent) -> Collected:
-        log.warning("looking for a batch of %d requests whose id never came", intent.size)
+        log.warning("looking for a batch of %s whose id never came", _requests(intent.size))
         clock, others = asyncio.get_running_loop().time, set[str]()
         start = clock()
         while True:
@@ -140,6 +139,7 @@ class Lifecycle:
             return Collected(await self._download(files, intent, api.stand_in(batch), is_sure))
 
         self.open.add(id)
+        log.info("waiting for the batch %s, of %s", id, _requests(intent.size))
         try:
             while (collected := await self._client.persisting(look)) is None:
                 await self._client.pause(start)
@@ -147,7 +147,6 @@ class Lifecycle:
             self.open.discard(id)
             raise
         self.open.discard(id)
-        log.info("collected the batch %s", id)
         return collected
 
     async def _download(
@@ -178,6 +177,10 @@ class Lifecycle:
 
 class _NotOurs(Exception):
     """A batch of the same size as ours, which somebody else submitted."""
+
+
+def _requests(number: int) -> str:
+    return f"{number:,} request{'s' * (number != 1)}"
 
 
 def _was_turned_down(failure: Failure) -> bool:

@@ -86,6 +86,7 @@ class RequestQueue:
         if request.size > self._api.most_bytes:
             raise Failure(ContextOverflow, "the request is larger than a whole batch may be")
         self._queued.append(request)
+        request.call.is_unsent = True
         self._unanswered += 1
         self._unanswered_bytes += request.size
         try:
@@ -166,6 +167,8 @@ class RequestQueue:
         for batch in self._batches(self._affordable(new[: self._quota])):
             if self._is_closed:
                 return
+            for request in batch:
+                request.call.is_unsent = False
             try:
                 token, doubt = await lifecycle.submit(
                     [each.asked for each in batch], [each.body for each in batch]
@@ -250,6 +253,7 @@ class RequestQueue:
         if request.outcome.done():
             request.reserve(None)
             return False
+        request.call.is_unsent = False
         self._job.force_acquire()  # Until it has woken, so that no batch goes without its next.
         request.outcome.set_result(outcome)
         return True

@@ -54,10 +54,10 @@ def rows_from(process):
     return rows
 
 
-def kept_in(folder):
+def kept_in(folder, table="requests"):
     (file,) = folder.glob("*.db")
     with closing(sqlite3.connect(file)) as db:
-        return db.execute("SELECT count(*) FROM requests").fetchone()[0]
+        return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
 
 @pytest.mark.parametrize(
@@ -89,10 +89,16 @@ def test_a_job_that_is_killed_at_each_submission_gets_to_its_end(server, start, 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Anthropic", "OpenAI"])
 def test_two_processes_on_one_job_share_its_batches(server, start, folder, kind):
-    server.held, both = True, [start(kind), start(kind)]
-    while len(list(folder.glob("*.user"))) < 2:
-        time.sleep(0.01)
-    server.held = False
+    def hold_each_jobs_first_batch(step, is_done):
+        if step == "create" and is_done and len(server.batches) <= 2:
+            server.held = True
+
+    server.on_step, both = hold_each_jobs_first_batch, [start(kind), start(kind)]
+    for batches in 1, 2:  # A job that starts after the other process has ended is asked afresh.
+        while len(server.batches) < batches or kept_in(folder, "uses") < 2 * 4 * batches:
+            assert [process.poll() for process in both] == [None, None]
+            time.sleep(0.01)
+        server.held = False
     assert rows_from(both[0]) == rows_from(both[1])
     assert sum(server.sizes) == REQUESTS
 

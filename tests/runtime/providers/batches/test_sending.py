@@ -4,7 +4,24 @@ import asyncio
 
 import pytest
 
-from agentic import Limits, Runtime, Store, act, each, together, wait_for
+from agentic import (
+    Chat,
+    Compact,
+    Example,
+    Limits,
+    Runtime,
+    Store,
+    act,
+    arr,
+    converse,
+    draft,
+    each,
+    join,
+    together,
+    tool,
+    wait_for,
+    workflow,
+)
 from agentic.durable import Durable
 from agentic.errors import BudgetSpent, ConfigError, ContextOverflow, PreflightError, StepTimeout
 from agentic.events import Done
@@ -116,6 +133,60 @@ async def test_a_judgement_and_its_follow_up_go_by_batch(server, kind):
     server.script.append(Odds([[0.1, 0.1]]))
     answers = await run_on(batched(server, kind), each(is_it_good), range(3))
     assert ([answer.yes for answer in answers], server.sizes) == ([0.5] * 3, [3, 1])
+
+
+async def test_a_checks_judgement_and_its_complaint_go_by_batch(server, kind):
+    server.script += [Say({"title": "dull"})] * 2 + [Odds([[0.9, 0.1]]), Odds([[0.1, 0.9]])]
+    check = is_it_good.map(lambda it: None if it.yes >= 0.5 else "Try harder.")
+    rows = await rows_of(batched(server, kind), draft(Book, "a", check=check), [1, 2])
+    assert (rows.count("dull"), server.sizes) == (1, [2, 2, 1, 1])
+
+
+async def test_chats_go_by_batch_and_on_without_it(server, kind):
+    server.reply = lambda request: Say("Hello.")
+    talk, chats = converse(str, "Be brief."), [Chat().say(f"I am {n}") for n in range(70)]
+    flow = talk >> arr(lambda said: said.chat.say("And?")) >> talk
+    *_, last = await run_on(batched(server, kind), each(flow), chats)
+    said = await run_on(batched(server, kind, batch=False), talk, last.chat.say("Bye"))
+    texts = [message.text for message in said.chat.transcript]
+    assert (texts[::2], server.sizes) == (["I am 69", "And?", "Bye"], [70, 70])
+
+
+async def test_a_summary_goes_by_batch(server, kind):
+    server.reply = lambda request: Say()
+    turns = [{"role": role, "content": "word " * 400} for role in ("user", "assistant")]
+    chat = Chat.from_messages(turns * 5).say("And?")
+    talk = converse(str, "Be brief.", compact=Compact(over=5000))
+    saids = await run_on(batched(server, kind), each(talk), [chat] * 3)
+    assert len(saids[0].chat.messages) < len(chat.messages)
+    assert (set(server.sizes), server.counts["requests"]) == ({3}, 0)
+
+
+async def test_a_sub_agent_in_a_tool_shares_the_batches(server):
+    def reply(request):
+        calls = request.body.get("tools") and not request.results
+        return Call("ask", {"title": "Dune"}) if calls else Say()
+
+    server.reply, flow = reply, draft(Book, "b", tools=[tool("ask", "Ask", Book, first)])
+    await rows_of(batched(server), flow, range(5), limits=Limits(concurrency=1))
+    assert server.sizes == [5] * 3
+
+
+async def test_the_independent_lines_of_a_workflow_share_a_batch(server):
+    @workflow
+    def both(topic):
+        return join(topic >> first, topic >> second) >> first
+
+    await rows_of(batched(server), both, range(5))
+    assert server.sizes == [10, 5]
+
+
+async def test_an_evaluation_goes_by_batch(server):
+    evals = pytest.importorskip("agentic.evals")
+    examples = [Example(n, Book(f"{n}ab")) for n in range(70)]
+    async with runtime_of(batched(server)) as runtime:
+        report = await evals.evaluate(first >> second, examples, runtime, repeat=2)
+    assert (report.score.value, server.sizes) == (1, [140, 140])
 
 
 async def test_a_paused_turn_goes_on_in_the_next_batch(server):
