@@ -48,7 +48,8 @@ CHECKERS = {
 
 def counts(folder):
     """How many mistakes each checker rejects, and how many correct lines."""
-    checkers.unmarked_copy(folder, "miswired_*.py", "beyond_types*.py", "wired_running.py")
+    package = checkers.unmarked_copy(folder, "*.py")
+    (package / "wired_examples.py").unlink()  # It imports what the copy doesn't have.
     ordinary, beyond = (dict(checkers.cases(p)) for p in ("miswired_*.py", "beyond_types*.py"))
     rows = [
         (
