@@ -13,4 +13,6 @@ _SHORT = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 
 def printable(text: str) -> str:
     """`text` on one line, with whatever could steer a terminal escaped as JSON escapes it."""
+    if text.isprintable():  # Most text is, and this is the quicker test.
+        return text
     return _UNSAFE.sub(lambda found: _SHORT.get(found[0], f"\\u{ord(found[0]):04x}"), text)

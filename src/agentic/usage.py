@@ -48,6 +48,9 @@ class Usage:
         return Usage(*map(sub, astuple(self), astuple(other)))
 
 
+NO_USAGE: Usage = Usage()
+"""The default, which a sum can skip. A replayed call has it."""
+
 Shares: TypeAlias = tuple[tuple[str, Usage], ...]
 """One call's usage in parts that are priced apart. The last of them ended the call.
 
@@ -62,15 +65,14 @@ class Spend:
     calls: int = 0
     replayed: int = 0
     """How many of the calls a recording answered. They add no tokens and no cost."""
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
     cost: Decimal | None = Decimal(0)
     """In US dollars, or `None` if the price of any call is unknown."""
 
     def __add__(self, other: "Spend") -> "Spend":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
-        return Spend(
-            self.calls + other.calls, self.replayed + other.replayed, self.usage + other.usage, cost
-        )
+        usage = self.usage if other.usage is NO_USAGE else self.usage + other.usage
+        return Spend(self.calls + other.calls, self.replayed + other.replayed, usage, cost)
 
     def __str__(self) -> str:
         cost = "" if self.cost is None else f", ${self.cost:.4f}"

@@ -1,10 +1,14 @@
 """What a command writes: its result on stdout, and everything else on stderr."""
 
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 
 import click
+
+from agentic._text import printable
 
 _STDOUT = "agentic.stdout"
 
@@ -46,15 +50,18 @@ def emit_json(value: object, *, indent: int | None = None) -> None:
 
 def json_text(value: object, *, indent: int | None = None) -> str:
     """`value` as JSON, with whatever could steer a terminal escaped."""
-    import json
+    return safe_lines(_encoder(indent)(value))
 
-    return safe_lines(json.dumps(value, indent=indent, ensure_ascii=False))
+
+@cache
+def _encoder(indent: int | None) -> Callable[[object], str]:
+    from json import JSONEncoder
+
+    return JSONEncoder(indent=indent, ensure_ascii=False).encode
 
 
 def safe_lines(text: str) -> str:
     """`text` with its line breaks, but with no other control character."""
-    from agentic._text import printable
-
     return "\n".join(map(printable, text.split("\n")))
 
 

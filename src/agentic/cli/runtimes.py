@@ -162,9 +162,9 @@ class _Named(Provider):
 def _provider(spec: str, base_url: str | None) -> object:
     name, _, model = spec.partition(":")
     if name == "invented":
-        from agentic.testing import invented
+        from agentic.testing.inventing import Invented
 
-        return invented()
+        return Invented(0, keeps_requests=False)  # Or memory would grow with the table.
     if name not in providers.BUILT_IN:
         raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")
     kind = getattr(providers, providers.BUILT_IN[name])

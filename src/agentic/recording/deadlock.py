@@ -29,11 +29,15 @@ class Resolver:
     """Repeats what cut the branches off. If that is gone, a call among them is a miss."""
 
     def __init__(self, limits: Limits, overspent: Overspent, reader: Reader | None) -> None:
+        self._limits, self._overspent, self._reader = limits, overspent, reader
+        self._reading: asyncio.Task[None] | None = None
+
+    @property
+    def _budgets(self) -> dict[str, str]:
+        limits = self._limits
         seconds = f"{limits.seconds or 0:g} s"
         budgets = f"{limits.calls} calls", f"{limits.tokens} tokens", f"${limits.cost}", seconds
-        self._budgets = {f"the budget of {budget}": budget for budget in budgets}
-        self._overspent, self._reader = overspent, reader
-        self._reading: asyncio.Task[None] | None = None
+        return {f"the budget of {budget}": budget for budget in budgets}
 
     def cause_of(self, error: Exception) -> str:
         """What `error` is to the branches that it stops."""

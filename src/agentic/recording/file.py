@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from io import FileIO
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -23,6 +23,7 @@ if sys.platform != "win32":
 
 _LOCK_SECONDS = 60
 _TAIL = 64
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class Stamp(NamedTuple):
@@ -54,7 +55,7 @@ class RecordingFile:
         self.path: Path = path
         self.seen: Stamp | None = None
         """The file as it was last read or written here, or `None` if there was none."""
-        self._lock_path = lock_path(path)
+        self._name, self._lock_path = str(path), str(lock_path(path))
         self._defined: set[str] = set()
         self._ends_well = False
         self._known = _Extent()
@@ -62,7 +63,7 @@ class RecordingFile:
     def stamp(self) -> Stamp | None:
         """The file as it is now."""
         try:
-            status = os.stat(self.path)
+            status = os.stat(self._name)
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -71,7 +72,7 @@ class RecordingFile:
 
     def is_writable(self) -> bool:
         """Whether the last write here went through, and nothing is known to stop the next."""
-        return self._ends_well and os.access(self.path, os.W_OK)
+        return self._ends_well and os.access(self._name, os.W_OK)
 
     def read(self) -> Contents:
         """All that the file holds. It takes no lock, so a read-only folder will do."""
@@ -114,14 +115,17 @@ class RecordingFile:
                 with self.path.open("a+b") as mended:
                     data = _mend_end(mended) + data
             self._ends_well = False  # Until the whole write is known to have gone through.
-            with FileIO(self.path, "a") as file:
-                start, written = file.tell(), 0
+            file, written = os.open(self._name, _APPENDING, 0o666), 0
+            try:
                 while written < len(data):
-                    written += file.write(data[written:])
-            if start == self._known.size:
+                    written += os.write(file, data[written:])
+            finally:
+                os.close(file)
+            stamp = self.stamp()
+            if stamp and stamp.size - len(data) == self._known.size:
                 self._known = self._known.plus(data)
             self._defined.update(new)
-            self.seen, self._ends_well = self.stamp(), True
+            self.seen, self._ends_well = stamp, True
 
     def replace(self, change: Callable[[Contents], tuple[Mapping[str, Json], list[bytes]]]) -> None:
         """Swap the file, in one step, for the definitions and calls that `change` makes of it."""
@@ -148,7 +152,7 @@ class RecordingFile:
 
     @contextmanager
     def _locked(self) -> Generator[None]:
-        with self._reporting("written"):
+        try:
             if (held := _lock_if_free(self._lock_path)) is not None:
                 try:
                     yield
@@ -157,6 +161,8 @@ class RecordingFile:
             else:
                 with self._lock.acquire(poll_interval=0.002):  # It makes the folder, too.
                     yield
+        except OSError as error:
+            raise self._error("written", error) from error
 
     @contextmanager
     def _reporting(self, action: str) -> Generator[None]:
@@ -174,15 +180,16 @@ def lock_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.lock")
 
 
-def _lock_if_free(path: Path) -> int | None:
+def _lock_if_free(path: str) -> int | None:
     """Take the lock that `filelock` would, if that is simple: its way costs 0.3 ms a line."""
     if sys.platform != "win32":
+        descriptor = None
         with suppress(OSError):
             descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-            with suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(descriptor).st_nlink:  # Or its last holder has deleted it.
-                    return descriptor
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(descriptor).st_nlink:  # Or its last holder has deleted it.
+                return descriptor
+        if descriptor is not None:
             os.close(descriptor)
     return None
 
@@ -194,8 +201,7 @@ def _unlock(descriptor: int) -> None:
 
 
 def _joined(definitions: Mapping[str, Json], calls: Iterable[bytes]) -> bytes:
-    defining = (lines.definition(name, value) for name, value in definitions.items())
-    return b"".join(line + b"\n" for line in (*defining, *calls))
+    return b"\n".join([*starmap(lines.definition, definitions.items()), *calls, b""])
 
 
 def _mend_end(file: BinaryIO) -> bytes:

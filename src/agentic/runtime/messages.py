@@ -10,7 +10,7 @@ from agentic.contracts import Json, Media, Shown, show
 from agentic.contracts.showing import sendable_text
 from agentic.flow.briefs import Brief
 from agentic.questions import Question, Reading
-from agentic.usage import Shares, Usage
+from agentic.usage import NO_USAGE, Shares, Usage
 
 _NO_MESSAGES = Log()
 
@@ -62,7 +62,7 @@ class Turn:
     calls: tuple[ToolCall, ...] = ()
     raw: Json = None
     """The provider's own message, which only that provider reads."""
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
     by: ModelId | None = None
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False
@@ -212,7 +212,7 @@ class Verdict:
 
     readings: tuple[Reading, ...]
     """One for each question, in their order."""
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
     by: ModelId | None = None
     """Who answered, where that isn't the provider that was asked."""
     replayed: bool = False

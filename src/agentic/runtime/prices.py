@@ -125,6 +125,8 @@ def _lacks_batch_rate(model: ModelId) -> bool:
 
 
 def _listed(model: ModelId, usage: Usage, terms: Mapping[str, str]) -> Decimal | None:
+    if not (model.model or terms):  # No list has such a stand-in, and loading one takes a while.
+        return None
     with needs_extra("prices"):
         import genai_prices
     rates = {name: terms[name] for name in _RATES if name in terms}

@@ -69,7 +69,9 @@ class _Failure(TypedDict):
 def dump_reply(reply: Reply) -> dict[str, Json]:
     """`reply` as a JSON object, without what is at its default and without `replayed`."""
     if not isinstance(reply, ProviderError):
-        return {name: value for name, value in dump_record(reply).items() if name != "replayed"}
+        record = dump_record(reply)
+        record.pop("replayed", None)
+        return record
     cls = type(reply)
     base = next(parent for parent in cls.__mro__ if parent.__module__ == errors.__name__)
     facts: dict[str, Json] = {
@@ -114,7 +116,9 @@ def _defaults(cls: Any) -> list[tuple[str, object]]:
 
 
 def _plain(value: object) -> Json:
-    if isinstance(value, ToolCall | Reading | Usage | ModelId):
+    if isinstance(value, str):
+        return value
+    if isinstance(value, (ToolCall, Reading, Usage, ModelId)):
         return dump_record(value)
     if isinstance(value, tuple):
         return [_plain(item) for item in cast(tuple[object, ...], value)]

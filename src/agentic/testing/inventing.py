@@ -22,17 +22,19 @@ class Invented(Provider):
 
     is_test_double: bool = True
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, *, keeps_requests: bool = True) -> None:
         self.requests: list[Conversation | Judgement] = []
         """Every request so far, in the order in which they came."""
-        self._seed = seed
+        self._seed, self._keeps_requests = seed, keeps_requests
+        self._id = ModelId("invented", settings=json.dumps({"seed": seed}))
         self._asked: Counter[bytes] = Counter()
 
     def identify(self, need: Need) -> ModelId:
-        return ModelId("invented", settings=json.dumps({"seed": self._seed}))
+        return self._id
 
     async def turn(self, conversation: Conversation, /) -> Turn:
-        self.requests.append(conversation)
+        if self._keeps_requests:
+            self.requests.append(conversation)
         brief = conversation.brief
         random = self._random(f"{brief.instruction} {brief.output.name}", conversation.input)
         if brief.tools and not conversation.history:
@@ -46,7 +48,8 @@ class Invented(Provider):
         return turn
 
     async def answer(self, request: Judgement, /) -> Verdict:
-        self.requests.append(request)
+        if self._keeps_requests:
+            self.requests.append(request)
         readings = (_reading(q, self._random(q.text, request.input)) for q in request.questions)
         return Verdict(tuple(readings))
 
