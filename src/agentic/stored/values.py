@@ -4,6 +4,7 @@ Only data is rebuilt: containers, enums, records, exceptions and what has a cont
 be loaded already, and no function that the JSON names is ever called.
 """
 
+import json
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -53,6 +54,12 @@ def pack(value: object, role: str) -> Json:
         raise DurableError(f"{role} can't be stored: {place}") from invalid
     except RecursionError:
         raise DurableError(f"{role} can't be stored: it holds itself, or nests deeply") from None
+
+
+def pack_error_briefly(error: Exception, most: int) -> Json:
+    """`error` as `pack` gives it, without the arguments and fields of over `most` characters."""
+    state = state_of(error)
+    return _error(state._replace(message=state.message[:most]), most)
 
 
 def unpack(data: Any) -> Any:
@@ -180,11 +187,13 @@ def _other(value: Any, cls: type) -> dict[str, Json]:
         ) from None
 
 
-def _error(state: ExceptionState) -> Json:
+def _error(state: ExceptionState, most: int | None = None) -> Json:
     def kept(name: str, value: object) -> Json:
         # A failure must be handled even if it carries a socket or a response.
         with suppress(InvalidValue, RecursionError):
-            return _pack(value)
+            packed = _pack(value)
+            if most is None or len(json.dumps(packed)) <= most:
+                return packed
         return {"lost": f"{state.lineage[0].partition(':')[2]}.{name}"}
 
     return {

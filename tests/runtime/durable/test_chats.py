@@ -1,8 +1,10 @@
 """Chats, checks, examples and compaction, across restarts and deploys."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from random import Random
 from uuid import UUID, uuid4
 
 import pytest
@@ -26,7 +28,7 @@ from agentic import (
     wait_for,
 )
 from agentic.durable import Finished
-from agentic.errors import TooManyTurns
+from agentic.errors import DurableError, TooManyTurns
 from agentic.testing import call_tool, raw, respond, scripted
 
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n")
@@ -181,3 +183,37 @@ async def test_the_journal_of_a_long_chat_grows_with_its_length(on_file, tmp_pat
     await runs.start("r", Chat())
     with closing(sqlite3.connect(tmp_path / "runs.db")) as database:
         assert sum(map(len, database.iterdump())) < 1_000_000
+
+
+def noise(characters):
+    """Text that compresses to about half."""
+    return Random(characters).randbytes(characters // 2).hex()
+
+
+@pytest.mark.parametrize(
+    ("page", "fits"), [("word " * 300_000, True), (noise(1_500_000), False)], ids=["prose", "noise"]
+)
+async def test_an_error_with_a_very_long_chat_reaches_the_caller(backend, page, fits):
+    agent = draft(str, "Read", tools=[tool("read", "Read", int, arr(lambda _: page))])
+    model = scripted(lambda _: call_tool("read", 1))
+    runs = await backend.open(agent, int, Runtime(system_two=model, limits=Limits(turns=4)))
+    with pytest.raises(TooManyTurns, match="no result in 4 turns") as caught:
+        await asyncio.wait_for(runs.start("r", 0), 30)
+    if fits or not backend.server:
+        assert [page in m.text for m in caught.value.chat.messages[2::2]] == [True] * 3
+    else:
+        with pytest.raises(DurableError, match=r"`TooManyTurns\.chat` can't be stored"):
+            caught.value.chat.say("Go on")
+
+
+async def test_an_act_that_raises_a_very_large_error_runs_once(backend):
+    tries = []
+
+    def fail(_: int) -> None:
+        tries.append(1)
+        raise ValueError("Too much: " + noise(5_000_000))
+
+    runs = await backend.open(act(fail))
+    with pytest.raises(ValueError, match="Too much"):
+        await asyncio.wait_for(runs.start("r", 0), 30)
+    assert tries == [1]

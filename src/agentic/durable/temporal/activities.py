@@ -21,7 +21,13 @@ from agentic.durable.steps import Mismatch
 from agentic.durable.temporal.drafts import decoded, goes_on
 from agentic.durable.temporal.heartbeats import beat
 from agentic.durable.temporal.lookups import look_up
-from agentic.durable.temporal.payloads import REFUSED, from_payload, given_in, to_payload
+from agentic.durable.temporal.payloads import (
+    REFUSED,
+    from_payload,
+    given_in,
+    pack_error,
+    to_payload,
+)
 from agentic.durable.temporal.versions import Version
 from agentic.durable.temporal.visits import Outcome, Visit
 from agentic.errors import DurableError, FatalError
@@ -31,7 +37,7 @@ from agentic.runtime.cancellation import drop_deferred_cancel, wait_shielded
 from agentic.runtime.live import Live
 from agentic.runtime.messages import Conversation, Judgement, Turn
 from agentic.stored.typed_values import store
-from agentic.stored.values import pack, unpack
+from agentic.stored.values import unpack
 
 
 def indices_in(data: Any) -> Indices:
@@ -145,7 +151,7 @@ class Activities:
             return await self._reply(visit, node, live, blank)
         except Exception as error:
             model = astuple(live.models.asked(node)) if isinstance(node, nodes.ModelStep) else None
-            text = json.dumps(pack(error, "the error"))
+            text = json.dumps(pack_error(error))
             return _sealed(blank._replace(kind="raised", text=text, model=model))
         finally:
             drop_deferred_cancel()  # What finished during its cancellation counts.

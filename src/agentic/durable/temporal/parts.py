@@ -14,7 +14,7 @@ from agentic.durable.effects import deadline
 from agentic.durable.steps import Mismatch
 from agentic.durable.temporal.budget import SharedBudget, has_budget
 from agentic.durable.temporal.commands import outcome_of
-from agentic.durable.temporal.payloads import PART, from_payload, to_payload
+from agentic.durable.temporal.payloads import PART, from_details, from_payload, to_payload
 from agentic.durable.temporal.seam import ActivitySeam, work_limit
 from agentic.errors import DurableError
 from agentic.runtime.address import Address
@@ -158,7 +158,7 @@ def report_in(failure: BaseException | None) -> Any:
     """What a failed workflow said of itself."""
     if not (isinstance(failure, ApplicationError) and failure.details):
         raise DurableError(f"the run was ended on the server: {failure}")
-    return json.loads(failure.details[0])
+    return from_details(failure.details[0])
 
 
 def result_in(report: Any) -> Any:

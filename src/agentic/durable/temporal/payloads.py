@@ -7,7 +7,9 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from agentic.contracts import Json
 from agentic.errors import DurableError
+from agentic.stored.values import pack, pack_error_briefly
 
 RUN, PART = "agentic.run", "agentic.each"
 """The workflow types: a whole run, and a batch of the items of one `each`."""
@@ -17,13 +19,13 @@ REFUSED = "agentic.Refused"
 
 _COMPRESS_ABOVE = 16_000
 _MOST_BYTES = 2_000_000  # The server's limit is 2 MiB, with metadata and any encryption.
+_MOST_ERROR_BYTES = 1_900_000
+_LONGEST_FIELD = 20_000
 
 
 def to_payload(data: object, role: str) -> RawValue:
     """`data` as a payload, or an error if the server would refuse it."""
-    body, encoding = json.dumps(data, separators=(",", ":")).encode(), b"json/plain"
-    if len(body) > _COMPRESS_ABOVE:
-        body, encoding = zlib.compress(body), b"binary/plain"
+    body, encoding = _encoded(data)
     if len(body) > _MOST_BYTES:
         raise DurableError(
             f"{role} takes {len(body):,} bytes even compressed, and Temporal holds at most "
@@ -37,6 +39,33 @@ def from_payload(sealed: RawValue) -> Any:
     payload = sealed.payload
     is_text = payload.metadata["encoding"] == b"json/plain"
     return json.loads(payload.data if is_text else zlib.decompress(payload.data))
+
+
+def pack_error(error: Exception) -> Json:
+    """`error` as data that the server takes, if need be without large fields such as a chat."""
+    packed = pack(error, "the error")
+    # An activity's result holds it as text, which takes a little more.
+    if len(_encoded(json.dumps(packed))[0]) <= _MOST_ERROR_BYTES:
+        return packed
+    return pack_error_briefly(error, _LONGEST_FIELD)
+
+
+def to_details(report: object) -> str | bytes:
+    """A failed workflow's report, in a form that any data converter takes."""
+    body, encoding = _encoded(report)
+    return body.decode() if encoding == b"json/plain" else body
+
+
+def from_details(details: str | bytes) -> Any:
+    """The report that `to_details` was given."""
+    return json.loads(details if isinstance(details, str) else zlib.decompress(details))
+
+
+def _encoded(data: object) -> tuple[bytes, bytes]:
+    body = json.dumps(data, separators=(",", ":")).encode()
+    if len(body) > _COMPRESS_ABOVE:
+        return zlib.compress(body), b"binary/plain"
+    return body, b"json/plain"
 
 
 def given_in(order: dict[str, Any]) -> Any:

@@ -1,7 +1,6 @@
 """The one interpreter, run as a Temporal workflow."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,15 @@ from agentic.durable.temporal.budget import Message, SharedBudget, has_budget, s
 from agentic.durable.temporal.commands import outcome_of
 from agentic.durable.temporal.lookups import QUERY
 from agentic.durable.temporal.parts import ChildWorkflows, parent_of, workflow_id
-from agentic.durable.temporal.payloads import PART, RUN, from_payload, given_in, to_payload
+from agentic.durable.temporal.payloads import (
+    PART,
+    RUN,
+    from_payload,
+    given_in,
+    pack_error,
+    to_details,
+    to_payload,
+)
 from agentic.durable.temporal.program import programs
 from agentic.durable.temporal.seam import ActivitySeam, work_limit
 from agentic.runtime.address import Address
@@ -139,7 +146,7 @@ class _WorkflowRun(Scheduler):
         except Mismatch as mismatch:
             await self._seam.refuse(mismatch)
         except Exception as error:
-            report = json.dumps(self._reporting(error=pack(error, "the error")))
+            report = to_details(self._reporting(error=pack_error(error)))
             message, kind = message_of(error)[:_LONGEST_MESSAGE], type(error).__name__
             raise ApplicationError(message, report, type=kind, non_retryable=True) from None
         except asyncio.CancelledError:
