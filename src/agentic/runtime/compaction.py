@@ -1,6 +1,7 @@
 """Keeping a conversation inside a window, by summing up its older part."""
 
 import re
+from codecs import iterdecode
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -47,6 +48,8 @@ class Compactor:
             return conversation
         most = self._most * estimate / (estimate + extra)  # In estimated tokens.
         cut = _start_of_latest(messages, most / 4)
+        if messages[-1].role == "tool" and _size(messages[cut:]) > most:
+            cut = len(messages)  # No request can hold these results whole.
         first, last = self._tasks(messages, cut, most / 8)
         older = [message for i, message in enumerate(messages[:cut]) if i not in (first, last)]
         if _size([message for message in older if message.role != "summary"]) < most / 8:
@@ -69,9 +72,12 @@ class Compactor:
         asks = [index for index, message in enumerate(messages) if message.role == "user"]
         if not asks or asks[0] >= cut:
             return None, None
-        if len(asks) == 1:
+        if any(message.role == "summary" for message in messages[: asks[0]]):
+            first = None  # Their very first has been summed up already.
+        elif len(asks) == 1:
             return asks[0], None
-        first = asks[0] if _size([messages[asks[0]]]) <= room else None
+        else:
+            first = asks[0] if _size([messages[asks[0]]]) <= room else None
         return first, asks[-1] if asks[-1] < cut else None
 
 
@@ -95,16 +101,53 @@ def _start_of_latest(messages: Sequence[Message], room: float) -> int:
 
 
 def _pieces(messages: Sequence[Message], room: float) -> Iterator[Sequence[Message]]:
-    """`messages` in whole turns, so that a chat many windows long can be summed up too."""
-    start = size = 0
-    turns = [i for i, message in enumerate(messages) if i and _starts_a_turn(message)]
-    for begins, ends in zip([0, *turns], [*turns, len(messages)], strict=True):
-        more = _size(messages[begins:ends])
-        if size and size + more > room:
-            yield messages[start:begins]
-            start, size = begins, 0
-        size += more
-    yield messages[start:]
+    """`messages` in runs that fit in `room`, so that a chat many windows long can be summed up."""
+    piece: list[Message] = []
+    size = 0
+    starts = [i for i, message in enumerate(messages) if i and _starts_a_turn(message)]
+    for begins, ends in zip([0, *starts], [*starts, len(messages)], strict=True):
+        turn = messages[begins:ends]
+        for part in [turn] if _size(turn) <= room else _parts_of_turn(turn, int(room * 0.8)):
+            if piece and size + _size(part) > room:
+                yield piece
+                piece, size = [], 0
+            piece += part
+            size += _size(part)
+    yield piece
+
+
+def _parts_of_turn(turn: Sequence[Message], room: int) -> Iterator[Sequence[Message]]:
+    """A turn that is too long for one request. Each part of a result comes after its call."""
+    calls = {call.id: call for call in turn[0].calls}
+    for message in turn:
+        for part in _parts(replace(message, calls=()), room):
+            if call := calls.get(message.call_id):
+                yield Message("assistant", calls=(call,)), part
+            else:
+                yield (part,)
+
+
+def _parts(message: Message, room: int) -> Iterator[Message]:
+    """`message` as several, each with some of its text or with one attachment."""
+    if _size([message]) <= room:
+        if message.text or message.role != "assistant":
+            yield message
+        return
+    for text in _chunks(message.text.encode(), room):
+        yield replace(message, text=text, media=())
+    for medium in message.media:
+        if isinstance(medium, Document) and medium.data and medium.media_type.startswith("text/"):
+            for text in _chunks(medium.data, room):
+                yield replace(message, text="", media=(replace(medium, data=text.encode()),))
+        else:
+            yield replace(message, text="", media=(medium,))
+
+
+def _chunks(data: bytes, room: int) -> Iterator[str]:
+    """The text of `data` in runs of about `room` tokens, with no character cut in two."""
+    step = room * _BYTES_PER_TOKEN
+    slices = (data[start : start + step] for start in range(0, len(data), step))
+    return filter(str.strip, iterdecode(slices, "utf-8", "replace"))
 
 
 def _starts_a_turn(message: Message) -> bool:

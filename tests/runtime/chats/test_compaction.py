@@ -2,7 +2,19 @@
 
 import pytest
 
-from agentic import Chat, Compact, Limits, Message, Runtime, Usage, arr, converse, draft, tool
+from agentic import (
+    Chat,
+    Compact,
+    Document,
+    Limits,
+    Message,
+    Runtime,
+    Usage,
+    arr,
+    converse,
+    draft,
+    tool,
+)
 from agentic.errors import ContextOverflow, FlowError
 from agentic.testing import call_tool, respond, scripted
 
@@ -89,3 +101,50 @@ async def test_a_task_that_is_too_long_by_itself_costs_no_summary():
 def test_a_size_that_is_no_count_of_tokens_is_refused(over):
     with pytest.raises(FlowError, match="whole number of tokens"):
         Compact(over)
+
+
+LONG = "".join(f"line {n} caf\u00e9\n" for n in range(3000))
+
+
+@pytest.mark.parametrize("make", [draft, converse])
+@pytest.mark.parametrize(
+    "result", [LONG, Document.from_bytes(LONG.encode(), name="a.txt")], ids=["text", "file"]
+)
+async def test_a_result_larger_than_the_window_is_summed_up_in_parts(make, result):
+    seen = []
+
+    def summarise(older):
+        assert Chat.from_json(older.to_json()) == older and "Moby" in older.messages[0].text
+        assert len(older.to_json()) < WINDOW * 3
+        seen.extend(message for message in older.messages if message.role == "tool")
+        return "It is about cafes."
+
+    def fetch(page: int) -> str | Document:
+        """Read a page."""
+        return result
+
+    step = make(str, "Read", tools=[tool(fetch)], compact=Compact(3000, arr(summarise)))
+    model = scripted([call_tool("fetch", {"page": 1}), respond("Done")])
+    await runtime_of(model).run(step, Chat().say("Moby"))
+    assert [message.role for message in model.requests[-1].opening] == ["user", "summary"]
+    assert not model.requests[-1].history
+    parts = (m.media[0].data.decode() if m.media else m.text for m in seen)
+    assert LONG in "".join(parts)
+
+
+async def test_a_chat_goes_on_after_a_message_that_was_larger_than_the_window():
+    chat = Chat.from_messages([Message("user", "Moby"), Message("assistant", "Yes?")])
+    step = converse(str, "Help", compact=Compact(over=3000))
+    runtime = runtime_of(model_with_window(0))
+    with pytest.raises(ContextOverflow) as caught:
+        await runtime.run(step, chat.say(LONG))
+    said = await runtime.run(step, caught.value.chat.say("Just the gist, then"))
+    assert [m.text for m in said.chat.transcript] == ["Moby", "Just the gist, then", "Done"]
+
+
+async def test_a_later_message_never_takes_the_place_of_the_first():
+    step = converse(str, "Help", compact=Compact(over=600, by=arr(lambda _: "So far")))
+    runtime, chat = runtime_of(scripted(lambda _: respond("y" * 200))), Chat().say("x" * 500)
+    for number in range(30):
+        chat = (await runtime.run(step, chat)).chat.say(f"Question {number}")
+    assert chat.messages[0].role == "summary"
