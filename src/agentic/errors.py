@@ -95,6 +95,9 @@ class TooManyTurns(LimitError):
 class TooManyToolCalls(LimitError):
     """One reply of a model had more tool calls than a turn may make. None of them has run."""
 
+    chat: "Chat"
+    """The conversation before that reply, from which a `converse` can go on."""
+
 
 class TooManyRounds(LimitError):
     """A loop's condition never held."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, final
 
-from pydantic_core import from_json, to_json
+from pydantic_core import CoreSchema, core_schema, from_json, to_json
 
 from agentic.chat.log import Log
 from agentic.chat.messages import Message, check_order
 from agentic.chat.seeding import message_of
+from agentic.chat.transcript import transcript_of
 from agentic.contracts import Codec, Contract, Document, Image, show
 from agentic.errors import DecodeError
 
@@ -47,10 +49,16 @@ class Chat:
         return chat_of(Log().plus(*read))
 
     @staticmethod
-    def from_json(text: str | bytes) -> Chat:
-        """The chat that `to_json` gave `text` for. A damaged one is a `DecodeError`."""
+    def from_json(stored: str | bytes | Mapping[str, Any], /) -> Chat:
+        """The chat that `to_json` wrote, as text or as a JSON column's driver has parsed it.
+
+        A damaged one is a `DecodeError`.
+        """
+        if isinstance(stored, Mapping):
+            return _load(dict(stored))
+        text = stored.encode(errors="replace") if isinstance(stored, str) else stored
         try:
-            data = from_json(text, cache_strings="keys")
+            data = from_json(bytes(memoryview(text)).removeprefix(BOM_UTF8), cache_strings="keys")
         except (ValueError, TypeError) as error:
             raise DecodeError(f"the chat is damaged: it is not JSON ({error})") from None
         return _load(data)
@@ -66,13 +74,8 @@ class Chat:
 
     @property
     def transcript(self) -> tuple[Message, ...]:
-        """What to show a person: their own messages, and the assistant's accepted words."""
-        return tuple(
-            Message(message.role, message.text) if message.calls else message
-            for message in self.messages
-            if message.role == "user"
-            or (message.role == "assistant" and message.text.strip() and not message.failed)
-        )
+        """What to show a person: their own messages, and the assistant's accepted answers."""
+        return transcript_of(self.messages)
 
     def say(self, message: Contract, *attachments: Image | Document) -> Chat:
         """This chat, and then the user's `message`: text, an attachment, or a value as JSON."""
@@ -99,6 +102,19 @@ class Chat:
     @classmethod
     def __contract__(cls) -> Codec[Chat]:
         return Codec(dict[str, Any], _load, _dump)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        # This lets a pydantic model hold a chat. The `ref` has contracts see the class within.
+        return core_schema.no_info_before_validator_function(
+            lambda given: given if isinstance(given, Chat) else _load(given),
+            core_schema.is_instance_schema(cls),
+            ref="agentic.Chat",
+            json_schema_input_schema=core_schema.dict_schema(),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                _dump, return_schema=core_schema.dict_schema()
+            ),
+        )
 
 
 @dataclass(frozen=True)

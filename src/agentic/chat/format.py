@@ -51,6 +51,7 @@ class _StoredMessage(TypedDict):
     calls: NotRequired[list[_StoredCall]]
     call_id: NotRequired[str]
     failed: NotRequired[bool]
+    structured: NotRequired[bool]
     native: NotRequired[_StoredNative]
 
 
@@ -133,6 +134,8 @@ def _dump_message(message: Message, native: Native | None) -> dict[str, object]:
         stored["call_id"] = message.call_id
     if message.failed:
         stored["failed"] = True
+    if message.structured:
+        stored["structured"] = True
     if native:
         stored["native"] = {"binding": native.binding, "json": native.text}
     return stored
@@ -146,6 +149,7 @@ def _load_message(stored: _StoredMessage) -> Message:
         calls=tuple(ToolCall(**call) for call in stored.get("calls", ())),
         call_id=stored.get("call_id", ""),
         failed=stored.get("failed", False),
+        structured=stored.get("structured", False),
     )
 
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 
 from agentic.chat.messages import Message
-from agentic.contracts import Media
+from agentic.contracts import Document, Media
+from agentic.contracts.showing import sendable_text
 
 # A message with no role is an item of OpenAI's. Besides calls, these are what its side writes.
 _OWN_ITEMS = (
@@ -98,4 +99,6 @@ def _objects_in(raw: Any) -> Iterator[Any]:
 
 def _identity(medium: Media) -> tuple[str, ...]:
     content = sha256(medium.data or (medium.url or "").encode(errors="replace")).hexdigest()
-    return type(medium).__name__, medium.media_type, ascii(getattr(medium, "name", "")), content
+    if isinstance(medium, Document):  # As it is loaded, whatever its subclass.
+        return "Document", medium.media_type, sendable_text(medium.name), content
+    return "Image", medium.media_type, "", content

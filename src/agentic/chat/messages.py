@@ -31,7 +31,6 @@ class Message:
     role: Role
     """Who wrote it. A `note` is the library's to the model, such as why an answer was rejected."""
     text: str = ""
-    """A structured answer is its JSON."""
     _: KW_ONLY
     media: tuple[Media, ...] = ()
     """What a user attached, or a tool gave."""
@@ -41,29 +40,32 @@ class Message:
     """The call that a tool's message answers."""
     failed: bool = False
     """Whether this is an answer that was rejected, or says why a call has no result."""
+    structured: bool = False
+    """Whether this is an accepted answer of another type than `str`, whose text is its JSON."""
 
     def __post_init__(self) -> None:
         role: Any = self.role  # It may come from a database, unseen by any checker.
         if role not in _ROLES:
             hint = ": give it to `converse` as the instruction" if role == "system" else ""
             raise DecodeError(f"a role is one of {', '.join(_ROLES)}, and not {role!r:.40}{hint}")
-        text: Any = self.text
-        if not isinstance(text, str):
-            raise DecodeError(f"a message's text is a str, and not {type(text).__name__}")
-        object.__setattr__(self, "text", sendable_text(str.__str__(text)))
+        object.__setattr__(self, "text", _plain(self.text, "a message's text"))
         if self.media != ():
             self._hold("media", (Image, Document), ("user", "tool"))
         if self.calls != ():
             self._hold("calls", (ToolCall,), ("assistant",))
+            object.__setattr__(self, "calls", tuple(map(_plain_call, self.calls)))
+        if self.call_id != "":
+            object.__setattr__(self, "call_id", _plain(self.call_id, "a call's id"))
         if bool(self.call_id) != (role == "tool"):
             raise DecodeError(
                 "a tool's message has the `call_id` that it answers, and no other has"
             )
-        if role not in ("assistant", "tool") and not (self.media or text.strip()):
+        if role not in ("assistant", "tool") and not (self.media or self.text.strip()):
             raise DecodeError(f"a {role}'s message can't be empty")
 
     def _hold(self, field: str, kinds: tuple[type, ...], roles: tuple[Role, ...]) -> None:
-        items: tuple[object, ...] = tuple(getattr(self, field))
+        given: Any = getattr(self, field)
+        items: tuple[object, ...] = (given,) if isinstance(given, kinds) else tuple(given)
         if items and self.role not in roles:
             raise DecodeError(f"only a message of the {' or '.join(roles)} has `{field}`")
         for item in items:
@@ -76,6 +78,21 @@ class Message:
         calls = [{"tool": call.name, "arguments": call.arguments} for call in self.calls]
         parts = {"text": self.text, "media": self.media, "calls": calls, "failed": self.failed}
         return {"role": self.role} | {name: part for name, part in parts.items() if part}
+
+
+def _plain(text: object, name: str) -> str:
+    """`text` as it will be after a chat is stored and loaded."""
+    if not isinstance(text, str):
+        raise DecodeError(f"{name} must be a str, and not {type(text).__name__}")
+    return sendable_text(str.__str__(text))  # A journal's text is of a subclass.
+
+
+def _plain_call(call: ToolCall) -> ToolCall:
+    return ToolCall(
+        _plain(call.id, "a call's id"),
+        _plain(call.name, "a call's name"),
+        _plain(call.arguments, "a call's arguments, which are JSON,"),
+    )
 
 
 def check_order(messages: Sequence[Message]) -> None:

@@ -10,7 +10,8 @@ from agentic.contracts import Document, Image, Media
 from agentic.errors import DecodeError
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
-_TEXT_PARTS = ("text", "input_text", "output_text")
+_TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+"""The types of part that hold words, each with its key for them."""
 
 
 def message_of(given: Mapping[str, Any]) -> Message:
@@ -27,17 +28,23 @@ def message_of(given: Mapping[str, Any]) -> Message:
 def _read(given: Mapping[str, Any]) -> Message:
     role: Any = "system" if given["role"] == "developer" else given["role"]
     calls = [
-        ToolCall(*map(_text, (call["id"], call["function"]["name"], call["function"]["arguments"])))
+        ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"])
         for call in given.get("tool_calls") or ()
     ]
-    content = (given.get("content") if calls else given["content"]) or ""
+    if given.get("function_call"):
+        raise DecodeError(
+            "a `function_call` has no id to pair it with its result: use `tool_calls`"
+        )
+    refusal = given.get("refusal")
+    content = (given.get("content") if calls or refusal else given["content"]) or refusal or ""
     parts: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    texts = [part[key] for part in parts if (key := _TEXT_PARTS.get(part["type"]))]
     return Message(
         role,
-        "\n\n".join(part["text"] for part in parts if part["type"] in _TEXT_PARTS),
+        "\n\n".join(texts),
         media=tuple(_medium(part) for part in parts if part["type"] not in _TEXT_PARTS),
         calls=tuple(calls),
-        call_id=_text(given["tool_call_id"]) if role == "tool" else "",
+        call_id=given["tool_call_id"] if role == "tool" else "",
     )
 
 
@@ -50,9 +57,3 @@ def _medium(part: Mapping[str, Any]) -> Media:
         name = part["file"].get("filename", "document")
         return Document.from_bytes(b64decode(inline[2]), media_type=inline[1], name=name)
     raise DecodeError(f"a part of the type {part['type']!r:.40} can't be read: pass a `Message`")
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise DecodeError(f"a call's id, name and arguments are text, not {type(value).__name__}")
-    return value

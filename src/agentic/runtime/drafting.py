@@ -8,7 +8,13 @@ from itertools import count
 from agentic.chat import Chat, Message, Said
 from agentic.chat.chat import chat_of, log_of
 from agentic.contracts import Shown, show
-from agentic.errors import ContextOverflow, DecodeError, OutputRejected, TooManyTurns
+from agentic.errors import (
+    ContextOverflow,
+    DecodeError,
+    OutputRejected,
+    TooManyToolCalls,
+    TooManyTurns,
+)
 from agentic.flow.expect import expect_chat, expect_complaint, expect_summary
 from agentic.flow.nodes import Draft
 from agentic.runtime.address import Site
@@ -84,7 +90,7 @@ class DraftLoop:
                     raise _too_many_turns(
                         number, f"last gave an output that was rejected: {reason}"
                     )
-        except (TooManyTurns, OutputRejected, ContextOverflow) as error:
+        except (TooManyTurns, TooManyToolCalls, OutputRejected, ContextOverflow) as error:
             # In place of a sub-agent's, which whoever catches it out here would take for theirs.
             if calling:
                 results = tuple(ToolResult(call, _CUT_OFF) for call in calling.calls)

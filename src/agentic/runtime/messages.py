@@ -1,13 +1,12 @@
 """What the core and a model say to each other, in no provider's terms."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
 from agentic.chat import Message, ToolCall
 from agentic.chat.log import Log, Native
 from agentic.contracts import Json, Media, Shown, show
-from agentic.contracts.showing import sendable_text
 from agentic.flow.briefs import Brief
 from agentic.questions import Question, Reading
 from agentic.usage import NO_USAGE, Shares, Usage
@@ -97,10 +96,7 @@ class Exchange:
         if not turn.calls:
             said = Message("assistant", turn.text, failed=bool(self.rejection))
             return (said, Message("note", self.rejection)) if self.rejection else (said,)
-        calls = tuple(
-            ToolCall(*map(_plain, (call.id or "call", call.name, call.arguments)))
-            for call in turn.calls
-        )
+        calls = tuple(call if call.id else replace(call, id="call") for call in turn.calls)
         results = (
             Message("tool", r.text, media=r.media, call_id=call.id, failed=r.failed)
             for call, r in zip(calls, self.results, strict=True)
@@ -111,10 +107,6 @@ class Exchange:
     def native(self) -> Native | None:
         """What a chat keeps of the provider's own message."""
         return Native.of(self.turn.binding, self.turn.raw)
-
-
-def _plain(text: str) -> str:
-    return sendable_text(str.__str__(text))  # A journal's text is of a subclass.
 
 
 class Listener(Protocol):
@@ -184,6 +176,8 @@ class Conversation:
         for past in self.history:
             messages += (said := past.messages)
             natives += past.native, *[None] * (len(said) - 1)
+            if not (past.turn.calls or past.rejection or self.brief.output.is_plain_text):
+                messages[-1] = replace(messages[-1], structured=True)
         return Log(tuple(messages), tuple(natives), self.earlier.extra_tokens)
 
 

@@ -3,23 +3,23 @@
 import copy
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import BaseModel, ValidationError
 
 from agentic import Chat, Document, Image, Message, Runtime, converse
+from agentic.contracts import plain_of
 from agentic.errors import DecodeError
 from agentic.runtime import ToolCall, Turn
 
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n")
 NOTES = Document.from_bytes(b"notes", name="notes.txt")
 CALL = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
-FORMAT_1 = r"""{"format":1,"messages":[{"role":"user","text":"Hi","media":[
-{"type":"document","media_type":"text/plain","name":"notes.txt","data":"bm90ZXM="}]},
-{"role":"assistant","text":"Hello","native":{"binding":"b","json":
-"[{\"role\":\"assistant\",\"content\":[{\"type\":\"thinking\",\"signature\":\"s\"}]}]"}}],
-"checksum":"3df4d914cf42705def575ec160c7173d"}"""
+# What users have stored. Never edit it: a new format gets a new file.
+FORMAT_1 = Path(__file__).with_name("format_1.json")
 
 
 class Signing:
@@ -34,8 +34,24 @@ async def signed():
     return (await Runtime(system_two=Signing()).run(step, Chat().say("Hi", NOTES))).chat
 
 
-def test_the_first_format_opens_whole(signed):
-    assert Chat.from_json(FORMAT_1) == signed != Chat.from_messages(signed.messages)
+def test_the_first_format_opens_whole():
+    chat = Chat.from_json(FORMAT_1.read_bytes())
+    assert chat.messages == (
+        Message("user", 'Caf\u00e9 \U0001f600 "a"\\\n\t\x1b\x7f\u2028', media=(PNG, NOTES)),
+        Message("summary", "They said hello."),
+        Message(
+            "assistant", "Wait.", calls=(ToolCall("c1", "find", "{}"), ToolCall("c2", "find", "{"))
+        ),
+        Message(
+            "tool", "found", call_id="c1", media=(Document.from_url("https://example.com/a.pdf"),)
+        ),
+        Message("tool", "No JSON", call_id="c2", failed=True),
+        Message("assistant", "{}", failed=True),
+        Message("note", "Try again."),
+        Message("assistant", '{"cents":5}', structured=True),
+    )
+    assert chat != Chat.from_messages(chat.messages)  # It has kept its providers' messages.
+    assert json.loads(chat.to_json()) == json.loads(FORMAT_1.read_bytes())
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -135,6 +151,7 @@ def test_a_chat_is_seeded_from_chat_completions_messages():
         ({"role": "user", "text": "x"}, "it has no 'content'"),
         ({"role": "user", "content": [{"type": "input_audio"}]}, "'input_audio' can't be read"),
         ("Hello", "another form"),
+        ({"role": "assistant", "content": None, "function_call": CALL}, "use `tool_calls`"),
         ({"role": "assistant", "tool_calls": [CALL]}, "has no result"),
     ],
 )
@@ -147,3 +164,36 @@ def test_an_empty_message_is_refused_and_a_repr_shows_no_text():
     with pytest.raises(DecodeError, match="can't be empty"):
         Chat().say(" \n")
     assert repr(Chat().say("My PIN is 1234")) == "<Chat of 1 message>"
+
+
+@pytest.mark.parametrize(
+    "as_read", [json.loads, lambda text: memoryview(text.encode()), "\ufeff{}\r\n".format]
+)
+def test_a_chat_loads_in_the_form_that_a_driver_or_an_editor_gives(signed, as_read):
+    assert Chat.from_json(as_read(signed.to_json())) == signed
+
+
+def test_a_pydantic_model_holds_a_chat(signed):
+    class Session(BaseModel):
+        chat: Chat
+        earlier: list[Chat]
+
+    session = Session(chat=signed, earlier=[Chat()])
+    assert Session.model_validate_json(session.model_dump_json()) == session
+    assert Session.model_validate(session.model_dump()) == session
+    assert plain_of(Session).load(plain_of(Session).dump(session)) == session
+    assert Session.model_json_schema()["required"] == ["chat", "earlier"]
+    with pytest.raises(ValidationError, match="from_messages"):
+        Session(chat=[], earlier=[])
+
+
+@pytest.mark.parametrize("call", [ToolCall("c", "find", {"a": 1}), ToolCall(1, "find", "{}")])
+def test_a_call_that_could_be_stored_but_not_loaded_is_refused_at_once(call):
+    with pytest.raises(DecodeError, match="must be a str"):
+        Message("assistant", calls=(call,))
+
+
+def test_a_refusal_keeps_its_words():
+    whole = {"role": "assistant", "content": None, "refusal": "No"}
+    part = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No"}]}
+    assert Chat.from_messages([whole, part]).messages == (Message("assistant", "No"),) * 2

@@ -21,7 +21,15 @@ from agentic import (
     repeat_until,
     tool,
 )
-from agentic.errors import ContextOverflow, FlowError, OutputRejected, TooManyRounds, TooManyTurns
+from agentic.errors import (
+    ContextOverflow,
+    FlowError,
+    OutputRejected,
+    TooManyRounds,
+    TooManyToolCalls,
+    TooManyTurns,
+)
+from agentic.runtime import ToolCall, Turn
 from agentic.testing import call_tool, invented, raw, respond, scripted
 
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n")
@@ -162,3 +170,30 @@ async def test_too_many_rounds_carry_the_last_value(flow):
     with pytest.raises(TooManyRounds) as caught:
         await run(flow, 0, respond(1), respond(2), rounds=2)
     assert caught.value.value == 2
+
+
+async def test_a_transcript_has_words_without_json_and_no_hand_off():
+    triage = converse(str | Refund, "Answer, or hand a refund on")
+    said, _ = await run(triage, Chat().say("Hi"), respond('Say "hi"'))
+    said, _ = await run(triage, said.chat.say("Pay"), respond(Refund(5)))
+    assert said.chat.transcript[-1].structured and "5" in said.chat.transcript[-1].text
+    said, _ = await run(assistant, said.chat, respond('{"value":"is JSON"}'))
+    assert Chat.from_json(said.chat.to_json()).transcript == (
+        Message("user", "Hi"),
+        Message("assistant", 'Say "hi"'),
+        Message("user", "Pay"),
+        Message("assistant", '{"value":"is JSON"}'),
+    )
+
+
+async def test_a_reply_with_too_many_calls_leaves_the_chat_before_it():
+    class Eager:
+        async def turn(self, conversation):
+            return Turn(calls=(ToolCall("c", "double", '{"value":1}'),) * 3)
+
+    model = Eager()
+    with pytest.raises(TooManyToolCalls) as caught:
+        await Runtime(system_two=model, limits=Limits(tool_calls_per_turn=2)).run(
+            assistant, Chat().say("Hi")
+        )
+    assert caught.value.chat == Chat().say("Hi")
