@@ -142,6 +142,8 @@ class DraftLoop:
             except DecodeError as error:
                 return None, str(error)
             reason = expect_complaint(await self._check(output, scope)) if self._check else None
+            if not self._step.ends_with_reply:
+                reason = scope.run.seam.complaint(reason, scope.at(self._site))
             is_accepted = reason is None
             return output, reason
         finally:

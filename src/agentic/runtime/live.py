@@ -44,6 +44,9 @@ class Live:
     ) -> Awaitable[object]:
         return body()
 
+    def complaint(self, reason: str | None, at: Address, /) -> str | None:
+        return reason
+
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         model = cast(SystemTwo, self.models.serving(step))
         return _signed(await model.turn(conversation), model, conversation.brief, at)

@@ -58,6 +58,10 @@ class Seam(Protocol):
         """Get one turn of a draft."""
         ...
 
+    def complaint(self, reason: str | None, at: Address, /) -> str | None:
+        """What stands against a turn's output, given what its check has just said."""
+        ...
+
     def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         """Get one judgement."""
         ...
@@ -96,6 +100,9 @@ class Layer:
 
     def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Awaitable[Turn]:
         return self.inner.turn(step, conversation, at)
+
+    def complaint(self, reason: str | None, at: Address, /) -> str | None:
+        return self.inner.complaint(reason, at)
 
     def answer(self, step: Judge, request: Judgement, at: Address, /) -> Awaitable[Verdict]:
         return self.inner.answer(step, request, at)

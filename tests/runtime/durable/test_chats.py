@@ -30,6 +30,7 @@ from agentic import (
 from agentic.durable import Finished
 from agentic.errors import DurableError, TooManyTurns
 from agentic.testing import call_tool, raw, respond, scripted
+from tests.runtime.durable.conftest import Backend
 
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n")
 confirm = tool("confirm", "Ask a person", str, wait_for(str, "Well?"))
@@ -217,3 +218,36 @@ async def test_an_act_that_raises_a_very_large_error_runs_once(backend):
     with pytest.raises(ValueError, match="Too much"):
         await asyncio.wait_for(runs.start("r", 0), 30)
     assert tries == [1]
+
+
+@pytest.mark.parametrize("make", [draft, converse])
+@pytest.mark.parametrize("after", [arr(lambda _: None), None], ids=["looser", "gone"])
+async def test_a_complaint_stands_in_a_half_done_step_whose_check_changes(on_file, make, after):
+    def version(check):
+        flow = make(str, "Help", tools=[confirm], check=check)
+        return on_file(flow, Chat, Runtime(system_two=model))
+
+    model = scripted([respond("Rude"), call_tool("confirm", "?"), respond("Polite")])
+    [wait] = (await version(arr(lambda _: "Be polite")).start("r", Chat().say("Hi"))).waits
+    result = (await version(after).answer("r", wait.id, "yes")).value
+    assert getattr(result, "value", result) == "Polite"
+    assert "Be polite" in model.requests[-1].history[0].rejection
+
+
+@pytest.mark.temporal
+async def test_temporal_refuses_a_check_that_changes_its_mind_and_loses_nothing(
+    temporal_server, tmp_path
+):
+    def version(complaint):
+        flow = draft(str, "Help", tools=[confirm], check=arr(lambda s: complaint * (s == "Rude")))
+        return backend.open(flow, int, Runtime(system_two=model))
+
+    backend = Backend(tmp_path, temporal_server)
+    model = scripted([respond("Rude"), call_tool("confirm", "?"), respond("Polite")])
+    try:
+        [wait] = (await (await version("Be polite")).start("r", 0)).waits
+        with pytest.raises(DurableError, match="the code that started the run"):
+            await asyncio.wait_for((await version("")).answer("r", wait.id, "yes"), 20)
+        assert await (await version("Be polite")).answer("r", wait.id, "yes") == Finished("Polite")
+    finally:
+        await backend.close()
