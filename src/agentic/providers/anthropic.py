@@ -17,7 +17,7 @@ from agentic.providers.anthropic_history import with_history
 from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of
 from agentic.providers.deltas import PARAGRAPH, DeltaBuffer
-from agentic.providers.dialect import Dialect, Generation, Task, continued
+from agentic.providers.dialect import Dialect, Generation, Task
 from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.settings import HttpSettings, require
@@ -127,7 +127,7 @@ class MessagesDialect(Dialect):
         elif deltas:
             deltas.void()
         go_on = partial(self.send, request, read=read, deltas=deltas, pauses=pauses + 1)
-        return await continued(turn, messages, go_on)
+        return await self.continued(turn, messages, go_on)
 
     def content(self, text: str, media: Sequence[Media]) -> list[Wire]:
         return parts(text, media, "text", _block)

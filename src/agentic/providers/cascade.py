@@ -15,7 +15,7 @@ from agentic.providers.members import (
     total,
 )
 from agentic.questions import Question, Reading
-from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up, last_request, named_shares
+from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up, named_shares
 from agentic.runtime.messages import Judgement, ModelId, Verdict
 from agentic.runtime.odds import check_verdict
 from agentic.runtime.prices import itemised
@@ -61,7 +61,7 @@ class Cascade(Provider):
             return first
         spent: Shares = first.shares
         try:
-            check_follow_up(last_request(spent))
+            check_follow_up(spent)
             spent += named_shares(first.by or identify(self._cheap, taught), FOLLOW_UP)
             second = await _ask(self._careful, replace(request, questions=rest))
         except ProviderError as error:

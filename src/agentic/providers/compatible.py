@@ -22,7 +22,6 @@ from agentic.providers.dialect import (
     Function,
     Task,
     Template,
-    continued,
     flagged,
     messages_of,
 )
@@ -145,7 +144,8 @@ class ChatDialect(Dialect):
             deltas.void()
         hint = {"role": "user", "content": template.second.hint}
         asked = replace(turn, raw=[*messages_of(turn), hint], preamble="")
-        return await continued(asked, messages, partial(self.take, template.second, deltas=deltas))
+        under_schema = partial(self.take, template.second, deltas=deltas)
+        return await self.continued(asked, messages, under_schema)
 
     async def send(
         self,

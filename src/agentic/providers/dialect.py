@@ -18,9 +18,9 @@ from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, merged
 from agentic.providers.schemas import Keywords
 from agentic.providers.unwrapping import unwrapped
-from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up
+from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up, named_shares
 from agentic.runtime.messages import Turn
-from agentic.runtime.prices import billed_shares
+from agentic.runtime.prices import billed_shares, itemised
 from agentic.runtime.provider import Need
 from agentic.usage import Usage
 
@@ -219,34 +219,33 @@ class Dialect(MessageWriter):
         shares = billed_shares(model, turn.usage, turn.shares, host, answered_by)
         return turn if shares is turn.shares else replace(turn, shares=shares)
 
+    async def continued(
+        self, start: Turn, messages: list[object], take: Callable[[list[object]], Awaitable[Turn]]
+    ) -> Turn:
+        """One turn out of two requests: `start`, which answered `messages`, and what `take` adds.
 
-async def continued(
-    start: Turn, messages: list[object], take: Callable[[list[object]], Awaitable[Turn]]
-) -> Turn:
-    """One turn out of two requests: `start`, which answered `messages`, and what `take` adds.
-
-    The budgets must allow the second. Each has a share of the usage, which the provider names.
-    """
-    shares = start.shares or (("", start.usage),)
-    try:
-        check_follow_up(start.usage)
-    except ProviderError as error:
-        error.usage, error.shares = start.usage, shares
-        raise
-    shares += FOLLOW_UP
-    try:
-        end = await take([*messages, *messages_of(start)])
-    except ProviderError as error:
-        error.shares = shares + (error.shares or (("", error.usage or Usage()),))
-        error.usage = start.usage + (error.usage or Usage())
-        raise
-    return replace(
-        end,
-        raw=[*messages_of(start), *messages_of(end)],
-        preamble=start.preamble + PARAGRAPH + end.preamble if start.preamble else end.preamble,
-        usage=start.usage + end.usage,
-        shares=shares + (end.shares or (("", end.usage),)),
-    )
+        The budgets must allow the second. Each has a share of the usage, which the provider names.
+        """
+        model, shares = self.endpoint.as_sold(), start.shares or (("", start.usage),)
+        try:
+            check_follow_up(itemised(model, start.usage, named_shares(model, shares)))
+        except ProviderError as error:
+            error.usage, error.shares = start.usage, shares
+            raise
+        shares += FOLLOW_UP
+        try:
+            end = await take([*messages, *messages_of(start)])
+        except ProviderError as error:
+            error.shares = shares + (error.shares or (("", error.usage or Usage()),))
+            error.usage = start.usage + (error.usage or Usage())
+            raise
+        return replace(
+            end,
+            raw=[*messages_of(start), *messages_of(end)],
+            preamble=start.preamble + PARAGRAPH + end.preamble if start.preamble else end.preamble,
+            usage=start.usage + end.usage,
+            shares=shares + (end.shares or (("", end.usage),)),
+        )
 
 
 def messages_of(turn: Turn) -> Sequence[Json]:

@@ -18,7 +18,6 @@ from agentic.providers.dialect import (
     Function,
     Generation,
     Task,
-    continued,
     messages_of,
 )
 from agentic.providers.http.failures import Failure
@@ -141,7 +140,8 @@ class LlmProvider(HttpSettings, Provider):
         if not problem:
             return turn
         told = replace(turn, raw=[*messages_of(turn), asked.complaint(problem)])
-        return await continued(told, messages, partial(self._judge, asked, attempt=attempt + 1))
+        again = partial(self._judge, asked, attempt=attempt + 1)
+        return await self._api.continued(told, messages, again)
 
     def _prompt(self, asked: Brief | JudgePrompt) -> StepPrompt:
         if (prompt := self._prompts.get(asked)) is None:

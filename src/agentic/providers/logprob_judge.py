@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, BadRequest, ProviderError, SchemaFailed
-from agentic.providers.dialect import Dialect, continued, messages_of
+from agentic.providers.dialect import Dialect, messages_of
 from agentic.providers.http.failures import Failure
 from agentic.providers.http.wire import Wire, items, record
 from agentic.providers.logprobs import PickPrompt
@@ -80,7 +80,7 @@ class LogprobJudge:
             if lacks_them and not asked.problem(turn.text):  # It has stated them unasked.
                 return turn
             told = replace(turn, raw=[*messages_of(turn), asked.complaint(problem)])
-            return await continued(told, messages, go_on)
+            return await self._api.continued(told, messages, go_on)
         return await go_on(messages, attempt)  # Like a retry, a refused request is no call.
 
     def _fields(self) -> Wire:

@@ -98,8 +98,9 @@ class ResponsesDialect(Dialect):
         return parts(text, media, self.text_type, _part, _TAKES)
 
     def assistant(self, text: str, calls: Sequence[ToolCall]) -> Sequence[object]:
-        # With no `id`, an item needs no reasoning before it.
-        said: list[object] = [{"role": "assistant", "content": text}] if text else []
+        # With no `id`, an item needs no reasoning before it. llama.cpp needs its `type`.
+        message = {"type": "message", "role": "assistant", "content": text}
+        said: list[object] = [message] if text else []
         return said + [
             {"type": "function_call", "call_id": it.id, "name": it.name, "arguments": it.arguments}
             for it in calls

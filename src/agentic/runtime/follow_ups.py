@@ -25,15 +25,16 @@ class FollowUpRefused(Truncated):
     """
 
 
-follow_up_gate: ContextVar[Callable[[Usage], str | None] | None] = ContextVar(
+follow_up_gate: ContextVar[Callable[[Shares], str | None] | None] = ContextVar(
     "follow_up_gate", default=None
 )
-"""Takes the usage of the request that has ended. It counts the next, or names a spent budget."""
+"""Takes the shares of the request that has ended. It counts the next, or names a spent budget."""
 
 
-def check_follow_up(used: Usage) -> None:
-    """Have one more request counted, after one that `used` so much, or raise."""
-    if (gate := follow_up_gate.get()) and (budget := gate(used)):
+def check_follow_up(so_far: Shares) -> None:
+    """Have one more request counted, after those whose named shares these are, or raise."""
+    last = tuple(takewhile(lambda share: _MARK not in share[0], reversed(so_far)))[::-1]
+    if (gate := follow_up_gate.get()) and (budget := gate(last)):
         raise FollowUpRefused(f"the budget of {budget} left no room for the turn's next request")
 
 
@@ -41,12 +42,6 @@ def named_shares(model: ModelId, shares: Shares) -> Shares:
     """The shares that `model` has left without a name, and its `FOLLOW_UP`s, as its own."""
     names = {"": share_name(model), _FOLLOW_UP: share_name(model, request=_FOLLOW_UP)}
     return tuple((names.get(name, name), used) for name, used in shares)
-
-
-def last_request(shares: Shares) -> Usage:
-    """What the last request used, of those whose named `shares` these are."""
-    last = takewhile(lambda share: _MARK not in share[0], reversed(shares))
-    return sum((used for _, used in last), Usage())
 
 
 def request_spends(

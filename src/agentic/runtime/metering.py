@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import chain
 from typing import TypeVar
 
 from agentic.errors import BudgetSpent, FatalError, ProviderError, TooManyToolCalls
@@ -18,7 +19,7 @@ from agentic.runtime.follow_ups import FollowUpRefused, follow_up_gate, request_
 from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.models import Models
-from agentic.runtime.prices import has_prices, price
+from agentic.runtime.prices import has_prices, spends
 from agentic.runtime.seam import AskedStep, Layer, Seam
 from agentic.usage import Shares, Spend, Usage
 
@@ -220,13 +221,13 @@ class Metered(Layer):
         request: Request,
         at: Address,
     ) -> Reply:
-        answered: list[Usage] = []  # The requests that another has followed.
+        answered: list[Shares] = []  # The requests that another has followed.
         outer_gate = follow_up_gate.get()  # A row's own, if this is the cap on its job.
 
-        def admit(used: Usage) -> str | None:
-            so_far = sum(answered, used)
-            cost = price(self._models.priced(step)[0], so_far) if self._limits.cost else None
-            if budget := self._budget.reached(Spend(usage=so_far, cost=cost or Decimal(0))):
+        def admit(used: Shares) -> str | None:
+            so_far, model = (*chain(*answered), *used), self._models.asked(step)
+            parts = spends(model, Usage(), so_far, priced=bool(self._limits.cost))
+            if budget := self._budget.reached(sum((spend for _, spend in parts), _NOTHING)):
                 return budget
             if outer_gate and (budget := outer_gate(used)):
                 return budget
@@ -253,7 +254,7 @@ class Metered(Layer):
         return reply
 
     def _count_failure(
-        self, step: ModelStep, at: Address, error: BaseException, answered: list[Usage]
+        self, step: ModelStep, at: Address, error: BaseException, answered: list[Shares]
     ) -> None:
         model = self._models.asked(step)
         if isinstance(error, ProviderError) and (error.usage or error.shares):
@@ -261,7 +262,7 @@ class Metered(Layer):
             self._budget.calls += max(calls - 1 - len(answered), 0)
         elif not isinstance(error, FatalError):  # That is raised before any model is asked.
             for used in answered:
-                self._count(at, self._models.priced(step)[0], used, ())
+                self._count(at, model, Usage(), used)
             if not ((call := batch_call.get()) and call.is_unsent):
                 self._add(at, model, Spend(calls=1))
 

@@ -4,14 +4,17 @@ import asyncio
 from decimal import Decimal
 from typing import Literal
 
+import httpx
 import pytest
 
 from agentic import Ledger, Limits, Runtime, Store, ask, choice, errors, judge, wait_for, yes_no
 from agentic.durable import Durable
-from agentic.providers import Cascade, Fallback, Jev
+from agentic.providers import Cascade, Fallback, Jev, OpenAI, OpenAICompatible
 from agentic.runtime import ModelId, Provider, Reading, Verdict
 from agentic.usage import Usage
 from tests.runtime.providers.chat import Service, said
+from tests.runtime.providers.common import KEY, run_on
+from tests.runtime.providers.server import Fault, Odds
 
 RIPE, SWEET, KIND = "Is it ripe?", "Is it sweet?", "Which fruit?"
 ripe = judge(yes_no(RIPE))
@@ -119,6 +122,35 @@ async def test_a_cheap_judges_corrections_count_once():
     runtime = on(Service(*replies).model, careful(), limits=Limits(tokens=21, calls=3))
     await runtime.run(ripe, "fig", ledger=ledger)
     assert calls(ledger) == {"openai-compatible:m": 2, "gpt-4o": 1}
+
+
+@pytest.mark.parametrize("is_cascade", [True, False])
+async def test_a_correction_is_held_to_the_budget_at_its_own_models_price(server, is_cascade):
+    server.script += [Odds([[0.5, 0.5]]) if is_cascade else Fault("bad_key"), Odds([[0.9, 0.9]])]
+    small, large = (
+        OpenAI(it, base_url=server.url, api_key=KEY) for it in ("gpt-4o-mini", "gpt-4o")
+    )
+    model = Cascade(small, large, sure=0.9) if is_cascade else Fallback(small, large)
+    with pytest.raises(errors.BudgetSpent):  # A request costs $0.000025 or $0.00041.
+        await run_on(model, ripe, limits=Limits(cost=0.0003))
+    assert len(server.requests) == 2
+
+
+async def test_a_cancelled_correction_leaves_each_judge_with_its_own_bill():
+    def reply(request):
+        if not replies:
+            run.cancel()
+            return asyncio.Event().wait()
+        return httpx.Response(200, json=replies.pop())
+
+    replies, ledger = [said("Hm", usage={"prompt_tokens": 7})], Ledger()
+    client = httpx.AsyncClient(transport=httpx.MockTransport(reply))
+    second = OpenAICompatible("m", base_url="http://127.0.0.1:9/v1", client=client)
+    run = asyncio.ensure_future(on(cheap(), second).run(ripe, "fig", ledger=ledger))
+    with pytest.raises(asyncio.CancelledError):
+        await run
+    tokens = {name: it.usage.tokens for name, it in ledger.by_model.items() if it.usage.tokens}
+    assert tokens == {"openai:gpt-4o-mini": 10, "openai-compatible:m": 7}
 
 
 async def test_an_error_of_either_judge_is_raised_with_all_that_was_spent():

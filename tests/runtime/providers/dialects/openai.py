@@ -83,6 +83,7 @@ class Responses(OpenAIErrors):
                 require(not unanswered, "a function call has no output")
             else:
                 require(set(item) <= ITEM_FIELDS, "another API's message")
+                require("type" in item, "llama.cpp can't determine the type of the item")
                 parts = item.get("content") if isinstance(item.get("content"), list) else ()
                 require(all(p["type"] == "output_text" for p in parts), "another API's part")
                 require(at < sealed_until or "id" not in item, "an item came without its reasoning")
