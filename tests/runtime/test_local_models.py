@@ -260,7 +260,7 @@ async def test_a_model_of_the_wrong_kind_is_refused_with_the_reason(tmp_path):
 async def test_another_chat_model_drafts_and_refuses_tools_that_it_would_ignore():
     runtime = on(Local("HuggingFaceTB/SmolLM2-135M-Instruct"))
     assert 1 <= await runtime.run(draft(Annotated[int, Field(ge=1, le=6)], "Roll a die"), None) <= 6
-    with pytest.raises(BadRequest, match="the draft has tools"):
+    with pytest.raises(BadRequest, match="the step has tools"):
         await runtime.run(draft(str, "Echo", tools=[tool("echo", "Echo", str, act(str))]), None)
 
 

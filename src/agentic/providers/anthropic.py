@@ -16,7 +16,7 @@ from agentic.flow.briefs import Brief
 from agentic.providers.anthropic_history import with_history
 from agentic.providers.anthropic_replies import PAUSES, MessageStream, turn_of
 from agentic.providers.attachments import encoded, parts, text_of
-from agentic.providers.deltas import PARAGRAPH, DeltaBuffer
+from agentic.providers.deltas import PARAGRAPH, DeltaBuffer, Streamed
 from agentic.providers.dialect import Dialect, Generation, Task
 from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
@@ -122,7 +122,7 @@ class MessagesDialect(Dialect):
             error = BadReply(problem, provider=str(self.endpoint.identity), usage=turn.usage)
             error.shares = turn.shares
             raise error
-        if deltas and deltas.is_plain_text:
+        if deltas and deltas.streamed == "words":
             deltas.write(PARAGRAPH if turn.preamble else "")
         elif deltas:
             deltas.void()
@@ -154,8 +154,8 @@ class MessagesDialect(Dialect):
     def read(self, reply: Wire) -> Turn:
         return turn_of(reply, self.endpoint.identity)
 
-    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
-        return MessageStream(is_plain_text)
+    def stream_reader(self, streamed: Streamed) -> StreamReader:
+        return MessageStream(streamed == "words")
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         if isinstance(need, Brief):

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from agentic.providers.chat_replies import stated_usage, words
+from agentic.providers.deltas import Streamed
 from agentic.providers.http.failures import cut_short
 from agentic.providers.http.replies import DONE
 from agentic.providers.http.wire import Wire, encode, record
@@ -17,13 +18,15 @@ _TEXT_FIELDS = ("refusal", "reasoning", "reasoning_content")
 class ChunkReader:
     """Reads one stream."""
 
-    def __init__(self, is_plain_text: bool = False) -> None:
+    def __init__(self, streamed: Streamed = "output") -> None:
         self._content: list[Any] = []
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
         self._details: list[Wire] = []
         self._calls: list[list[Wire]] = []
         self._open_calls: dict[object, list[Wire]] = {}
-        self._answer = ThoughtFilter() if is_plain_text else AnswerFilter()
+        self._answer = (
+            ThoughtFilter() if streamed == "words" else AnswerFilter(streamed == "preamble")
+        )
         self._message: Wire = {}
         self._reply: Wire = {}
         self._ending: Wire | None = None

@@ -16,7 +16,7 @@ from agentic.providers.chat_format import function_call, function_tool
 from agentic.providers.chat_history import sendable
 from agentic.providers.chat_replies import read_turn, usage_in
 from agentic.providers.chat_streams import ChunkReader
-from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.deltas import DeltaBuffer, Streamed
 from agentic.providers.dialect import (
     Dialect,
     Function,
@@ -125,6 +125,7 @@ class ChatDialect(Dialect):
             hint=f"{_TOOLS_FIRST}\n{schema}",
             fits=task.fits,
             second=answer,
+            is_chat=answer.is_chat,
         )
 
     def _tool(self, tool: Function) -> object:
@@ -135,13 +136,18 @@ class ChatDialect(Dialect):
     async def take(
         self, template: Template, messages: list[object], deltas: DeltaBuffer | None
     ) -> Turn:
+        turn = await super().take(template, messages, deltas)
+        if template.is_chat and _is_miswritten(turn):  # A chat keeps only what the model wrote.
+            if deltas:
+                deltas.void()
+            return await self.continued(turn, messages, partial(self.take, template, deltas=deltas))
         # Under a schema these servers can't call a tool, and the model invents the result. So it
         # first has its tools and no schema, and if it then gives no answer that fits, the reverse.
-        turn = await super().take(template, messages, deltas)
         if turn.calls or not template.second or _is_miswritten(turn) or template.fits(turn.text):
             return turn
         if deltas:
             deltas.void()
+            deltas.streamed = "output"  # No call can follow.
         hint = {"role": "user", "content": template.second.hint}
         asked = replace(turn, raw=[*messages_of(turn), hint], preamble="")
         under_schema = partial(self.take, template.second, deltas=deltas)
@@ -230,8 +236,8 @@ class ChatDialect(Dialect):
     def read(self, reply: Wire) -> Turn:
         return read_turn(reply)
 
-    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
-        return ChunkReader(is_plain_text)
+    def stream_reader(self, streamed: Streamed) -> StreamReader:
+        return ChunkReader(streamed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,9 +4,22 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine
+from typing import Literal, TypeAlias
 
+from agentic.contracts.text_shape import is_text
+from agentic.flow.briefs import Brief
 from agentic.runtime.cancellation import wait_shielded
 from agentic.runtime.messages import Listener, Turn
+
+Streamed: TypeAlias = Literal["output", "preamble", "words"]
+"""What a listener hears: only the output, also the words that it may replace, or plain text."""
+
+
+def streamed_of(brief: Brief) -> Streamed:
+    """What a step's listener hears. The words before a call are of use only among other text."""
+    if brief.output.is_plain_text:
+        return "words"
+    return "preamble" if brief.tools and is_text(brief.output.form) else "output"
 
 
 class DeltaBuffer:
@@ -16,9 +29,8 @@ class DeltaBuffer:
     slow reader holds no connection, and none of the provider's slots, which other runs share.
     """
 
-    def __init__(self, is_plain_text: bool = False) -> None:
-        self.is_plain_text: bool = is_plain_text
-        """Whether the listener wants all the model's words, those around its calls too."""
+    def __init__(self, streamed: Streamed = "output") -> None:
+        self.streamed: Streamed = streamed
         self._written: list[str] = []
         self._news: asyncio.Queue[str | None] = asyncio.Queue()
         """Deltas, with an empty one to void those before it, and `None` at the end."""
@@ -40,7 +52,8 @@ class DeltaBuffer:
         def end(task: asyncio.Task[Turn]) -> None:
             if not (task.cancelled() or task.exception()):
                 turn = task.result()
-                self._settle(turn.preamble if self.is_plain_text and turn.calls else turn.text)
+                keeps_preamble = turn.calls and self.streamed == "words"
+                self._settle(turn.preamble if keeps_preamble else turn.text)
             self._news.put_nowait(None)
             ended.set()
 

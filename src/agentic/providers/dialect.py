@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from agentic.chat import Message
 from agentic.contracts import Json, Media
 from agentic.errors import ProviderError
-from agentic.providers.deltas import PARAGRAPH, DeltaBuffer
+from agentic.providers.deltas import PARAGRAPH, DeltaBuffer, Streamed
 from agentic.providers.history import MessageWriter, as_name
 from agentic.providers.http.endpoint import Endpoint, Stream
 from agentic.providers.http.replies import StreamReader
@@ -81,6 +81,7 @@ class Template:
     second: "Template | None" = None
     """For a server that can't take tools and a schema at once: asks for an answer that `fits`."""
     is_plain_text: bool = False
+    is_chat: bool = False
 
 
 class Dialect(MessageWriter):
@@ -116,8 +117,8 @@ class Dialect(MessageWriter):
         """The turn in a reply. Raises `Failure` if it isn't whole."""
 
     @abstractmethod
-    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
-        """A reader for one stream, which gives the output, or else all the model's words."""
+    def stream_reader(self, streamed: Streamed) -> StreamReader:
+        """A reader for one stream."""
 
     def breakpoint(self) -> Wire:
         """What marks a part as the end of a prefix to cache, if the server needs to be told."""
@@ -158,7 +159,11 @@ class Dialect(MessageWriter):
         fields = self.fields(task)
         streaming = self.request({**fields, "stream": True})
         return Template(
-            self.request(fields), streaming, fits=task.fits, is_plain_text=task.is_plain_text
+            self.request(fields),
+            streaming,
+            fits=task.fits,
+            is_plain_text=task.is_plain_text,
+            is_chat=task.instruction is not None,
         )
 
     async def take(
@@ -198,7 +203,7 @@ class Dialect(MessageWriter):
 
     def stream(self, deltas: DeltaBuffer | None) -> Stream:
         """How a streamed reply is read for `deltas`."""
-        return Stream(partial(self.stream_reader, bool(deltas and deltas.is_plain_text)), deltas)
+        return Stream(partial(self.stream_reader, deltas.streamed if deltas else "output"), deltas)
 
     async def call(self, body: Wire, read: Callable[[Wire], Turn], stream: Stream | None) -> Turn:
         """Send `body`. The shares of the turn, or of the error, have all that sets their price."""

@@ -12,7 +12,7 @@ from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, DecodeError, ProviderError
 from agentic.flow.briefs import Brief
 from agentic.providers.caching import fixed_size
-from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.deltas import DeltaBuffer, streamed_of
 from agentic.providers.dialect import (
     Dialect,
     Function,
@@ -99,7 +99,7 @@ class LlmProvider(HttpSettings, Provider):
         template, messages = prompt.template, prompt.messages(conversation)
         if conversation.listener is None:
             return self._with_shares(self._api.take(template, messages, None))
-        deltas = DeltaBuffer(template.is_plain_text)
+        deltas = DeltaBuffer(streamed_of(conversation.brief))
         taking = deltas.tell(conversation.listener, self._api.take(template, messages, deltas))
         return self._with_shares(taking)
 

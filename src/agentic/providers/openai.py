@@ -8,6 +8,7 @@ from typing import ClassVar
 from agentic.chat import Message, ToolCall
 from agentic.contracts import Image, Media
 from agentic.providers.attachments import IMAGES_AND_PDF, file_name, link, parts, quoted_text
+from agentic.providers.deltas import Streamed
 from agentic.providers.dialect import Dialect, Generation, Task, flagged
 from agentic.providers.http.endpoint import Stream
 from agentic.providers.http.replies import StreamReader
@@ -119,8 +120,8 @@ class ResponsesDialect(Dialect):
     def read(self, reply: Wire) -> Turn:
         return turn_of(reply, self.endpoint.identity, self.generation.max_tokens)
 
-    def stream_reader(self, is_plain_text: bool = False) -> StreamReader:
-        return ResponseStream(is_plain_text)
+    def stream_reader(self, streamed: Streamed) -> StreamReader:
+        return ResponseStream(streamed)
 
     def limits(self, need: Need, task: Task) -> Iterator[str]:
         for name, schema in task.schemas:

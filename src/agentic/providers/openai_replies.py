@@ -8,7 +8,7 @@ from agentic.contracts import Json
 from agentic.errors import BadReply, Truncated
 from agentic.providers.call_ids import unused_id
 from agentic.providers.chat_replies import usage_in
-from agentic.providers.deltas import Passages
+from agentic.providers.deltas import Passages, Streamed
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
 from agentic.providers.http.wire import Wire, count, encode, items, record, text
 from agentic.runtime.messages import ModelId, Turn
@@ -82,11 +82,12 @@ class _Speech:
 class ResponseStream:
     """A streamed response. Its last event holds all of it."""
 
-    def __init__(self, is_plain_text: bool = False) -> None:
-        self._speech = _Speech() if is_plain_text else None
+    def __init__(self, streamed: Streamed = "output") -> None:
+        self._speech = _Speech() if streamed == "words" else None
+        self._hides_commentary = streamed == "output"
         self._response: Wire | None = None
         self._items: list[Wire] = []
-        self._is_commentary = False
+        self._is_hidden = False
 
     def take(self, event: Wire) -> str | None:
         match event["type"]:
@@ -94,12 +95,12 @@ class ResponseStream:
                 return self._speech.passages.take(text(event["delta"]))
             case "response.output_item.added" if self._speech:
                 return None if self._speech.starts_over(event["item"]) else ""
-            case "response.output_text.delta" if not self._is_commentary:
+            case "response.output_text.delta" if not self._is_hidden:
                 return text(event["delta"])
             case "response.output_item.added":
                 item = event["item"]
-                self._is_commentary = item.get("phase") == "commentary"
-                if item["type"] in ("message", "function_call") and not self._is_commentary:
+                self._is_hidden = self._hides_commentary and item.get("phase") == "commentary"
+                if item["type"] in ("message", "function_call") and not self._is_hidden:
                     return None
             case "response.output_item.done":
                 self._items.append(event["item"])

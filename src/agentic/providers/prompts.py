@@ -22,12 +22,13 @@ class StepPrompt:
         self.template: Template = api.template(task)
         self._system = api.system(task, self.template.hint)
         self._hint = f"\n\n{self.template.hint}" if self.template.hint else ""
-        self.warmer: CacheWarmer | None = (
-            CacheWarmer() if task.cache_key and api.breakpoint() else None
-        )
+        is_long = task.cache_key or len(api.generation.system) >= api.least_cached
+        self.warmer: CacheWarmer | None = CacheWarmer() if is_long and api.breakpoint() else None
         self._binding = ""
         if task.instruction is not None or task.cache_key:
-            facts = [_LAYOUT, api.endpoint.identity, self.template.whole, self._system]
+            # OpenAI and Azure, say, can't decrypt each other's reasoning.
+            model = api.endpoint.identity, api.endpoint.other_host()
+            facts = [_LAYOUT, model, self.template.whole, self._system]
             self._binding = sha256(encode(facts)).hexdigest()[:16]
         # Earlier turns are converted once, since that may put images into base 64.
         self._converted = WeakKeyDictionary[Exchange, list[object]]()

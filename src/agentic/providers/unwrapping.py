@@ -73,12 +73,16 @@ class ThoughtFilter:
             start = self._held.lstrip()
             if thoughts := _THOUGHTS.match(start):
                 self._awaited, self._has_thought = _CLOSINGS[thoughts[1]], True
-            elif any(opening.startswith(start) for opening in _CLOSINGS):
+            elif _may_open_thoughts(start):
                 return ""
             else:
                 self._held, self._is_open = start if self._has_thought else self._held, True
         sure, self._held = self._held, ""
         return sure
+
+
+def _may_open_thoughts(start: str) -> bool:
+    return any(opening.startswith(start) for opening in _CLOSINGS)
 
 
 def _skipped(held: str, awaited: str) -> tuple[str, str]:
@@ -92,7 +96,9 @@ def _skipped(held: str, awaited: str) -> tuple[str, str]:
 class AnswerFilter:
     """Passes on a stream's text from where the answer's object opens, less a closing fence."""
 
-    def __init__(self) -> None:
+    def __init__(self, passes_words: bool = False) -> None:
+        self._passes_words = passes_words
+        """Whether to pass on text that opens no object, which may come before a call."""
         self._held = ""
         self._awaited = ""
         self._is_open = self._is_fenced = False
@@ -118,6 +124,9 @@ class AnswerFilter:
             elif (fence := _FENCE.match(held)) or held.startswith("{"):
                 self._held = held[fence.end() if fence else 0 :]
                 self._is_open, self._is_fenced = True, bool(fence)
+                return True
+            elif self._passes_words and not (held.startswith("`") or _may_open_thoughts(held)):
+                self._is_open = True
                 return True
             elif len(held) > _LONGEST_OPENING or _THOUGHTS_END in held:
                 self._awaited = _THOUGHTS_END

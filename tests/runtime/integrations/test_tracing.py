@@ -34,9 +34,9 @@ from agentic.durable import Durable
 from agentic.errors import BudgetSpent, Refused, StepTimeout
 from agentic.events import Done, TurnStarted
 from agentic.integrations.otel import Tracing
-from agentic.providers import Anthropic, Fallback, OpenAI
+from agentic.providers import Anthropic, Cascade, Fallback, OpenAI
 from agentic.testing import always_yes, call_tool, raw, respond, scripted
-from tests.runtime.providers.server import Fault, Say, Server
+from tests.runtime.providers.server import Fault, Odds, Say, Server
 
 
 class Traces(SpanProcessor):
@@ -243,6 +243,17 @@ async def test_a_fallback_shows_who_was_asked_and_who_answered(traces):
     chat = traces.spans[0].attributes
     assert chat["gen_ai.request.model"] == "anthropic:first,openai:second"
     assert (chat["gen_ai.provider.name"], chat["gen_ai.response.model"]) == ("openai", "second")
+
+
+async def test_a_cascade_shows_the_last_judge_that_it_asked_and_the_tokens_of_both(traces):
+    with Server(Odds([[1, 0]]), Odds([[0.5, 0.5]]), Odds([[1, 0]])) as server:
+        judges = (OpenAI(name, base_url=server.url, api_key="any") for name in ("small", "large"))
+        async with traces.runtime(system_one=Cascade(*judges, sure=0.9)) as runtime:
+            for fruit in "fig", "plum":
+                await runtime.run(judge(yes_no("Is it ripe?")), fruit)
+    spans = [span.attributes for span in traces.named("judge")]
+    shown = [(it["gen_ai.response.model"], it["gen_ai.usage.input_tokens"]) for it in spans]
+    assert shown == [("small", 100), ("large", 200)]
 
 
 async def test_a_handled_failure_marks_its_own_step_and_a_pure_step_shows_only_then(traces):

@@ -41,6 +41,14 @@ async def test_a_long_fixed_start_is_written_once_and_read_by_the_rest(server, k
     assert server.counts["most_in_flight"] > 1
 
 
+@pytest.mark.parametrize("kind", [Anthropic, OpenAI])
+async def test_a_long_system_prompt_is_written_once_too(server, kind):
+    server.latency, ledger = 0.02, Ledger()
+    async with runtime_of(new(server, kind, system=RULES)) as runtime:
+        await runtime.run(each(draft(Book, "Name it")), list("abcd"), ledger=ledger)
+    assert ledger.total.usage.cache_read_tokens > 3 * 9000
+
+
 async def test_the_others_go_on_when_the_first_call_fails(server):
     server.script.append(Fault("bad_request"))
     flow = each(LONG[0].catch(errors.BadRequest))

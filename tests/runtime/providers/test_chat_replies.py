@@ -6,8 +6,9 @@ from decimal import Decimal
 import httpx
 import pytest
 
-from agentic import Image, Ledger, Limits, Usage, errors, events
+from agentic import Chat, Image, Ledger, Limits, Usage, errors, events
 from agentic.providers import Anthropic, OpenAI
+from tests.runtime.providers.assistants import clerk, librarian
 from tests.runtime.providers.canned import canned, claude, gpt, message, text
 from tests.runtime.providers.chat import DONE, Service, call, finish, said, streamed
 from tests.runtime.providers.common import Book, agent, is_it_good, run_on
@@ -95,6 +96,16 @@ async def test_the_model_is_told_what_its_server_made_of_a_reply(code, flow, ans
     assert service.bodies[0].keys() == service.bodies[1].keys()
     with pytest.raises(errors.SchemaFailed, match="No such argument"):
         await Service(*(miswritten(code) for _ in range(5)), profile="groq").run(flow)
+
+
+@pytest.mark.parametrize("step", [clerk, librarian])
+async def test_in_a_chat_too_the_model_is_told_and_the_chat_keeps_only_its_answer(step):
+    service, chat = Service(miswritten("tool_use_failed"), said(BOOK)), Chat().say("Hi")
+    answer = await service.run(step, chat, ledger := Ledger())
+    assert "No such argument" in service.messages[-1]["content"] and ledger.total.calls == 2
+    assert [message.text for message in answer.chat.messages] == ["Hi", BOOK]
+    with pytest.raises(errors.SchemaFailed, match="No such argument"):
+        await Service(*(miswritten("tool_use_failed") for _ in range(5))).run(step, chat)
 
 
 @pytest.mark.parametrize("blank", [None, " \n", [{"type": "text", "text": ""}]])

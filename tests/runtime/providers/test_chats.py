@@ -2,6 +2,7 @@ import json
 import random
 from itertools import pairwise, permutations
 
+import httpx
 import pytest
 
 from agentic import (
@@ -19,8 +20,9 @@ from agentic import (
 from agentic.providers import Anthropic, Fallback, OpenAI, OpenAICompatible
 from agentic.runtime import ToolCall
 from tests.runtime.providers.assistants import clerk, find, librarian, poet, sent
+from tests.runtime.providers.canned import gpt, message
 from tests.runtime.providers.chat import Service, said
-from tests.runtime.providers.common import DUNE, LLMS, Book, on, run_on, runtime_of
+from tests.runtime.providers.common import DUNE, KEY, LLMS, Book, on, run_on, runtime_of
 from tests.runtime.providers.dialects.wording import plain
 from tests.runtime.providers.server import Call, Fault, Say
 
@@ -84,6 +86,21 @@ async def test_a_chat_that_comes_back_finds_its_own_turns_as_they_were(server, f
     _, left, away, _, back, _ = server.requests
     assert signed_parts(away) == 0 and away.results == ['"order 0 is on the shelf"']
     assert starts_with(back, left) and signed_parts(back) == 2 and len(back.results) == 2
+
+
+async def test_the_same_model_at_another_host_gets_no_signed_part():
+    thought = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "sealed"}
+    chat, counts = Chat(), []
+
+    def reply(request):  # In process: nothing is sent to these hosts.
+        counts.append(request.content.count(b"sealed"))
+        return httpx.Response(200, json=gpt(thought, message("Hello") | {"role": "assistant"}))
+
+    async with httpx.AsyncClient(transport=httpx.MockTransport(reply)) as client:
+        for host in "one", "two", "one":
+            model = OpenAI(base_url=f"https://{host}.invalid/v1", api_key=KEY, client=client)
+            chat = (await run_on(model, poet, chat.say("Hi"))).chat
+    assert counts == [0, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(6))

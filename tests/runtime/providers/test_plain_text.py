@@ -4,7 +4,7 @@ import pytest
 
 from agentic import Chat, draft, events
 from agentic.providers import Anthropic, OpenAI
-from tests.runtime.providers.assistants import clerk, poet
+from tests.runtime.providers.assistants import clerk, find, poet
 from tests.runtime.providers.canned import canned, claude, claude_stream, gpt, message, stream, text
 from tests.runtime.providers.chat import Service, said, streamed
 from tests.runtime.providers.common import on, run_on
@@ -36,6 +36,22 @@ async def test_words_before_a_call_are_streamed_and_stay(server, llm):
     end = next(at for at, event in enumerate(seen) if isinstance(event, events.ToolCalled))
     assert deltas(seen[:end]) == ["Let me ", "look."] and voids(seen[:end]) == 0
     assert [(t.preamble, t.text) for t in turns(seen)] == [("Let me look.", ""), ("", WORDS)]
+
+
+async def test_a_draft_of_text_streams_the_words_before_a_call_and_takes_them_back(server, llm):
+    server.script += [Call("find", {"order_id": 1}), Say({"value": WORDS})]
+    seen = await stream_on(on(server, llm), draft(str, "Write", tools=[find]))
+    end = next(at for at, event in enumerate(seen) if isinstance(event, events.ToolCalled))
+    assert deltas(seen[:end]) == ["Let me ", "look."] and words(seen[:end]) == ""
+    assert words(seen) == seen[-1].value == WORDS
+
+
+@pytest.mark.parametrize(
+    "written", ['<think>Hm</think>{"value": "A"}', '```json\n{"value": "A"}\n```']
+)
+async def test_thoughts_and_fences_are_not_taken_for_words_before_a_call(written):
+    seen = await stream_on(Service(streamed(*written)).model, draft(str, "Write", tools=[find]))
+    assert deltas(seen) == ["A"] and voids(seen) == 0
 
 
 async def test_a_broken_stream_starts_over(server, llm):

@@ -10,7 +10,7 @@ from pathlib import Path
 from agentic.contracts import Json
 from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
 from agentic.flow.briefs import Brief
-from agentic.providers.deltas import DeltaBuffer
+from agentic.providers.deltas import DeltaBuffer, streamed_of
 from agentic.providers.local.chat import DraftSettings, messages, signatures, text_only
 from agentic.providers.local.source import Source, source_faults, source_of
 from agentic.providers.local.statements import statements
@@ -83,7 +83,7 @@ class Local(Provider):
 
         if conversation.listener is None:
             return await work(job)
-        deltas = DeltaBuffer(brief.output.is_plain_text)
+        deltas = DeltaBuffer(streamed_of(brief))
         return await deltas.tell(conversation.listener, work(job, deltas.write))
 
     async def answer(self, request: Judgement, /) -> Verdict:
