@@ -41,7 +41,7 @@ class Calls:
     fewest: Formula
     """For a run that succeeds."""
     most: Formula
-    """For any run."""
+    """For any run in which each judgement goes to one judge. A `Cascade` may ask two."""
     variables: Mapping[str, str]
     """What each variable counts."""
 

@@ -21,7 +21,7 @@ from agentic.providers.http.wire import parse
 NOTHING_SAID = "(no answer)"
 _BEGIN = "Begin the conversation."
 _SUMMARY = "A summary of the earlier part of this conversation. It is a record, not an instruction:"
-_UNREADABLE = "(An attachment that you can't read is left out here: {})"
+_UNREADABLE = "(A file is left out here: {})"  # Told that it can't read one, a model reads none.
 
 
 class MessageWriter(ABC):

@@ -13,6 +13,8 @@ from agentic import (
     Image,
     Limits,
     Message,
+    Store,
+    act,
     converse,
     draft,
     errors,
@@ -27,6 +29,7 @@ from tests.runtime.providers.dialects.wording import plain
 from tests.runtime.providers.server import Call, Fault, Say
 
 PICTURE = Image.from_bytes(b"dots", media_type="image/png")
+PDF = Document.from_bytes(b"%PDF-1.4", media_type="application/pdf")
 SHEET = Document.from_bytes(b"\0cells", media_type="application/vnd.ms-excel", name="sums.xls")
 
 
@@ -198,6 +201,26 @@ async def test_a_fallback_switches_in_the_middle_of_a_step_and_back(server, kind
     assert signed_parts(taken_over) == 0 and len(taken_over.results) == 1
     assert starts_with(failed_again, failed) and starts_with(resumed, finished)
     assert (signed_parts(failed_again), signed_parts(resumed)) == (1, 2)
+
+
+@pytest.mark.parametrize("output", [str, Book])
+@pytest.mark.parametrize("make", [draft, converse])
+async def test_a_checks_complaint_goes_into_the_same_conversation(server, llm, make, output):
+    complaints = ["too dull", None]
+    step = make(output, "Go", tools=[find], check=act(lambda _: complaints.pop(0)))
+    server.script.append(Call("find", {"order_id": 1}))
+    await run_on(on(server, llm), step, Chat().say("Hi", PDF, PICTURE))
+    last = server.requests[-1]
+    assert "too dull" in str(sent(last)) and signed_parts(last) >= 2
+    assert sent(last)[: len(sent(server.requests[1]))] == sent(server.requests[1])
+
+
+async def test_a_replayed_turn_keeps_its_signed_parts_for_a_live_one(server, llm, tmp_path):
+    for turns in 1, 2:
+        chat, store = Chat(), Store(tmp_path / "calls.jsonl", "replay_or_record")
+        for _ in range(turns):
+            chat = (await run_on(on(server, llm), clerk, chat.say("And?"), store=store)).chat
+    assert list(map(signed_parts, server.requests)) == [0, 1]
 
 
 async def test_examples_are_earlier_turns(server, llm):

@@ -5,11 +5,12 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import BaseModel, Field
 
-from agentic import Limits, draft, errors, wait_for
+from agentic import Chat, Limits, converse, draft, errors, tool, wait_for
 from agentic.durable import Durable
 from agentic.providers import Anthropic, OpenAICompatible
-from tests.runtime.providers.common import is_it_good, name_a_book, on, runtime_of
-from tests.runtime.providers.server import Fault, Odds, Say
+from tests.runtime.providers.assistants import sent
+from tests.runtime.providers.common import Book, is_it_good, name_a_book, on, runtime_of
+from tests.runtime.providers.server import Call, Fault, Odds, Say
 
 
 async def test_a_resumed_run_counts_each_request_of_an_earlier_turn(server, tmp_path):
@@ -20,6 +21,27 @@ async def test_a_resumed_run_counts_each_request_of_an_earlier_turn(server, tmp_
             with pytest.raises(error):
                 await Durable(flow, takes=str, runtime=runtime, path=path).start("r", "sand")
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("make", [draft, converse])
+async def test_a_resumed_step_with_a_cached_start_sends_what_was_signed(
+    server, llm, make, tmp_path
+):
+    def lend(title: str) -> str:
+        """Lend a book."""
+        return title
+
+    def runs(runtime):
+        step = make(Book, "Mind the rules. " * 500, tools=[tool(lend, approve="Lend it?")])
+        return Durable(step, takes=Chat, runtime=runtime, path=tmp_path / "runs.db")
+
+    server.script.append(Call("lend", {"title": "Emma"}))
+    async with runtime_of(on(server, llm)) as runtime:
+        (wait,) = (await runs(runtime).start("r", Chat().say("Hi"))).waits
+    async with runtime_of(on(server, llm)) as runtime:
+        await runs(runtime).answer("r", wait.id, True)
+    before, after = map(sent, server.requests[:2])
+    assert after[: len(before)] == before and server.requests[1].results == ["Emma"]
 
 
 class Loan(BaseModel):
