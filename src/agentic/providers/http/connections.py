@@ -1,54 +1,67 @@
-"""The default connections: httpx on aiohttp, with one pool for each event loop and address."""
+"""The default connections: aiohttp, with one pool for each event loop and address."""
 
 import asyncio
 import os
 import socket
 import ssl
 import threading
-from collections.abc import AsyncGenerator, AsyncIterable, Mapping
+from base64 import b64encode
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache
+from io import BytesIO
+from string import punctuation
+from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import httpx
-from httpx_aiohttp import AiohttpTransport
+import certifi
+from yarl import URL
 
 from agentic.errors import ConfigError
 from agentic.providers.http.bodies import decompressed
 from agentic.providers.http.failures import dropped
 from agentic.providers.http.replies import CONNECT_TIMEOUT, Response
 
-_TIMEOUTS = {"timeout": {"connect": CONNECT_TIMEOUT}}
 _IDLE_SECONDS = 60
 _LARGE_BODY = 2**19
 
 
 class Pooled:
-    """Sends to one server, by the transport itself: a client adds only cookies and redirects."""
+    """Sends to one server, with no cookies and no redirects."""
 
     def __init__(self, url: str) -> None:
-        self._url = httpx.URL(url)
-        self._proxy = _proxy_for(self._url)
-        self._tls = _tls(self._url, self._proxy)
-        self._route = url, self._tls, self._proxy and (str(self._proxy.url), self._proxy.auth)
-        self._last_headers: tuple[Mapping[str, str], httpx.Headers] = {}, httpx.Headers()
+        self._url = _parsed(url)
+        proxy = _proxy_for(self._url)
+        self._tls = _tls(self._url, proxy)
+        self._proxy = proxy and proxy.with_user(None)  # An error may quote it.
+        self._login = _login(proxy)
+        self._route = url, self._tls, proxy
 
     @asynccontextmanager
     async def send(
         self, body: bytes | None, headers: Mapping[str, str], url: str = ""
     ) -> AsyncGenerator[Response]:
-        request = self._request(body, headers, url or self._url)
+        if self._login and self._url.scheme == "http":  # `proxy_headers` go only with a tunnel.
+            headers = {**headers, **self._login}
         place = self._place()
-        pool = _pools.get(place) or await _Pool(place, self._proxy, self._tls).open()
+        pool = _pools.get(place) or await _Pool(place, self._tls).open()
         pool.calls += 1
         try:
-            response = await pool.transport.handle_async_request(request)
-            try:
-                yield Response(response.status_code, response.headers, _chunks(response))
-            finally:
-                await response.aclose()
-        except (httpx.RequestError, aiohttp.ClientError) as error:
+            async with pool.session.request(
+                "GET" if body is None else "POST",
+                _parsed(url) if url else self._url,
+                # As a file, it is sent in pieces, and aiohttp doesn't warn of its size.
+                data=BytesIO(body) if body and len(body) > _LARGE_BODY else body,
+                headers=headers,
+                allow_redirects=False,
+                proxy=self._proxy,
+                proxy_headers=self._login,
+            ) as reply:
+                encoding = reply.headers.get("content-encoding")
+                chunks = decompressed(reply.content.iter_any(), encoding)
+                yield Response(reply.status, reply.headers, chunks)
+        except aiohttp.ClientError as error:
             raise dropped(error) from None
         finally:
             pool.calls -= 1
@@ -61,35 +74,20 @@ class Pooled:
         if pool and not pool.calls:
             await pool.close()
 
-    def _request(
-        self, body: bytes | None, headers: Mapping[str, str], url: str | httpx.URL
-    ) -> httpx.Request:
-        if body is None:
-            return httpx.Request("GET", url, headers=headers, extensions=_TIMEOUTS)
-        # With `stream`, httpx leaves `Host` and `Content-Length` to aiohttp.
-        stream = httpx.ByteStream(body)
-        request = httpx.Request("POST", url, stream=stream, extensions=_TIMEOUTS)
-        if len(body) > _LARGE_BODY:
-            # Left unread, it goes to aiohttp as a stream, which doesn't warn of its size.
-            request.headers = httpx.Headers({**headers, "content-length": str(len(body))})
-            return request
-        request.read()
-        if (last := self._last_headers)[0] != headers:
-            last = self._last_headers = headers, httpx.Headers(headers)
-        request.headers = last[1]
-        return request
-
     def _place(self) -> object:
         return asyncio.get_running_loop(), self._route
 
 
 class _Pool:
-    def __init__(self, place: object, proxy: httpx.Proxy | None, tls: ssl.SSLContext) -> None:
-        connector = aiohttp.TCPConnector(
-            limit=0, ssl=tls, keepalive_timeout=_IDLE_SECONDS, socket_factory=_probing_socket
+    def __init__(self, place: object, tls: ssl.SSLContext) -> None:
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=tls, keepalive_timeout=_IDLE_SECONDS, socket_factory=_probing_socket
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT),
+            auto_decompress=False,
         )
-        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-        self.transport = AiohttpTransport(verify=tls, proxy=proxy, client=session)
         self.calls = 0
         self._life = self._live(place)
 
@@ -108,7 +106,7 @@ class _Pool:
         finally:
             if _pools.get(place) is self:
                 del _pools[place]
-            await self.transport.aclose()
+            await self.session.close()
 
 
 _pools: dict[object, _Pool] = {}
@@ -116,14 +114,10 @@ _loading: dict[int, threading.Lock] = {}
 """By process, as a fork may copy a lock that is held."""
 
 
-def _chunks(response: httpx.Response) -> AsyncIterable[bytes]:
-    """The body, spared httpx's layers of decoding."""
-    response.headers.encoding = "latin-1"
-    stream = response.stream
-    raw = stream if isinstance(stream, httpx.AsyncByteStream) else response.aiter_raw()
-    if "content-encoding" not in response.headers:  # Quicker than a `get` that misses.
-        return raw
-    return decompressed(raw, response.headers["content-encoding"])
+def _parsed(url: str) -> URL:
+    """With its query as it was written, which may be signed."""
+    address, _, query = url.partition("?")
+    return URL(f"{URL(address)}?{quote(query, punctuation)}", encoded=True)
 
 
 def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket:
@@ -136,33 +130,45 @@ def _probing_socket(address: tuple[int, int, int, str, object]) -> socket.socket
     return sock
 
 
-def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+def _proxy_for(url: URL) -> URL | None:
     proxies = getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
-    if not address or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+    hosts = url.host_port_subcomponent, url.raw_host
+    if not address or any(proxy_bypass(host or "") for host in hosts):
         return None
-    address = address if "://" in address else f"http://{address}"
-    if address.startswith(("http://", "https://")):
-        with suppress(httpx.InvalidURL):
-            return httpx.Proxy(address)
+    with suppress(ValueError):
+        proxy = URL(address if "://" in address else f"http://{address}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            return proxy
     raise ConfigError(  # The address isn't quoted, as it may hold a password.
         "the proxy in the environment is no http:// or https:// address: correct it or, for SOCKS, "
         "install `httpx[socks]` and pass `client=httpx.AsyncClient()`"
     )
 
 
-def _tls(url: httpx.URL, proxy: httpx.Proxy | None) -> ssl.SSLContext:
-    needed = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
+def _login(proxy: URL | None) -> dict[str, str] | None:
+    if not (proxy and (proxy.user or proxy.password)):
+        return None
+    credentials = f"{proxy.user or ''}:{proxy.password or ''}".encode()
+    return {"proxy-authorization": f"Basic {b64encode(credentials).decode()}"}
+
+
+def _tls(url: URL, proxy: URL | None) -> ssl.SSLContext:
+    needed = url.scheme == "https" or (proxy is not None and proxy.scheme == "https")
     with _loading.setdefault(os.getpid(), threading.Lock()):
         return _context(needed, os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR"))
 
 
 @cache
-def _context(needed: bool, *settings: str | None) -> ssl.SSLContext:
-    """Loading the authorities is slow, so it is done once for each setting that httpx reads."""
+def _context(needed: bool, file: str | None, folder: str | None) -> ssl.SSLContext:
+    """Loading the authorities is slow, so it is done once for each setting."""
+    if not needed:
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if folder and not file:
+            return ssl.create_default_context(capath=folder)
+        return ssl.create_default_context(cafile=file or certifi.where())
     except OSError as error:
         raise ConfigError(
-            f"SSL_CERT_FILE or SSL_CERT_DIR {settings} can't be read: {error}"
+            f"SSL_CERT_FILE or SSL_CERT_DIR {file, folder} can't be read: {error}"
         ) from None
