@@ -10,15 +10,17 @@ from typing import Any, BinaryIO, get_args, get_origin
 
 import click
 
+from agentic.chat import Chat
 from agentic.cli.field_names import records_of, respell
 from agentic.cli.targets import load, module_of
 from agentic.cli.unknown_fields import refuse_unknown_fields
-from agentic.contracts import Plain, plain_of, show
+from agentic.contracts import Plain, plain_of
 from agentic.contracts.compiler.compiling import Compiled, compile_type
 from agentic.contracts.declared import Declared
 from agentic.contracts.decoding import parse
 from agentic.contracts.graph import Node, Record, bare
 from agentic.contracts.hiding import hide
+from agentic.contracts.showing import Presenter
 from agentic.errors import ContractError, DecodeError
 from agentic.flow import Agentic, io_types
 from agentic.flow.agentic import Erased
@@ -131,7 +133,14 @@ def dump(value: object, form: Any = None) -> object:
     if form is not None:
         with suppress(ContractError, DecodeError):
             return json.loads(plain_of(form).dump(value))
-    return show(value).data
+    return _FilePresenter().shown(value).data
+
+
+class _FilePresenter(Presenter):
+    """Writes a chat in the form that can be read back, of which a model sees only a part."""
+
+    def show(self, value: Any, room: int) -> Any:
+        return json.loads(value.to_json()) if isinstance(value, Chat) else super().show(value, room)
 
 
 def _is_flat_and_known(node: Node, data: Any, others: frozenset[str]) -> bool:
