@@ -26,6 +26,7 @@ from agentic.runtime.limits import Limits
 from agentic.runtime.metering import Ledger
 from agentic.runtime.pool import Slot
 from agentic.runtime.runtime import Runtime, row_runner
+from agentic.stored.comparing import copy_of
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -79,7 +80,7 @@ class Evaluation:
             (snapshot(example.input, takes), snapshot(example.expected, gives))
             for example in self._examples
         ]
-        """Each example as a report keeps it, noted now because a step may change its input."""
+        """Each example as a report keeps it."""
 
     async def run(
         self,
@@ -98,12 +99,17 @@ class Evaluation:
 
         async def run_example(number: int, slot: Slot) -> list[ScoredRow[Any]]:
             example = self._examples[number]
-            results, seen = await trials.run([example.input] * repeat, slot)
-            pairs = [(each.value, example.expected) for each in results if type(each) is Right]
+            # A step that changes its input must not change the next repeat's, or the example.
+            copies: list[Any] = [
+                copy_of((example.input, example.expected), {}) for _ in range(repeat)
+            ]
+            results, seen = await trials.run([given for given, _ in copies], slot)
+            runs = [(result, want) for result, (_, want) in zip(results, copies, strict=True)]
+            pairs = [(result.value, want) for result, want in runs if type(result) is Right]
             graded = iter((await scoring.run(pairs, slot))[0] if scoring and pairs else ())
             return [
-                self._row(number, index, result, graded, in_order(seen[index]) if seen else ())
-                for index, result in enumerate(results)
+                self._row(number, index, *run, graded, in_order(seen[index]) if seen else ())
+                for index, run in enumerate(runs)
             ]
 
         numbers = range(len(self._examples))
@@ -125,6 +131,7 @@ class Evaluation:
         number: int,
         index: int,
         result: Attempted,
+        expected: object,
         graded: Iterator[Attempted],
         steps: tuple[StepOutput, ...],
     ) -> ScoredRow[Any]:
@@ -135,7 +142,7 @@ class Evaluation:
                 output = label(decision(value)[0])
             else:
                 output = snapshot(value, self._scorer.hides)
-            scored = self._scorer.score(value, example.expected, next(graded, None), number)
+            scored = self._scorer.score(value, expected, next(graded, None), number)
             result, score = (scored, 0.0) if isinstance(scored, Left) else (result, scored)
         if isinstance(result, Left):
             has_secrets = self._takes or self._scorer.hides is not UNKNOWN

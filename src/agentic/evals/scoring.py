@@ -24,7 +24,7 @@ AnyScore: TypeAlias = Callable[[Any, Any], float] | Erased | None
 
 _SCORING = "(score)"
 _NUMBERS: tuple[type, ...] = float, int, Real, Decimal, np.bool_
-_SEQUENCES = tuple, list
+_SEQUENCES: set[type] = {tuple, list}
 _ROUNDING = 1e-6  # A cosine in single precision may pass 1 by about this much.
 _MOST_LISTED = 5
 
@@ -100,17 +100,22 @@ def _equality(output: Any, expected: Any, example: int) -> float:
         output = decision(output)[0]
     elif isinstance(output, Enum) and not isinstance(expected, Enum | None):
         check_option(expected, list(type(output)), example)
-    elif (
-        type(output) in _SEQUENCES and type(expected) in _SEQUENCES and any(map(is_answer, output))
-    ):
-        pairs = zip(output, expected, strict=True)  # As `ask` or `each(judge(...))` gives.
-        return float(len(output) == len(expected) and all(_equality(*p, example) for p in pairs))
+    elif (right := _all_right(output, expected, example)) is not None:
+        return float(right)
     try:
         return 1.0 if output == expected else 0.0
     except (TypeError, ValueError) as error:
         raise ConfigError(
             f"`==` can't say whether a {type(output).__name__} is the expected one: pass `score=`"
         ) from error
+
+
+def _all_right(output: Any, expected: Any, example: int) -> bool | None:
+    """Whether each is right, if `output` holds judgements, as `ask` or `each(judge(...))` gives."""
+    if not ({type(output), type(expected)} <= _SEQUENCES and any(map(is_answer, output))):
+        return None
+    pairs = zip(output, expected, strict=True)
+    return len(output) == len(expected) and all(_equality(a, b, example) for a, b in pairs)
 
 
 def _checked(score: Any, example: int) -> float:

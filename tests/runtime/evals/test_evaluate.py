@@ -3,6 +3,7 @@
 import asyncio
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 
@@ -17,13 +18,16 @@ from agentic import (
     YesNo,
     act,
     arr,
+    choose,
     draft,
     each,
     identity,
     judge,
     or_else,
+    recursive,
     score,
     tool,
+    workflow,
 )
 from agentic.errors import (
     BadKey,
@@ -208,6 +212,57 @@ async def test_a_name_around_several_acts_allows_none_of_them():
     assert (await evaluate(flow, TOSSES, NO_MODELS, acts={"write", "read"})).failed == 0
 
 
+class Orders:
+    def run(self, n):
+        return n
+
+
+class Mailer:
+    def run(self, n):
+        sent.append(n)
+
+
+async def test_a_name_that_two_functions_share_allows_neither():
+    read, write = act(Orders().run), act(Mailer().run)
+    for flow, way in (read >> write, None), (read, write):
+        with pytest.raises(ConfigError, match="other acts are called `run` too"):
+            await evaluate(flow, TOSSES, NO_MODELS, score=way, acts=["run"])
+
+
+async def test_one_function_in_several_places_needs_one_name():
+    flow = act(send) >> draft(float, "Tell", tools=[tool(send)]) >> act(partial(send))
+    runtime = Runtime(system_two=scripted([respond(1.0)]))
+    report = await evaluate(flow, [Example("hi", 1.0)], runtime, acts=["send"])
+    assert scores(report) == [1]
+
+
+async def test_tools_that_one_factory_made_are_allowed_one_by_one():
+    def remote(name):
+        async def call(text: str) -> str:
+            return name
+
+        return tool(name, "Call it", str, act(call))
+
+    flow = draft(str, "Help", tools=[remote("search"), remote("delete")])
+    with pytest.raises(ConfigError, match=r"acts=\['search', 'delete'\]"):
+        await evaluate(flow, TOSSES, Runtime(system_two=scripted([])), acts=["call"])
+
+
+@pytest.mark.parametrize("flow", ["countdown", "aside"])
+async def test_an_act_is_found_in_recursion_and_on_a_line_that_nothing_reads(flow):
+    @recursive
+    def countdown(again):
+        return identity(int).branch(bool) >> choose(act(send), arr(lambda n: n - 1) >> again)
+
+    @workflow
+    def aside(value):
+        value >> act(send)
+        return value
+
+    with pytest.raises(ConfigError, match=f"{flow} > act send"):
+        await evaluate({"countdown": countdown, "aside": aside}[flow], TOSSES, NO_MODELS)
+
+
 async def later(got, want):
     return 1
 
@@ -254,6 +309,22 @@ async def test_repeats_under_a_store_are_separate_samples_and_replay_as_they_wer
     assert scores(await evaluate(toss, TOSSES, replaying, repeat=5)) == scores(first)
     with pytest.raises(ReplayMiss):
         await evaluate(toss, TOSSES, replaying, repeat=6)
+
+
+async def test_a_step_that_changes_its_input_changes_no_repeat_and_no_example():
+    examples = [Example([1, 2, 3], 3)]
+    report = await evaluate(arr(lambda items: items.pop()), examples, NO_MODELS, repeat=3)
+    assert (scores(report), examples[0].input) == ([1, 1, 1], [1, 2, 3])
+
+
+async def test_an_expected_value_that_is_a_part_of_the_input_is_still_that_part():
+    @dataclass(eq=False)
+    class Offer:
+        price: int
+
+    offers = [Offer(2), Offer(1)]
+    cheapest = arr(lambda given: min(given, key=lambda offer: offer.price))
+    assert scores(await evaluate(cheapest, [Example(offers, offers[1])], NO_MODELS)) == [1]
 
 
 async def test_an_input_that_a_step_changes_is_reported_as_it_was_given():
