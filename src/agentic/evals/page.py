@@ -2,55 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import Element
 
-from agentic.evals import findings, plots
+from agentic.evals import findings, markup, plots
 from agentic.evals.findings import Findings, cost_text, counted, place_text
 from agentic.evals.judgements import forecasts_of
-from agentic.evals.plots import tag
+from agentic.evals.markup import LONGEST_CELL, MOST_ROWS, figure, section, tag
 from agentic.evals.rows import example_scores
 from agentic.evals.snapshots import as_text, clipped, contrasted
 from agentic.evals.text import heading
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_PLACES = "Where", "First at"
-_MOST_OPEN, _MOST_ROWS, _MOST_IN_MATRIX, _LONGEST_CELL = 10, 200, 12, 600
+_MOST_IN_MATRIX = 12
 
 
 def report_page(report: Findings) -> str:
-    """The page, with character references for all that isn't ASCII."""
+    """The whole page."""
     title = f"Evaluation of {clipped(report.name, 200)}" if report.name else "Evaluation"
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", content="width=device-width, initial-scale=1", name="viewport"),
-        tag("title", title),
-        tag("style", files("agentic.evals").joinpath("page.css").read_text("utf-8")),
-    )
-    main = tag(
-        "main",
-        tag("h1", title),
-        tag(
-            "section",
-            tag("dl", *_figures(report), class_="figures"),
-            plots.interval_plot(report.score),
-        ),
-        *_failures(report),
-        tag("div", *_plots(report), class_="plots"),
-        *_labels(report),
-        *_worst(report),
-        *_spend(report),
-    )
-    page = tostring(tag("html", head, tag("body", main), lang="en"), "us-ascii", method="html")
-    return f"<!doctype html>\n{page.decode()}\n"
+    return markup.page(title, *report_sections(report))
+
+
+def report_sections(report: Findings) -> Iterator[Element]:
+    """All that is under the title."""
+    figures = tag("dl", *_figures(report), class_="figures")
+    yield tag("section", figures, plots.score_plot(report.score))
+    yield from _failures(report)
+    yield tag("div", *_plots(report), class_="plots")
+    yield from _labels(report)
+    yield from _worst(report)
+    yield from _spend(report)
 
 
 def _figures(report: Findings) -> Iterator[Element]:
-    def figure(name: str, value: str, detail: str, style: str = "") -> Element:
-        return tag("div", tag("dt", name), tag("dd", value, tag("small", detail), class_=style))
-
     score, spend, failed = report.score, report.spend, report.failed
     yield figure("Score", f"{score.value:.3f}", f"95% interval {score.low:.3f} to {score.high:.3f}")
     times = "once" if report.repeat == 1 else f"{report.repeat} times"
@@ -68,7 +50,7 @@ def _failures(report: Findings) -> Iterator[Element]:
     if kinds := findings.failures_of(report):
         rows = [(len(rows), place_text(rows[0]), str(rows[0].shown.output)) for rows in kinds]
         about = "These rows raised an error, and scored 0. The first of each kind is shown."
-        yield _section("Failures", about, *_table(("Rows", "First at", "Error"), rows))
+        yield section("Failures", about, *markup.table(("Rows", "First at", "Error"), rows))
 
 
 def _plots(report: Findings) -> Iterator[Element]:
@@ -82,7 +64,7 @@ def _plots(report: Findings) -> Iterator[Element]:
             "Honest probabilities lie on the diagonal. Bars are 95% intervals. "
             f"Error {calibration.error:.3f}, Brier {calibration.brier:.3f}{auc}."
         )
-        yield _section("Calibration", about, plots.reliability_plot(calibration, across, true))
+        yield section("Calibration", about, plots.reliability_plot(calibration, across, true))
         reaching = "true yeses" if forecasts.of_yes else "rows"
         legend = (
             "At each threshold, the ",
@@ -94,21 +76,21 @@ def _plots(report: Findings) -> Iterator[Element]:
         plot = plots.threshold_plot(forecasts, across)
         yield tag("section", tag("h2", "Thresholds"), tag("p", *legend), plot)
         plot = plots.histogram(forecasts.stated, across, "row")
-        yield _section("Probabilities", "How sure the judge was.", plot)
+        yield section("Probabilities", "How sure the judge was.", plot)
     scores = example_scores(report.rows, report.repeat)
     if not forecasts or any(0 < score < 1 for score in scores):
         about = "Each example's score" + (", over its repeats." if report.repeat > 1 else ".")
-        yield _section("Scores", about, plots.histogram(scores, "Score", "example"))
+        yield section("Scores", about, plots.histogram(scores, "Score", "example"))
     labels = sorted({label for pair in report.confusions for label in pair})
     if 1 < len(labels) <= _MOST_IN_MATRIX:
         about = "Shaded by the share of each expected label."
-        yield _section("Confusions", about, tag("div", _matrix(report, labels), class_="scroll"))
+        yield section("Confusions", about, tag("div", _matrix(report, labels), class_="scroll"))
     elif mistakes := findings.mistakes_of(report):
         rows = [(count, want, got) for want, got, count in mistakes]
-        yield _section(
-            heading("Confusions", len(rows), _MOST_ROWS),
+        yield section(
+            heading("Confusions", len(rows), MOST_ROWS),
             "The commonest first.",
-            *_table(("Rows", "Expected", "Got"), rows),
+            *markup.table(("Rows", "Expected", "Got"), rows),
         )
 
 
@@ -143,11 +125,11 @@ def _labels(report: Findings) -> Iterator[Element]:
         precision = right / given[label] if given[label] else None
         rows.append((label, count, given[label], right / count, precision))
     if len(rows) > 1:
-        table = _table(
+        table = markup.table(
             ("Label", "Expected", "Given", "Recall", "Precision"), sorted(rows, key=lambda r: r[3])
         )
-        yield _section(
-            heading("Labels", len(rows), _MOST_ROWS),
+        yield section(
+            heading("Labels", len(rows), MOST_ROWS),
             "The most often missed first. Failed rows are left out.",
             *table,
         )
@@ -159,14 +141,14 @@ def _worst(report: Findings) -> Iterator[Element]:
             place_text(row),
             findings.mean_score(report, row),
             as_text(row.shown.input),
-            *contrasted(findings.expected_text(row), findings.output_text(row), _LONGEST_CELL),
+            *contrasted(findings.expected_text(row), findings.output_text(row), LONGEST_CELL),
         )
-        for row in report.worst[:_MOST_ROWS]
+        for row in report.worst[:MOST_ROWS]
     ]
     if rows:
-        title = heading("Worst examples", len(report.worst), _MOST_ROWS)
-        table = _table(("Where", "Score", "Input", "Expected", "Got"), rows)
-        yield _section(title, "The lowest score first.", *table)
+        title = heading("Worst examples", len(report.worst), MOST_ROWS)
+        table = markup.table(("Where", "Score", "Input", "Expected", "Got"), rows)
+        yield section(title, "The lowest score first.", *table)
 
 
 def _spend(report: Findings) -> Iterator[Element]:
@@ -177,35 +159,5 @@ def _spend(report: Findings) -> Iterator[Element]:
     if rows:
         tokens, cost = report.flow_spend.usage.tokens, cost_text(report.flow_spend.cost)
         about = f"With no scoring and no recording: {counted(tokens, 'token')}, {cost}."
-        table = _table(("Model", "Calls", "Replayed", "Tokens", "Cost"), rows)
-        yield _section("Models", about, *table)
-
-
-def _section(title: str, about: str, *content: Element) -> Element:
-    return tag("section", tag("h2", title), tag("p", about), *content)
-
-
-def _table(heads: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> Iterator[Element]:
-    """The first rows, and then the rest folded away."""
-    styles = [
-        "number" if not isinstance(value, str) else "place" if head in _PLACES else ""
-        for head, value in zip(heads, rows[0], strict=True)
-    ]
-
-    def cell(value: str | float | None) -> str:
-        if isinstance(value, str):
-            return clipped(value, _LONGEST_CELL)
-        if isinstance(value, int):
-            return f"{value:,}"
-        return "" if value is None else f"{value:.2f}"
-
-    def table(part: Sequence[Sequence[str | float | None]]) -> Element:
-        lines = [tag("tr", *(tag("th", h, class_=s) for h, s in zip(heads, styles, strict=True)))]
-        for row in part:
-            cells = zip(row, styles, strict=True)
-            lines.append(tag("tr", *(tag("td", cell(v), class_=s) for v, s in cells)))
-        return tag("div", tag("table", *lines), class_="scroll")
-
-    yield table(rows[:_MOST_OPEN])
-    if rest := rows[_MOST_OPEN:_MOST_ROWS]:
-        yield tag("details", tag("summary", f"The next {len(rest)}"), table(rest))
+        table = markup.table(("Model", "Calls", "Replayed", "Tokens", "Cost"), rows)
+        yield section("Models", about, *table)

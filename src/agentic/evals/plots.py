@@ -10,43 +10,42 @@ import numpy as np
 from agentic.evals.estimates import Estimate
 from agentic.evals.findings import counted
 from agentic.evals.judgements import Calibration, Forecasts
+from agentic.evals.markup import tag
 
 _WIDTH, _HEIGHT = 440, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 46
 _FIFTHS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
-def tag(name: str, /, *content: Element | str, **attributes: object) -> Element:
-    """An element. Text only ever enters a page this way, so it is always escaped."""
-    names = {key.rstrip("_").replace("_", "-"): value for key, value in attributes.items()}
-    element = Element(
-        name, {k: f"{v:.1f}" if isinstance(v, float) else str(v) for k, v in names.items()}
-    )
-    for part in content:
-        if isinstance(part, Element):
-            element.append(part)
-        elif len(element):
-            element[-1].tail = (element[-1].tail or "") + part
-        else:
-            element.text = (element.text or "") + part
-    return element
-
-
-def interval_plot(score: Estimate) -> Element:
+def score_plot(score: Estimate) -> Element:
     """The score and its interval, on the whole range."""
+    return _interval_plot(score, _FIFTHS, f"The score is {score}")
+
+
+def difference_plot(change: Estimate) -> Element:
+    """A difference and its interval, on a range that has 0 in the middle."""
+    step = _round_step(max(1, -500 * change.low, 500 * change.high)) / 1000
+    ticks = [step * times for times in range(-2, 3)]
+    plot = _interval_plot(change, ticks, f"The difference is {change}")
+    plot.append(tag("line", class_="zero", x1="50%", x2="50%", y1=0, y2=30))
+    return plot
+
+
+def _interval_plot(estimate: Estimate, ticks: Sequence[float], about: str) -> Element:
+    least, span = ticks[0], ticks[-1] - ticks[0]
 
     def x(value: float) -> str:
-        return f"{100 * value:.2f}%"
+        return f"{100 * (value - least) / span:.2f}%"
 
-    width = x(max(score.high - score.low, 0.002))
+    width = f"{max(100 * (estimate.high - estimate.low) / span, 0.2):.2f}%"
     return tag(
         "svg",
         tag("rect", class_="track", x=0, y=10, width="100%", height=10, rx=5),
-        tag("rect", class_="band", x=x(score.low), y=10, width=width, height=10),
-        tag("line", class_="mean", x1=x(score.value), x2=x(score.value), y1=4, y2=26),
-        *(tag("text", f"{at:g}", x=x(at), y=42, text_anchor="middle") for at in _FIFTHS),
+        tag("rect", class_="band", x=x(estimate.low), y=10, width=width, height=10),
+        tag("line", class_="mean", x1=x(estimate.value), x2=x(estimate.value), y1=4, y2=26),
+        *(tag("text", f"{at:g}", x=x(at), y=42, text_anchor="middle") for at in ticks),
         role="img",
-        aria_label=f"The score is {score}",
+        aria_label=about,
         width="100%",
         height=46,
     )

@@ -78,16 +78,18 @@ class Report(Generic[O]):
 
     def to_html(self) -> str:
         """One page with plots, which needs no network and runs no script. It is all ASCII."""
-        return report_page(self._findings())
+        return report_page(findings_of(self))
 
     def __str__(self) -> str:
-        return report_text(self._findings())
+        return report_text(findings_of(self))
 
     def __repr__(self) -> str:
         return f"<Report: {self.score} on {self.examples} examples, {self.failed} rows failed>"
 
-    def _findings(self) -> Findings:
-        return Findings(*attrgetter(*Findings._fields)(self))
+
+def findings_of(report: Report[object]) -> Findings:
+    """What its text and its page are made from."""
+    return Findings(*attrgetter(*Findings._fields)(report))
 
 
 def report_of(parts: files.ReportParts) -> Report[Any]:

@@ -43,6 +43,8 @@ async def test_each_changed_row_names_the_first_step_that_gave_something_else(tm
         assert (fell.old.example, fell.new.example, fell.difference) == (0, 2, -1)
         assert (rose.step, rose.step_gave) == ("all > trim", ('"wren  "', '"wren"'))
         assert 'all > trim\n      before  "owl"\n      now     " owl"' in str(comparison)
+        assert "First steps to differ\n  all > trim: 1 rose, 1 fell" in str(comparison)
+        assert "<dd>all &gt; trim</dd>" in comparison.to_html()
 
 
 async def test_a_step_that_was_added_or_renamed_does_not_hide_the_one_that_changed():

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from html.parser import HTMLParser
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -83,6 +84,15 @@ def test_a_loaded_report_says_all_that_the_live_one_did(birds, tmp_path):
     first = (tmp_path / "report.json").read_bytes()
     reloaded(loaded, tmp_path)
     assert (tmp_path / "report.json").read_bytes() == first
+
+
+def test_a_file_of_format_1_still_loads_and_pairs(birds):
+    old = Report.load(Path(__file__).with_name("report_format_1.json"))  # Never write it again.
+    assert (old.name, old.examples, old.repeat, old.failed) == ("birds", 4, 2, 2)
+    assert (old.score.value, old.spend.calls) == (0.25, 8)
+    assert old.confusions == {("OWL", "OWL"): 2, ("WREN", "GULL"): 2, ("OWL", "GULL"): 2}
+    assert [row.steps for row in old.rows[::2]] == [row.steps for row in birds.rows]
+    assert compare(old, birds).changed == ()
 
 
 async def test_the_other_judgements_load_too(tmp_path):
@@ -185,13 +195,18 @@ def test_text_stays_text_on_a_terminal(marked_up):
     assert not re.search("[\x1b\u202e]|^Score 1", text, re.MULTILINE)
 
 
-def test_a_page_has_plots_and_nothing_to_fetch_or_run(marked_up, birds):
+async def test_a_page_has_plots_and_nothing_to_fetch_or_run(marked_up, birds):
+    examples = [Example(row.input, row.expected) for row in marked_up.rows]
+    other = await evaluate(arr(lambda _: MARKUP).named(MARKUP).map(str), examples, NO_MODELS)
+    changed = compare(marked_up, other)
+    assert len(changed.changed) == 2
+
     class Tags(HTMLParser):
         def handle_starttag(self, tag, attributes):
             seen.update([tag, *dict(attributes)])
 
     seen = set()
-    Tags().feed(page := marked_up.to_html() + birds.to_html())
+    Tags().feed(page := marked_up.to_html() + birds.to_html() + changed.to_html())
     assert {"svg", "circle", "table"} <= seen
     assert not seen & {"script", "img", "link", "src", "href"}
     assert page.isascii() and "url(" not in page and "&lt;script&gt;" in page
