@@ -49,7 +49,7 @@ _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
     help="An act that may run for real. Repeat it for more.",
 )
 @click.option("--save", type=_FILE, help="Write the report as JSON, for --against.")
-@click.option("--html", type=_FILE, help="Write the report as one page with plots.")
+@click.option("--html", type=_FILE, help="Write the report, and any comparison, as one page.")
 @click.option(
     "--against", type=_FILE, help="Compare with a saved report, and fail if the flow is worse."
 )
@@ -87,7 +87,7 @@ def evaluate(
     files = [path.resolve() for path in named]
     reports = {path.resolve() for path in (wanted.save, wanted.against) if path}
     if len({*files, *reports}) < len(files) + len(reports):
-        raise click.UsageError("--save and --html each need a file that nothing else uses")
+        raise click.UsageError("only --save and --against may name the same file")
 
     from agentic.cli.table_evaluation import evaluate_table
 

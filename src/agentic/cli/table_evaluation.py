@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
-from typing import Any, get_args
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeGuard, get_args, get_origin
 
 import click
 
@@ -21,7 +23,7 @@ from agentic.cli.totals import Totals
 from agentic.cli.values import FlowTypes
 from agentic.contracts import Left
 from agentic.errors import BudgetSpent, ConfigError
-from agentic.evals import Report, ScoredRow, compare
+from agentic.evals import NoThreshold, Report, ScoredRow, compare, threshold
 from agentic.evals.acts import refuse_acts
 from agentic.evals.comparison import paired, shown_examples
 from agentic.evals.evaluation import Evaluation
@@ -32,6 +34,7 @@ from agentic.flow.agentic import Erased
 from agentic.flow.annotations import exact, parameter_type
 from agentic.flow.example import Example
 from agentic.flow.nodes import WaitFor
+from agentic.questions import Choice, Score, YesNo
 from agentic.runtime.plan import plan_of
 
 _MOST_UNREAD = 5
@@ -48,12 +51,14 @@ def evaluate_table(
     """Print the report, and do with it what is `wanted`. All that can be checked first is."""
     ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
     score: Any = load(wanted.score) if wanted.score else None  # `Evaluation` checks it.
-    flows: list[Erased] = [ends.flow, *([score] if type(score) is Agentic else [])]
+    flows = [ends.flow, *filter(_is_flow, [score])]
     try:
         refuse_acts(flows, wanted.acts)
     except ConfigError as error:
         error.add_note("Here, allow each with --act NAME.")
         raise
+    if wanted.precision:
+        _check_judges(ends.gives, wanted)
     if wanted.against and not wanted.against.exists():
         raise click.ClickException(f"there is no file {wanted.against}: write it with --save")
     old = Report.load(wanted.against) if wanted.against else None
@@ -65,6 +70,8 @@ def evaluate_table(
     evaluation = Evaluation(ends.flow, examples, score, wanted.repeat, wanted.acts)
     if old:
         paired(shown_examples(old), evaluation.shown)
+    for path in filter(None, (wanted.save, wanted.html)):
+        _check_writable(path)
 
     async def run() -> None:
         report = await _evaluated(evaluation, flows, table.size, job, options)
@@ -75,13 +82,38 @@ def evaluate_table(
     run_async(run())
 
 
+def _is_flow(value: object) -> TypeGuard[Erased]:
+    return isinstance(value, Agentic)
+
+
+def _check_judges(gives: object, wanted: EvalOptions) -> None:
+    kind = get_origin(gives) or gives
+    if kind in (Choice, Score) and wanted.of == "yes":
+        raise click.UsageError("--of yes is for a yes-or-no question")
+    if kind not in (YesNo, Choice, Score, None, object, Any):
+        raise click.UsageError(
+            "--precision needs a flow that gives a `YesNo`, a `Choice` or a `Score`, such as "
+            "`judge(question)`"
+        )
+
+
+def _check_writable(path: Path) -> None:
+    if path.exists() and not path.is_file():  # A pipe or a device.
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise click.ClickException(f"{path} can't be written: {error.strerror}") from None
+
+
 def _label_type(ends: FlowTypes, target: str, score: Any, named: str | None) -> object:
     if named is not None:
         try:
             return FlowTypes.of(ends.flow, target, named).takes
         except click.UsageError as error:
             raise click.UsageError(error.message.replace("--takes", "--label-type")) from None
-    if type(score) is Agentic:
+    if _is_flow(score):
         stated = (*get_args(io_types.input_type(score.node)), None, None)[1]
     else:
         stated = score and parameter_type(score, 1)
@@ -139,9 +171,14 @@ async def _evaluated(
 def _conclude(report: Report[Any], old: Report[Any] | None, wanted: EvalOptions) -> None:
     emit(str(report))
     problems = ["every row failed"] if report.failed == len(report.rows) else []
-    if old:
-        emit(f"\nAgainst {wanted.against}\n{(comparison := compare(old, report))}")
+    if comparison := old and compare(old, report):
+        emit(f"\nAgainst {wanted.against}\n{comparison}")
         problems += [f"the flow is worse than {wanted.against}"] * (comparison.verdict == "worse")
+    if wanted.precision and report.failed < len(report.rows):
+        try:
+            emit(_certified(report, wanted.precision, wanted))
+        except (NoThreshold, ConfigError) as error:
+            problems.append(str(error))
     # A failed run never becomes the baseline, or the same command would pass the next time.
     is_baseline = (
         wanted.save and wanted.against and wanted.save.resolve() == wanted.against.resolve()
@@ -151,6 +188,16 @@ def _conclude(report: Report[Any], old: Report[Any] | None, wanted: EvalOptions)
     elif wanted.save:
         report.save(wanted.save)
     if wanted.html:
-        write_whole(wanted.html, report.to_html().encode())
+        write_whole(wanted.html, (comparison or report).to_html().encode())
     if problems:
         raise click.ClickException(", and ".join(problems))
+
+
+def _certified(report: Report[Any], precision: float, wanted: EvalOptions) -> str:
+    confidence = wanted.confidence or 0.9
+    found = threshold(report, precision=precision, confidence=confidence, of=wanted.of)
+    return (
+        f"\nThreshold    {found.value}\n"  # In full, since a rounded one is not what was tested.
+        f"Precision    at least {100 * precision:g}%, with {100 * confidence:g}% confidence\n"
+        f"Accepts      {found.accepts:.1%} of the examples"
+    )

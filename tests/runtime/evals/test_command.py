@@ -1,11 +1,12 @@
 """`agentic eval`."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 
-from agentic.evals import Report
+from agentic.evals import Report, threshold
 from tests.runtime.cli_runner import invoke
 
 FLOWS = """
@@ -123,6 +124,44 @@ def test_the_labels_type_comes_from_the_scoring_function_or_else_must_be_named(f
     assert "Score        0.750" in run("length", "--takes str --score mails:closeness").stdout
     assert "--label-type" in run("length", "--takes str").stderr
     assert "Score        0.500" in run("length", "--takes str --label-type int").stdout
+
+
+def test_it_certifies_the_threshold_that_the_library_would():
+    done = run("typed", "--precision 0.9 --confidence 0.8 --of chosen --save report.json")
+    found = threshold(Report.load("report.json"), precision=0.9, confidence=0.8, of="chosen")
+    assert (done.exit_code, f"Threshold    {found.value}\n" in done.stdout) == (0, True)
+    assert "Accepts      100.0%" in done.stdout
+    assert "Accepts      50.0%" in run("typed", "--precision 0.9").stdout
+
+
+def test_with_too_few_labels_for_a_threshold_it_fails_and_keeps_the_report(folder):
+    done = run("typed", "--precision 0.99 --save report.json")
+    assert (done.exit_code, "label about" in done.stderr) == (1, True)
+    assert Report.load("report.json").examples == 80
+
+
+def test_a_threshold_on_a_flow_with_no_probabilities_is_refused_before_it_runs():
+    done = run("broken", "--column text --precision 0.9")
+    assert (done.exit_code, done.stdout, "`YesNo`" in done.stderr) == (2, "", True)
+
+
+def test_the_page_shows_the_comparison(folder):
+    run("typed", "--save base.json")
+    run("typed", "--against base.json --html page.html", "blunt")
+    assert "Fell" in (folder / "page.html").read_text()
+
+
+def test_a_report_that_could_not_be_written_is_refused_before_any_call():
+    done = run("typed", "--save mails.csv/report.json")
+    assert (done.exit_code, "can't be written" in done.stderr, seen()) == (1, True, [])
+
+
+@pytest.mark.parametrize("package", ["numpy", pytest.param("sklearn", marks=pytest.mark.slow)])
+def test_a_missing_extra_is_named_before_anything_runs(package):
+    script = f"import sys; sys.modules[{package!r}] = None; from agentic.cli import main; main()"
+    command = [sys.executable, "-c", script, "eval", "mails:spam", "--label", "spam"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "needs the `evals` extra" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("options", ["--save mails.csv", "--save a --html a", "--of yes"])
