@@ -119,7 +119,7 @@ class Budget:
         error = BudgetSpent(self.passed_by(estimate) or "", self.ended)
         error.args = (
             f"{error.args[0]}: what is left doesn't cover the {estimate.usage.tokens:,} tokens "
-            "that a request in a batch might use, which a lower `max_tokens` makes fewer",
+            "that the next request in a batch might use",
         )
         return error
 

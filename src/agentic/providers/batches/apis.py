@@ -38,6 +38,7 @@ class BatchApi(ABC):
     most_bytes: ClassVar[int]
     path: ClassVar[str]
     cursor: ClassVar[str]
+    output_limit: ClassVar[str]
     has_labels: ClassVar[bool]
     """Whether a listing says for sure which batch is ours. If not, only its results do."""
 
@@ -107,6 +108,7 @@ class MessageBatches(BatchApi):
     most_bytes: ClassVar[int] = 256_000_000
     path: ClassVar[str] = "/v1/messages/batches"
     cursor: ClassVar[str] = "after_id"
+    output_limit: ClassVar[str] = "max_tokens"
     has_labels: ClassVar[bool] = False
 
     async def prepare(self, token: str, requests: Sequence[tuple[str, bytes]]) -> bytes:
@@ -146,6 +148,7 @@ class ResponseBatches(BatchApi):
     most_bytes: ClassVar[int] = 200_000_000
     path: ClassVar[str] = "/batches"
     cursor: ClassVar[str] = "after"
+    output_limit: ClassVar[str] = "max_output_tokens"
     has_labels: ClassVar[bool] = True
 
     async def prepare(self, token: str, requests: Sequence[tuple[str, bytes]]) -> bytes:

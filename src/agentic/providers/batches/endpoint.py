@@ -6,7 +6,7 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import cast
 
-from agentic.errors import BatchError, ConfigError
+from agentic.errors import BatchError, ConfigError, Truncated
 from agentic.providers.batches.apis import BatchApi, ItemCancelled, MessageBatches, ResponseBatches
 from agentic.providers.batches.client import BatchClient
 from agentic.providers.batches.estimates import LONG_REPLY, StepEstimate, priced
@@ -19,13 +19,14 @@ from agentic.providers.http.replies import Response, misread
 from agentic.providers.http.retries import RetryPolicy
 from agentic.providers.http.settings import HttpSettings, require
 from agentic.providers.http.target import Service
-from agentic.providers.http.wire import MISREAD, Wire, count, encode, parse
+from agentic.providers.http.wire import MISREAD, Wire, count, encode, parse, record
 from agentic.runtime.batching import BatchJob, batch_call
 from agentic.runtime.messages import ModelId
 from agentic.runtime.prices import at_batch_rate, batch_shares
 from agentic.usage import Usage
 
 _APIS: Mapping[str, type[BatchApi]] = {"anthropic": MessageBatches, "openai": ResponseBatches}
+_GROWTH = 8  # Each try takes a batch, so a long reply should need few.
 
 
 class BatchEndpoint(Endpoint):
@@ -71,17 +72,16 @@ class BatchEndpoint(Endpoint):
         body = encode({name: value for name, value in request.items() if name != "stream"})
         asked = Asked(sha256(self.identity.settings.encode() + body).digest(), call.place)
         if (estimate := queue.estimates.get(call.at.site)) is None:
-            most = count(request.get("max_tokens") or request.get("max_output_tokens"))
+            most = count(request.get(self._api.output_limit))
             estimate = StepEstimate(self.as_sold(), most or LONG_REPLY)
             queue.estimates[call.at.site] = estimate
         policy, billed = RetryPolicy(self._settings.retries, 1, self._throttle), Usage()
+        # Claude refuses a limit below a budget for thinking.
+        least = count(record(request.get("thinking")).get("budget_tokens")) + 1
         while True:
+            queued = QueuedRequest(call, body, asked, estimate, least=least)
             if call.budgets and call.used.tokens:
-                queued = QueuedRequest(
-                    call, body, asked, estimate, priced(estimate.model, call.used)
-                )
-            else:
-                queued = QueuedRequest(call, body, asked, estimate)
+                queued.unbooked = priced(estimate.model, call.used)
             outcome, replayed = await self._outcome(queue, queued, read)
             if outcome.usage:
                 estimate.learn(len(body), outcome.usage)
@@ -92,6 +92,11 @@ class BatchEndpoint(Endpoint):
                 usage = outcome.usage if replayed else billed
                 shares = batch_shares(self.identity, usage, outcome.shares)
                 return replace(outcome, usage=usage, shares=shares, replayed=replayed)
+            if outcome.kind is Truncated and outcome.usage and not queued.is_sent_whole:
+                reached = max(least, outcome.usage.output_tokens)
+                if estimate.is_lowered(reached):  # By a reservation, of this job or an earlier one.
+                    least = _GROWTH * reached
+                    continue
             # It needs no pause: the next batch goes when the job has nothing else to do.
             if policy.pause_after(outcome) is None:
                 outcome.usage = billed if billed.tokens else None

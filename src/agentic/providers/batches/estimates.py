@@ -1,4 +1,7 @@
-"""What to reserve for a request, whose cost isn't known until its batch has ended."""
+"""What to reserve for a request, whose cost isn't known until its batch has ended.
+
+A request is sent with the output that was reserved as its limit, so a wrong estimate passes no cap.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,7 +11,9 @@ from agentic.runtime.prices import has_prices, price
 from agentic.usage import Spend, Usage
 
 LONG_REPLY = 32_000
-"""A `max_tokens` below this is reserved whole. So much for each would leave batches tiny."""
+"""The most that is reserved for a request which has no `max_tokens`."""
+_FIRST_GUESS = 512  # For a cap that has no room for `max_tokens`, before any reply has come.
+_LEAST_LIMIT = 16  # OpenAI takes none lower.
 _ROUNDING = 32  # So that few estimates need a price of their own.
 
 
@@ -28,16 +33,20 @@ class StepEstimate:
         self.longest = max(self.longest, usage.output_tokens)
         self.tokens_per_byte = max(self.tokens_per_byte, usage.input_tokens / size)
 
-    def of(self, size: int, *, lean: bool = False) -> Spend:
-        """For a request of `size` bytes. If `lean`, it goes by the replies so far alone."""
-        per_byte, output = 2 * self.tokens_per_byte, 2 * self.longest
-        if self.max_tokens < LONG_REPLY:
-            per_byte, output = max(per_byte, 1), self.max_tokens
-        elif not lean:
-            # One reply in `replies + 1` can be expected to be longer than all before it.
-            per_byte, output = per_byte or 1, output + self.max_tokens // (self.replies + 1)
-        read = -(-int(size * per_byte) // _ROUNDING) * _ROUNDING
-        return priced(self.model, Usage(read, min(output, self.max_tokens)))
+    def of(self, size: int, least: int, *, lean: bool = False) -> Spend:
+        """For a request of `size` bytes, with at `least` so many tokens of output. If `lean`, it
+        goes by the replies so far alone."""
+        output = 2 * self.longest if self.replies else _FIRST_GUESS
+        if not lean:  # One reply in `replies + 1` can be expected to be longer than all before it.
+            output += self.max_tokens // (self.replies + 1)
+        if not self.is_lowered(output := max(output, least, _LEAST_LIMIT)):
+            output = self.max_tokens
+        read = -(-int(size * (2 * self.tokens_per_byte or 1)) // _ROUNDING) * _ROUNDING
+        return priced(self.model, Usage(read, output))
+
+    def is_lowered(self, tokens: int) -> bool:
+        """No limit is lowered by less than half, so a reply's length shows which cut it off."""
+        return tokens <= self.max_tokens // 2
 
 
 @lru_cache(maxsize=1024)

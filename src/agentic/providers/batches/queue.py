@@ -13,6 +13,7 @@ from agentic.providers.batches.estimates import StepEstimate
 from agentic.providers.batches.lifecycle import Lifecycle, log
 from agentic.providers.batches.state import Asked
 from agentic.providers.http.failures import Failure
+from agentic.providers.http.wire import encode, parse
 from agentic.runtime.address import Site
 from agentic.runtime.batching import BatchCall, BatchJob, Ending
 from agentic.runtime.cancellation import checkpoint, defer_cancel
@@ -41,6 +42,12 @@ class QueuedRequest:
     estimate: StepEstimate
     unbooked: Spend = Spend()  # noqa: RUF009  (It is frozen.)
     """What the call's earlier requests used, which its budgets hear of when it ends."""
+    least: int = 0
+    """The output to reserve at least."""
+    limit: int = 0
+    """The output that has been reserved, if any has."""
+    is_sent_whole: bool = False
+    """Whether this job sent it, and with the provider's own limit on its output."""
     outcome: asyncio.Future[BatchResult | Exception] = field(
         default_factory=lambda: asyncio.get_running_loop().create_future()
     )
@@ -49,12 +56,27 @@ class QueuedRequest:
     def size(self) -> int:
         return len(self.body) + _WRAPPING_BYTES
 
-    def spend(self, *, lean: bool = False) -> Spend:
-        return self.estimate.of(len(self.body), lean=lean) + self.unbooked
+    def spend(self, *, lean: bool = False, whole: bool = False) -> Spend:
+        least = self.estimate.max_tokens if whole else self.least
+        return self.estimate.of(len(self.body), least, lean=lean) + self.unbooked
 
     def reserve(self, spend: Spend | None) -> None:
+        self.limit = spend.usage.output_tokens - self.unbooked.usage.output_tokens if spend else 0
         for budget in self.call.budgets:
             budget.reserve(self, spend)
+
+    def try_to_reserve(self, spend: Spend) -> bool:
+        if has_room := not any(budget.passed_by(spend) for budget in self.call.budgets):
+            self.reserve(spend)
+        return has_room
+
+    def as_sent(self, output_limit: str) -> bytes:
+        """Its body, whose field `output_limit` allows no more than has been reserved."""
+        self.call.is_unsent = False
+        self.is_sent_whole = not (self.limit and self.estimate.is_lowered(self.limit))
+        if self.is_sent_whole:
+            return self.body
+        return encode({**(parse(self.body) or {}), output_limit: self.limit})
 
 
 class RequestQueue:
@@ -167,12 +189,9 @@ class RequestQueue:
         for batch in self._batches(self._affordable(new[: self._quota])):
             if self._is_closed:
                 return
-            for request in batch:
-                request.call.is_unsent = False
+            bodies = [each.as_sent(self._api.output_limit) for each in batch]
             try:
-                token, doubt = await lifecycle.submit(
-                    [each.asked for each in batch], [each.body for each in batch]
-                )
+                token, doubt = await lifecycle.submit([each.asked for each in batch], bodies)
             except Failure as failure:
                 failure.transient = False  # It has had its retries.
                 self._fail(batch, failure)
@@ -181,17 +200,21 @@ class RequestQueue:
 
     def _affordable(self, requests: Sequence[QueuedRequest]) -> list[QueuedRequest]:
         """Reserve for as many as the budgets allow. The rest wait for what those give back."""
+        capped = [request for request in requests if request.call.budgets]
+        if all(request.try_to_reserve(request.spend(whole=True)) for request in capped):
+            return list(requests)
+        for request in capped:
+            request.reserve(None)
         taken, rest = list[QueuedRequest](), list[QueuedRequest]()
         counts = Counter[StepEstimate]()
         for request in requests:
-            if budgets := request.call.budgets:
+            if request.call.budgets:
                 # So under a small cap, each batch may still double what a step has sent.
                 counts[request.estimate] += 1
                 spend = request.spend(lean=counts[request.estimate] <= request.estimate.replies)
-                if any(budget.passed_by(spend) for budget in budgets):
+                if not request.try_to_reserve(spend):
                     rest.append(request)
                     continue
-                request.reserve(spend)
             taken.append(request)
         for request in rest:
             budgets, spend = request.call.budgets, request.spend()

@@ -18,7 +18,7 @@ from aiohttp import web
 
 from tests.runtime.providers import dialects
 from tests.runtime.providers.rules import Violation, require
-from tests.runtime.providers.server import Fault, Request, Server, _fail, _worded
+from tests.runtime.providers.server import Fault, Request, Server, Stop, _fail, _worded
 
 LIMITS = {"messages": (100_000, 256_000_000), "responses": (50_000, 200_000_000)}
 DIALECTS = {"messages": dialects.Messages, "responses": dialects.Responses}
@@ -63,6 +63,8 @@ class BatchServer(Server):
         """While set, no batch ends."""
         self.quota = None
         """The most requests that OpenAI lets a batch queue."""
+        self.length = lambda request: 20
+        """The tokens that a reply needs. A lower limit on the request cuts it off."""
         self.faults = {step: deque() for step in ("upload", "create", "list", "look", "results")}
         """What the next requests of each kind meet: a `Fault`, or for `create` a `LostReply`."""
         self.on_step = lambda step, is_done: None
@@ -190,7 +192,10 @@ class BatchServer(Server):
                 result = {"type": "errored", "error": error}
                 other = {"response": {"status_code": status, "body": error}, "error": None}
             case _:
-                said = _worded(request, dialect, reply)
+                length = self.length(request)
+                limit = body.get("max_tokens") or body.get("max_output_tokens") or length
+                said = _worded(request, dialect, Stop("truncated") if length > limit else reply)
+                said["usage"]["output_tokens"] = min(length, limit)
                 result = {"type": "succeeded", "message": said}
                 other = {"response": {"status_code": 200, "body": said}, "error": None}
         if batch.api == "messages":

@@ -5,11 +5,18 @@ from decimal import Decimal
 import pytest
 
 from agentic import Ledger, Limits, each
-from agentic.errors import BudgetSpent, Refused
+from agentic.errors import BudgetSpent, Refused, Truncated
 from agentic.providers import Anthropic
-from tests.runtime.providers.batches.common import batched, first, rows_of, second, three_drafts
-from tests.runtime.providers.common import KEY, runtime_of
-from tests.runtime.providers.server import Stop
+from tests.runtime.providers.batches.common import (
+    batched,
+    first,
+    interrupt,
+    rows_of,
+    second,
+    three_drafts,
+)
+from tests.runtime.providers.common import KEY, agent, runtime_of
+from tests.runtime.providers.server import Call, Stop
 
 
 async def spent_by(model, flow, value, ledger=None, **settings):
@@ -53,6 +60,42 @@ async def test_no_batch_overshoots_a_cap(server, limits, max_tokens):
     assert rows == [f"{n}a" for n in range(sum(server.sizes))]
 
 
+def long_from(row, tokens):
+    return lambda request: tokens if int(request.prompt.split()[-1]) >= row else 20
+
+
+async def test_replies_far_longer_than_the_first_ones_do_not_pass_a_cap(server, kind):
+    server.length, rows, ledger = long_from(20, 20_000), [], Ledger()
+    limits = Limits(tokens=400_000)
+    with pytest.raises(BudgetSpent):
+        await rows_of(batched(server, kind), first, range(100), rows, ledger, limits=limits)
+    assert 300_000 < ledger.total.usage.tokens <= 400_000
+    assert len(rows) > 20 and all(isinstance(row, str) for row in rows)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_reply_that_its_reservation_cut_off_is_asked_for_again(server, kind, restarts):
+    server.length, model = long_from(39, 9000), batched(server, kind, retries=0)
+    limits = Limits(tokens=200_000)
+    if restarts:
+        await interrupt(server, rows_of(model, first, range(40), limits=limits), batches=2)
+    rows = await rows_of(model, first, range(40), limits=Limits() if restarts else limits)
+    assert (rows, sum(server.sizes)) == ([f"{n}a" for n in range(40)], 41)
+
+
+async def test_a_reply_past_max_tokens_is_truncated_under_a_cap_too(server, kind):
+    server.length, model = long_from(39, 9000), batched(server, kind, max_tokens=8000)
+    *rows, last = await rows_of(model, first, range(40), limits=Limits(tokens=60_000))
+    assert (len(rows), type(last), sum(server.sizes)) == (39, Truncated, 41)
+
+
+async def test_a_cap_with_room_for_everything_lowers_no_limit(server):
+    server.script += [Call("find", {"order_id": 7})] * 2
+    await rows_of(batched(server), agent([]), [1], limits=Limits(cost=100))
+    assert server.sizes == [1, 1, 1]
+    assert {request.body["max_tokens"] for request in server.requests} == {32_000}
+
+
 async def test_a_cap_on_calls_sends_that_many_and_delivers_them(server):
     rows, limits = [], Limits(calls=100)
     with pytest.raises(BudgetSpent, match="100 calls"):
@@ -74,8 +117,8 @@ async def test_batches_grow_as_replies_show_how_long_they_are(server):
 
 
 async def test_a_cap_below_one_requests_reservation_sends_nothing_and_says_why(server):
-    with pytest.raises(BudgetSpent, match="max_tokens") as caught:
-        await spent_by(batched(server, max_tokens=8000), first, 1, limits=Limits(cost=0.01))
+    with pytest.raises(BudgetSpent, match="doesn't cover") as caught:
+        await spent_by(batched(server, max_tokens=8000), first, 1, limits=Limits(cost=0.001))
     assert (server.sizes, caught.value.spent.calls) == ([], 0)
 
 
