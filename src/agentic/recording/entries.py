@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentic.contracts import Json
@@ -9,7 +10,7 @@ from agentic.errors import DecodeError, ProviderError
 from agentic.recording import edits, lines
 from agentic.recording.lines import RecordedCall
 from agentic.recording.requests import Request, SharedValue
-from agentic.runtime.address import Address
+from agentic.runtime.address import Address, Indices
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.stored.replies import Reply, load_reply
 
@@ -33,13 +34,18 @@ class RunCall(NamedTuple):
     @property
     def place(self) -> str:
         """Such as `item:4/turn:0`. It has no names, and no positions in a sequence."""
-        again = [("repeat", self.repeat)] if self.repeat > 1 else []
-        return "/".join(f"{kind}:{index}" for kind, index in (*self.at.indices, *again))
+        return _place(self.at.indices, self.repeat)
 
     @property
     def definitions(self) -> dict[str, Json]:
         """What the call's line refers to by name."""
         return dict([self.model, self.request.task]) | self.request.glossaries
+
+
+@lru_cache(256)  # The rows of a job all have the same few.
+def _place(indices: Indices, repeat: int) -> str:
+    again = [("repeat", repeat)] if repeat > 1 else []
+    return "/".join(f"{kind}:{index}" for kind, index in (*indices, *again))
 
 
 def to_call(asked: RunCall, reply: Mapping[str, Json]) -> RecordedCall:

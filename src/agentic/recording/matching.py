@@ -1,6 +1,5 @@
 """Giving each call of a run its recorded answer, or getting one and recording it."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,7 +67,7 @@ class Matcher(Layer):
         self._models, self._preflight = models, preflight
         self._ready = False
         self._identities: dict[ModelStep, SharedValue | None] = {}
-        self._asked: Counter[tuple[object, ...]] = Counter()
+        self._asked: dict[tuple[object, ...], int] = {}
         self._used: set[RecordedCall] = set()
         self._borrowings: dict[tuple[str, str], _Borrowing] = {}
         self._unhashed: dict[Address, RecordedCall] = {}
@@ -87,8 +86,9 @@ class Matcher(Layer):
             identity = None if found is None else named_model(identify(found, need_of(step)))
             self._identities[step] = identity
         model = self._identities[step] or self.recording.last_model(request.key, step.role)
-        self._asked[visit := (request.key, model.name, at.indices)] += 1
-        return RunCall(request, model, step.role, at, self._asked[visit], self.run)
+        visit = request.key, model.name, at.indices
+        repeat = self._asked[visit] = self._asked.get(visit, 0) + 1
+        return RunCall(request, model, step.role, at, repeat, self.run)
 
     def own(self, asked: RunCall) -> RecordedCall | None:
         """The unused answer that was given to this request in this place."""

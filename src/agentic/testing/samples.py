@@ -59,6 +59,8 @@ class Sampler:
         """Data for `schema`. `depth` counts the references followed, so that recursion ends."""
         random = self._random
         match schema:
+            case {"type": "string"} if len(schema) == 1:  # The commonest, so it goes first.
+                return self._text(schema)
             case {"$ref": str(reference)}:
                 target = self._root["$defs"][reference.rpartition("/")[2]]
                 return self.sample(_within(target, schema, "$ref"), depth + 1)
@@ -125,7 +127,7 @@ class Sampler:
         if schema.get("examples") in _SOLE_EXAMPLES:
             return str(schema["examples"])
         text = " ".join(random.choices(WORDS, k=random.randint(2, 4) + least // 5))
-        return re.sub(" $", "s", text[:most])
+        return text if len(text) <= most else re.sub(" $", "s", text[:most])
 
     def _number(self, schema: Schema, step: Fraction, *, may_refine: bool = False) -> Fraction:
         if multiple := schema.get("multipleOf"):
@@ -207,9 +209,10 @@ def _narrowed(schema: Schema, rules: Schema) -> Schema:
 
 
 def lengths(schema: Schema) -> tuple[int, int]:
-    units = ("Length", "Items", "Properties")
-    least = max(schema.get(f"min{unit}", 0) for unit in units)
-    return least, min(schema.get(f"max{unit}", sys.maxsize) for unit in units)
+    get, any_size = schema.get, sys.maxsize
+    least = max(get("minLength", 0), get("minItems", 0), get("minProperties", 0))
+    most = min(get("maxLength", any_size), get("maxItems", any_size))
+    return least, min(most, get("maxProperties", any_size))
 
 
 def _bounds(schema: Schema, read: Callable[[str], Fraction]) -> dict[str, Fraction]:
