@@ -4,11 +4,14 @@ import asyncio
 import os
 import signal
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from pathlib import Path
 
-from agentic import Agentic, Limits, Runtime, Usage, act, draft
+from agentic import Agentic, Limits, Runtime, Usage, act, draft, tool
 from agentic.errors import BadKey
 from agentic.runtime import ModelId, Provider, Turn
+from agentic.testing import call_tool, respond, scripted
 
 
 @dataclass
@@ -57,3 +60,17 @@ twice = once >> draft(Reply, "Make it shorter")
 
 clerk = Runtime(system_two=Clerk())
 thrifty = clerk.replace(limits=Limits(calls=1))
+
+
+async def count(number: int) -> int:
+    """Count a number."""
+    return number
+
+
+counting: Agentic[Ticket, Reply] = draft(Reply, "Count these", tools=[tool(count)])
+
+
+def eager() -> Runtime:
+    calls = reduce(add, [call_tool("count", {"number": n}) for n in range(300)])
+    model = scripted([calls, respond(Reply("done"))])
+    return Runtime(system_two=model, limits=Limits(tool_calls_per_turn=None))

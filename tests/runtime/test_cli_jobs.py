@@ -108,6 +108,12 @@ def test_the_runtimes_limits_are_each_rows():
     ] * 20
 
 
+def test_a_cap_leaves_a_lifted_limit_on_tool_calls_lifted():
+    tickets("a")
+    result = agentic("run desk:counting --runtime desk:eager --input in.csv --max-calls 9")
+    assert json.loads(result.stdout)["output"] == {"text": "done"}
+
+
 def test_a_cap_holds_for_one_input_too():
     command = "run desk:twice --runtime desk:clerk --input - --max-calls"
     assert "budget of 1 calls" in agentic(f"{command} 1", '{"body": "a"}').stderr

@@ -44,7 +44,7 @@ def cap_of(runtime: Runtime, job: JobOptions) -> Limits:
     """The limits on all the rows of a job together."""
     is_free = isinstance(runtime.store, Store) and runtime.store.mode == "replay"
     cost = None if is_free or job.max_cost is None else Decimal(f"{job.max_cost:.12g}")
-    return Limits(concurrency=job.jobs, calls=job.max_calls, cost=cost)
+    return Limits(concurrency=job.jobs, calls=job.max_calls, cost=cost, tool_calls_per_turn=None)
 
 
 def capped(

@@ -44,7 +44,8 @@ class RowRunner:
         if cap:
             self.budget.in_flight = asyncio.Semaphore(sys.maxsize)  # Each row limits its own.
             self.budget.counts_replays = False  # A batch's kept answers come from below it.
-            self.inner = Metered(settings.live, settings.live.models, self.budget, None)
+            if cap.calls or cap.tokens or cap.cost:
+                self.inner = Metered(settings.live, settings.live.models, self.budget, None)
 
     def prepare(self, flow: Agentic[A, B]) -> "RowFlow[A, B]":
         """`flow`, ready for any number of rows, or else a `PreflightError`."""

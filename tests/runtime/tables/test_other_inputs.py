@@ -131,3 +131,10 @@ def test_a_folder_that_cannot_be_read_gets_one_message(folder):
     assert 'has only "a.txt"' in refusal("same --takes Image", name="docs/sub")
     Path("docs/z.txt").write_bytes(b"caf\xe9")
     assert "z.txt is not in UTF-8" in refusal("texts", name="docs")
+
+
+def test_a_recording_in_a_folder_is_no_document():
+    Path("papers").mkdir()
+    Path("papers/a.txt").write_text("a")
+    Path("papers/calls.jsonl").write_text('{"agentic_recording": 1}\n')
+    assert outputs("texts", name="papers") == ["a"]

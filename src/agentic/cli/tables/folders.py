@@ -13,9 +13,11 @@ from agentic.cli.values import FlowTypes, text_of
 from agentic.contracts import Document, Image
 from agentic.contracts.graph import Anything, Converted, Node, OneOf, Scalar, bare
 from agentic.errors import DecodeError
+from agentic.recording.lines import HEADER
 
 _SORTS = dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp"), "image") | {".pdf": "PDF"}
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__")
+_RECORDING = HEADER.decode()
 _NAME_FIELDS = {"file": "file", "path": "file", "name": "name", "filename": "name"}
 _CONTENT_FIELDS = ("text", "content", "contents", "body", "document")
 
@@ -97,6 +99,8 @@ class FolderTable(Table):
         try:
             with open(self._root / name, encoding="utf-8") as file:
                 while piece := file.read(1 << 16):
+                    if piece.startswith(_RECORDING):  # Such as this job's own --store.
+                        return ""
                     if "\0" in piece:
                         raise UnicodeError
         except UnicodeError:

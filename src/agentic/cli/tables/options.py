@@ -65,7 +65,7 @@ _INPUT = (
     click.option(
         "--ignore-unknown",
         is_flag=True,
-        help="Drop the fields of JSON input that its type doesn't have, instead of refusing them.",
+        help="Drop every field of JSON input that its type doesn't have, even a misspelt one.",
     ),
     click.option(
         "--decimal",
