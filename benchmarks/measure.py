@@ -4,6 +4,7 @@ import asyncio
 import gc
 import importlib
 import json
+import resource
 import statistics
 import sys
 import time
@@ -28,6 +29,11 @@ def refuse_other_hosts(event: str, arguments: tuple) -> None:
         raise PermissionError(f"a benchmark tried to reach {host!r}")
 
 
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 async def timed(once: Once, rounds: int, in_flight: int) -> tuple[float, float]:
     """Seconds of CPU, on every thread, and seconds by the clock."""
 
@@ -36,9 +42,9 @@ async def timed(once: Once, rounds: int, in_flight: int) -> tuple[float, float]:
             await once()
 
     gc.collect()
-    cpu, wall = time.process_time(), time.perf_counter()
+    cpu, wall = cpu_seconds(), time.perf_counter()
     await asyncio.gather(*(caller() for _ in range(in_flight)))
-    return time.process_time() - cpu, time.perf_counter() - wall
+    return cpu_seconds() - cpu, time.perf_counter() - wall
 
 
 async def longest_stall(once: Once) -> float:
@@ -58,9 +64,10 @@ def peak_megabytes() -> float:
 
 
 async def measure(work: str, contender: str, job: Job, in_flight: int, cold: bool) -> dict:
-    module = importlib.import_module("ours" if contender == "agentic" else "peers")
+    module = importlib.import_module({"agentic": "ours", "bare": "bare"}.get(contender, "peers"))
+    name = f"{work}_{contender}" if module.__name__ == "peers" else work
     async with job.cleanup:
-        once = getattr(module, work if contender == "agentic" else f"{work}_{contender}")(job)
+        once = getattr(module, name)(job)
         await once()
         if cold:
             return {"cold_ms": time.process_time() * 1e3}
@@ -78,8 +85,9 @@ async def measure(work: str, contender: str, job: Job, in_flight: int, cold: boo
 
 
 if __name__ == "__main__":
-    sys.addaudithook(refuse_other_hosts)
     work, contender, size, in_flight, url, *flags = sys.argv[1:]
+    if work != "learned":  # It calls no provider, and downloads its model.
+        sys.addaudithook(refuse_other_hosts)
     contender, _, transport = contender.partition("+")
     job = Job(int(size), url, transport == "aiohttp", AsyncExitStack())
     print(json.dumps(asyncio.run(measure(work, contender, job, int(in_flight), "cold" in flags))))

@@ -7,6 +7,8 @@ import operator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import count
+from pathlib import Path
+from typing import Literal
 
 import work
 from work import BOOK, Book, Job, Once, checked
@@ -34,6 +36,14 @@ def pure_chain(job: Job) -> Once:
 
 def async_chain(job: Job) -> Once:
     flow = reduce(operator.rshift, [act(work.add_one_async)] * job.size)
+    return _run(flow, 0, job.size, Runtime())
+
+
+def workflow(job: Job) -> Once:
+    @agentic.workflow
+    def flow(value: agentic.Value[int]) -> agentic.Value[int]:
+        return reduce(operator.rshift, [act(work.add_one_async)] * job.size, value)
+
     return _run(flow, 0, job.size, Runtime())
 
 
@@ -65,10 +75,29 @@ def tool_loop(job: Job) -> Once:
     return _agent(job, InProcess())
 
 
-def claude(job: Job) -> Once:
+def _claude(job: Job):
     from agentic.providers import Anthropic
 
-    return _agent(job, Anthropic(model=work.CLAUDE, api_key=work.KEY, base_url=job.url))
+    return Anthropic(model=work.CLAUDE, api_key=work.KEY, base_url=job.url)
+
+
+def claude(job: Job) -> Once:
+    return _agent(job, _claude(job))
+
+
+def chat(job: Job, load=lambda chat: chat, dump=lambda chat: chat) -> Once:
+    flow, runtime = agentic.converse(str, work.PROMPT), Runtime(system_two=_claude(job))
+    job.cleanup.push_async_callback(runtime.aclose)
+
+    async def say(history, text):
+        said = await runtime.run(flow, load(history).say(text))
+        return said.value, dump(said.chat)
+
+    return work.hundredth_turn(say, dump(agentic.Chat()))
+
+
+def stored_chat(job: Job) -> Once:
+    return chat(job, agentic.Chat.from_json, agentic.Chat.to_json)
 
 
 def openai(job: Job) -> Once:
@@ -91,3 +120,24 @@ def durable(job: Job) -> Once:
     flow = reduce(operator.rshift, [act(work.add_one_async)] * job.size)
     runs, ids = Durable(flow, takes=int, runtime=Runtime(), path=job.database()), count()
     return checked(lambda: runs.start(str(next(ids)), 0), Finished(job.size))
+
+
+def evaluation(job: Job) -> Once:
+    from agentic.evals import evaluate
+
+    flow, runtime = arr(work.add_one), Runtime()
+    examples = [agentic.Example(n, n + 1) for n in range(job.size)]
+    return checked(lambda: evaluate(flow, examples, runtime), 1, lambda report: report.score.value)
+
+
+def learned(job: Job) -> Once:
+    from agentic.providers import Learned
+
+    topic = agentic.choice(Literal["delivery", "refund", "login"], "What is it about?")
+    model = Learned().learn(topic, list(map(agentic.Example, *work.requests(30))))
+    flow = agentic.each(judge(topic).map(lambda answer: answer.chosen))
+    return _run(flow, *work.requests(job.size), Runtime(system_one=model))
+
+
+def command(job: Job) -> Once:
+    return work.recorded_batch(job, Path(agentic.__file__).parents[1])

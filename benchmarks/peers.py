@@ -118,6 +118,9 @@ def async_chain_pydantic_graph(job: Job) -> Once:
     return checked(lambda: graph.run(inputs=0), job.size)
 
 
+workflow_pydantic_graph = async_chain_pydantic_graph
+
+
 def each_pydantic_graph(job: Job) -> Once:
     from pydantic_graph import reduce_list_append
 
@@ -260,12 +263,35 @@ def claude_sdk(job: Job) -> Once:
     )
 
 
-def claude_pydantic_ai(job: Job) -> Once:
+def _claude_for_pydantic_ai(job: Job):
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     provider = AnthropicProvider(anthropic_client=_anthropic(job))
-    return _pydantic_ai(job, AnthropicModel(work.CLAUDE, provider=provider))
+    return AnthropicModel(work.CLAUDE, provider=provider)
+
+
+def claude_pydantic_ai(job: Job) -> Once:
+    return _pydantic_ai(job, _claude_for_pydantic_ai(job))
+
+
+def chat_pydantic_ai(job: Job, load=lambda history: history, dump=lambda history: history) -> Once:
+    from pydantic_ai import Agent
+
+    model = _claude_for_pydantic_ai(job)
+    agent = Agent(model, instructions=PROMPT, model_settings={"max_tokens": 4096})
+
+    async def say(history, text):
+        run = await agent.run(text, message_history=load(history))
+        return run.output, dump(run.all_messages())
+
+    return work.hundredth_turn(say, dump([]))
+
+
+def stored_chat_pydantic_ai(job: Job) -> Once:
+    from pydantic_ai import ModelMessagesTypeAdapter as adapter
+
+    return chat_pydantic_ai(job, adapter.validate_json, adapter.dump_json)
 
 
 def claude_langchain(job: Job) -> Once:
@@ -346,3 +372,48 @@ def durable_langgraph_async(job: Job) -> Once:
     connection = job.cleanup.push_async_exit(aiosqlite.connect(job.database()))
     graph = langgraph_chain(job, count_async, checkpointer=AsyncSqliteSaver(connection))
     return checked(lambda: graph.ainvoke({"n": 0}, **_thread()), {"n": job.size})
+
+
+# Labelled data and the command line
+
+
+def evaluation_pydantic_evals(job: Job) -> Once:
+    from pydantic_evals import Case, Dataset
+    from pydantic_evals.evaluators import EqualsExpected
+
+    cases = [Case(inputs=n, expected_output=n + 1) for n in range(job.size)]
+    dataset = Dataset(name="work", cases=cases, evaluators=[EqualsExpected()])
+    return checked(  # A sync task would go to a thread.
+        lambda: dataset.evaluate(work.add_one_async, progress=False),
+        1,
+        lambda report: report.averages().assertions,
+    )
+
+
+def learned_sentence_transformers(job: Job) -> Once:
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from sklearn.linear_model import LogisticRegression
+
+    torch.set_num_threads(1)  # More would spin, and cost CPU time.
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+    examples, labels = work.requests(30)
+    head = LogisticRegression().fit(model.encode(examples), labels)
+    texts, topics = work.requests(job.size)
+
+    async def call():  # In batches, as it is at its best.
+        return list(head.predict(model.encode(texts)))
+
+    return checked(call, topics)
+
+
+def command_release(job: Job) -> Once:
+    import io
+    import subprocess
+    import tarfile
+
+    folder = job.folder()
+    source = subprocess.check_output(["git", "archive", "f8d32ed", "src"], cwd=folder.parents[1])
+    with tarfile.open(fileobj=io.BytesIO(source)) as archive:
+        archive.extractall(folder, filter="data")
+    return work.recorded_batch(job, folder / "src")

@@ -1,8 +1,9 @@
 # /// script
 # requires-python = ">=3.12"
 # dependencies = [
-#     "typed-agentic",
+#     "typed-agentic[evals,learned]",
 #     "anthropic[aiohttp]==2.25.0",
+#     "httpx-aiohttp",  # For 0.1.0.
 #     "langchain==1.7.1",
 #     "langchain-anthropic==1.9.3",
 #     "langchain-openai==1.8.11",
@@ -11,6 +12,7 @@
 #     "openai[aiohttp]==3.77.0",
 #     "openai-agents==0.30.0",
 #     "pydantic-ai-slim==2.85.0",
+#     "pydantic-evals==2.85.0",
 #     "typesafe-sdk==0.7.6",
 # ]
 # [tool.uv.sources]
@@ -20,7 +22,8 @@
 
     uv run benchmarks/run.py [PATTERN]
 
-Each contender gets a fresh process and checks its own results. All traffic stays on 127.0.0.1.
+Each contender gets a fresh process and checks its own results. All traffic stays on 127.0.0.1,
+but for the download of an embedding model. That row needs `uv run --with sentence-transformers`.
 """
 
 import argparse
@@ -33,6 +36,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from server import serving
@@ -41,6 +45,7 @@ HERE = Path(__file__).parent
 TELEMETRY_OFF = {
     "ANTHROPIC_OPEN_TELEMETRY": "false",
     "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_SDK_DISABLED": "true",
@@ -48,8 +53,8 @@ TELEMETRY_OFF = {
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
 }
 PACKAGES = (
-    "pydantic httpx aiohttp pydantic-ai-slim langgraph langchain langchain-anthropic "
-    "langchain-openai openai-agents anthropic openai typesafe-sdk"
+    "pydantic httpx aiohttp pydantic-ai-slim pydantic-evals langgraph langchain "
+    "langchain-anthropic langchain-openai openai-agents anthropic openai typesafe-sdk"
 )
 
 
@@ -58,10 +63,12 @@ class Row:
     title: str
     work: str
     peers: str
-    goal: float
+    goal: float | None
     size: int = 1
     in_flight: int = 1
     metric: str = "cpu_us"
+    ours: str = "agentic"
+    """Or `bare`: the same work with no framework, which no library on top of it can beat."""
 
 
 def both_transports(*names: str) -> str:
@@ -72,9 +79,12 @@ GRAPHS = "pydantic_graph langgraph lcel"
 AGENTS = "pydantic_ai langgraph openai_agents"
 ON_CLAUDE = both_transports("langchain", "pydantic_ai")
 ON_OPENAI = both_transports("langchain", "pydantic_ai", "openai_agents")
+COLD = "langchain pydantic_ai"
+SAVERS = "langgraph langgraph_async"
 ROWS = [
     Row("A pure step", "pure_chain", GRAPHS, 20, 100),
     Row("An async step", "async_chain", GRAPHS, 50, 100),
+    Row("A line of a `@workflow`", "workflow", "pydantic_graph", 20, 100),
     Row("An item of `each` over 10,000", "each", GRAPHS, 25, 10_000),
     Row("The same, peak memory of the process", "each", GRAPHS, 2, 10_000, metric="peak_mb"),
     Row("The same, longest event-loop stall", "each", GRAPHS, 20, 10_000, metric="stall_ms"),
@@ -83,9 +93,9 @@ ROWS = [
     *(
         Row(f"A call to {name}, {in_flight} in flight{against}", work, peers, goal, 1, in_flight)
         for name, work, against, peers, goal in [
-            ("Claude", "claude", "", ON_CLAUDE, 4),
+            ("Claude", "claude", "", ON_CLAUDE, 10),
             ("Claude", "claude", ", against the SDK", "sdk", 2.5),
-            ("OpenAI", "openai", "", ON_OPENAI, 4),
+            ("OpenAI", "openai", "", ON_OPENAI, 10),
             ("OpenAI", "openai", ", against the SDK", "sdk", 2.5),
             ("Jev", "jev", ", against the SDK", "sdk", 1.5),
         ]
@@ -93,15 +103,17 @@ ROWS = [
     ),
     Row("A turn of a 100-turn loop over HTTP, Claude", "claude", ON_CLAUDE, 10, 100),
     Row("A turn of a 100-turn loop over HTTP, OpenAI", "openai", ON_OPENAI, 10, 100),
-    Row(
-        "Cold start to a first call to Claude",
-        "claude",
-        "langchain pydantic_ai",
-        4,
-        metric="cold_ms",
-    ),
-    Row("A durable step on SQLite", "durable", "langgraph langgraph_async", 5, 20),
-    Row("The same, wall time", "durable", "langgraph langgraph_async", 5, 20, metric="wall_us"),
+    Row("Turn 100 of a chat over HTTP", "chat", both_transports("pydantic_ai"), 15),
+    Row("The same chat, loaded and stored as JSON", "stored_chat", "pydantic_ai+aiohttp", None),
+    Row("Cold start to a first call to Claude", "claude", COLD, 10, metric="cold_ms"),
+    Row("A durable step on SQLite", "durable", SAVERS, 5, 20),
+    Row("A durable step, wall time", "durable", SAVERS, 5, 20, metric="wall_us"),
+    Row("An example in `evaluate`", "evaluation", "pydantic_evals", 5, 1000),
+    Row("A row through `Learned`", "learned", "sentence_transformers", 4, 256),
+    Row("A recorded row through `agentic run`", "command", "release", 4, 5000),
+    Row("Floor: a call to Claude, 64 in flight", "claude", ON_CLAUDE, None, 1, 64, ours="bare"),
+    Row("Floor: a cold start", "claude", COLD, None, metric="cold_ms", ours="bare"),
+    Row("Floor: a durable step", "durable", SAVERS, None, 20, ours="bare"),
 ]
 UNITS = {"cpu_us": "µs", "wall_us": "µs", "peak_mb": "MB", "stall_ms": "ms", "cold_ms": "ms"}
 
@@ -140,10 +152,11 @@ def main() -> None:
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     print("\n| Work | agentic | Best peer | Ratio | Goal |\n|---|--:|--:|--:|--:|")
     for row in ROWS:
-        if re.search(pattern, row.title):
-            ours, unit = figure(row, "agentic"), UNITS[row.metric]
+        is_installed = row.work != "learned" or find_spec("sentence_transformers")
+        if re.search(pattern, row.title) and is_installed:
+            ours, unit = figure(row, row.ours), UNITS[row.metric]
             best, peer = min((figure(row, peer), peer) for peer in row.peers.split())
-            goal = f"{row.goal}x" + ("" if best / ours >= row.goal else ", missed")
+            goal = f"{row.goal}x{', missed' * (best / ours < row.goal)}" if row.goal else ""
             cells = [row.title, f"{digits(ours)} {unit}", f"{digits(best)} {unit} ({peer})"]
             print(f"| {' | '.join(cells)} | {best / ours:.1f}x | {goal} |", flush=True)
 
