@@ -6,6 +6,7 @@ uv run --extra evals benchmarks/thresholds.py [DRAWS]
 import asyncio
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -13,23 +14,26 @@ from scipy.special import expit, logit
 from agentic import Example, Runtime, YesNo, arr
 from agentic.evals import NoThreshold, evaluate, threshold
 
-SIZE = 50_000
 PRECISION = 0.95
 
 
-def populations():
+def populations(size=50_000):
     """Each has a judge's probability of yes for every row, and the true one."""
     draw = np.random.default_rng(0)
 
     def calibrated(mean, spread):
-        return expit(draw.normal(mean, spread, SIZE))
+        return expit(draw.normal(mean, spread, size))
 
     def rare(rate, gap):
-        evidence = draw.normal(size=SIZE) + gap * (draw.random(SIZE) < rate)
+        evidence = draw.normal(size=size) + gap * (draw.random(size) < rate)
         return expit(gap * evidence - gap**2 / 2 + logit(rate))
 
     strong, weak, weaker = calibrated(4, 2.5), calibrated(2.4, 2), calibrated(1.5, 2.2)
     spam, easy = rare(0.13, 4), rare(0.13, 12)
+    place = np.arange(size)
+    # The probability gives the label away, and every threshold falls just short.
+    right = place % 1000 > 50
+    banded = 1 - (2 * (place // 1000) + right) / 1000
     return {
         "A strong judge": (strong, strong),
         "A weak judge": (weak, weak),
@@ -40,7 +44,8 @@ def populations():
         "13% yeses, a near-perfect judge": (easy, easy),
         "13% yeses, a good judge": (spam, spam),
         "13% yeses, a good judge that never says over 0.3": (0.3 * spam, spam),
-        "94.5% right at every threshold": (weak, np.full(SIZE, 0.945)),
+        "94.5% right at every threshold": (weak, np.full(size, 0.945)),
+        "94.9% right at best, with mistakes in bands": (banded, right),
     }
 
 
@@ -55,35 +60,51 @@ async def report_on(stated, true):
     return await evaluate(arr(as_answer), examples, Runtime()), labels
 
 
-def resample(report, stated, right, labels, draws, **settings):
-    """The share of draws that miss the aim, the mean share accepted, and the best possible."""
+def best_threshold(stated, right):
+    """The lowest at which these very rows are precise enough. On a sample, the obvious method."""
     order = np.argsort(-stated)
     precisions = right[order].cumsum() / np.arange(1, len(order) + 1)
     ends = np.flatnonzero(np.diff(stated[order], append=-1))
-    best = ends[precisions[ends] >= PRECISION].max(initial=-1) + 1
+    return stated[order][ends[precisions[ends] >= PRECISION]].min(initial=np.inf)
+
+
+def certified(report, drawn, **settings):
+    """What `threshold` gives for the rows at `drawn`, or infinity, which accepts nothing."""
+    sample = replace(report, rows=[report.rows[row] for row in drawn])
+    try:
+        return threshold(sample, precision=PRECISION, **settings).value
+    except NoThreshold:
+        return np.inf
+
+
+def resample(method, stated, right, labels, draws):
+    """The share of draws that miss the aim in the whole population, and the mean share accepted."""
     draw, misses, accepted = np.random.default_rng(2), 0, 0
     for _ in range(draws):
-        rows = [report.rows[row] for row in draw.integers(len(order), size=labels)]
-        try:
-            found = threshold(replace(report, rows=rows), precision=PRECISION, **settings)
-        except NoThreshold:
-            continue
-        reach = int((stated >= found.value).sum())
-        misses += precisions[reach - 1] < PRECISION
-        accepted += reach
-    return misses / draws, accepted / draws / len(order), best / len(order)
+        reach = stated >= method(draw.integers(len(stated), size=labels))
+        misses += right[reach].sum() < PRECISION * reach.sum()
+        accepted += reach.mean()
+    return misses / draws, accepted / draws
 
 
 def table_row(name, report, stated, right, draws):
-    few, many = (resample(report, stated, right, labels, draws) for labels in (300, 1000))
-    shares = (few[0], many[0], many[2], few[1], many[1])
-    of_best = f"{many[1] / many[2]:.0%}" if many[2] > 0.01 else ""
+    def obvious(drawn):
+        return best_threshold(stated[drawn], right[drawn])
+
+    ours = partial(certified, report)
+    few, many = (resample(ours, stated, right, labels, draws) for labels in (300, 1000))
+    best = (stated >= best_threshold(stated, right)).mean()
+    shares = (resample(obvious, stated, right, 1000, draws)[0], few[0], many[0])
+    shares += (best, few[1], many[1])
+    of_best = f"{many[1] / best:.0%}" if best > 0.01 else ""
     return f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} | {of_best} |"
 
 
 HEADER = (
-    "| Population | Misses, 300 labels | Misses, 1,000 | Best possible accepts "
-    "| Accepts, 300 labels | Accepts, 1,000 | Of the best |\n|---" + "|--:" * 6 + "|"
+    "| Population | The obvious method misses | Misses, 300 labels | Misses, 1,000 "
+    "| Best possible accepts | Accepts, 300 labels | Accepts, 1,000 | Of the best |\n|---"
+    + "|--:" * 7
+    + "|"
 )
 
 

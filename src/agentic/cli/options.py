@@ -9,7 +9,7 @@ import click
 
 from agentic.providers import BUILT_IN
 
-PROVIDERS = (*BUILT_IN, "invented")
+PROVIDERS = (*BUILT_IN, "learned", "invented")
 
 _Command: TypeAlias = Callable[..., None]
 

@@ -165,6 +165,10 @@ def _provider(spec: str, base_url: str | None) -> object:
         from agentic.testing.inventing import Invented
 
         return Invented(0, keeps_requests=False)  # Or memory would grow with the table.
+    if name == "learned":
+        if not model:
+            raise click.UsageError("name the file that `Learned.save` wrote: `learned:topic.judge`")
+        return providers.Learned.load(model)
     if name not in providers.BUILT_IN:
         raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")
     kind = getattr(providers, providers.BUILT_IN[name])

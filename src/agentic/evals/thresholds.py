@@ -3,6 +3,9 @@
 The method is Learn then Test (Angelopoulos and others, 2021). Exact binomial tests go from strict
 thresholds to loose ones, in an order that the probabilities fix before any label is read. A test
 that passes hands its share of the risk on to the next, and one that fails loses it.
+
+The theorem is for thresholds fixed in advance. Ours follow the sample's probabilities, since no one
+grid suits every judge, so `benchmarks/thresholds.py` checks the promise on the hardest cases too.
 """
 
 from bisect import bisect_left
@@ -24,6 +27,8 @@ _START, _CLOSE_FROM = 0.4, 0.8
 _RESERVE = 0.1
 """The share of the risk for other starts, in case the judge is wrong about itself."""
 _MOST_TIMES_THE_LABELS = 100
+_MORE_THAN_LUCK = 10
+"""A guess at more labels rests on this many rows: even a coin gets its surest one or two right."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,10 @@ class _Candidates(NamedTuple):
 
     def times(self, factor: float) -> "_Candidates":
         """What `factor` times the examples would give, if they went as these did."""
-        return self._replace(rows=np.floor(self.rows * factor), wrong=np.ceil(self.wrong * factor))
+        right = (self.rows - self.wrong).max(initial=0)  # Where yeses are rare, fewer have to do.
+        telling = self.rows >= min(_MORE_THAN_LUCK, right / 2)
+        values, rows, wrong, stated = (column[telling] for column in self)
+        return _Candidates(values, np.floor(rows * factor), np.ceil(wrong * factor), stated)
 
 
 def threshold(
@@ -141,7 +149,7 @@ def _loosest(candidates: _Candidates, precision: float, risk: float) -> int | No
     for size, share in [(_START * promised, main_risk), *starts]:
         shares[rows[tested].searchsorted(size)] += share
 
-    p_values = binom.cdf(candidates.wrong[tested], rows[tested], 1 - precision)
+    p_values = np.asarray(binom.cdf(candidates.wrong[tested], rows[tested], 1 - precision))
     best, in_hand = None, 0.0
     for place, share, p_value in zip(tested, shares, p_values, strict=True):
         in_hand += share
@@ -168,8 +176,8 @@ def _refusal(candidates: _Candidates, examples: int, precision: float, risk: flo
         )
     more = totals[bisect_left(totals, True, key=is_enough)] - examples
     error = NoThreshold(
-        f"{examples} examples are too few to show {aim}: label about {more} more, which will do "
-        "if they go as these did, or ask for less precision"
+        f"{examples} examples are too few to show {aim}: label about {more} more (enough if they "
+        "go as well as these did), or ask for less precision"
     )
     error.more_labels = more
     return error

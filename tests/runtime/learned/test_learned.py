@@ -26,12 +26,16 @@ from agentic import (
     each,
     judge,
     score,
+    together,
+    wait_for,
     yes_no,
 )
+from agentic.durable import Durable, Finished
 from agentic.errors import BadRequest, ConfigError, PreflightError, ReplayMiss
 from agentic.providers import Cascade
 from agentic.providers.learned import Learned
 from agentic.testing import always_yes
+from tests.runtime.cli_runner import invoke
 
 needs_model = pytest.mark.learned
 
@@ -50,6 +54,7 @@ WORDS = {
 KINDS = [Example(f"a {word}", kind) for kind, words in WORDS.items() for word in words.split()]
 ALIVE = [Example(it.input, it.expected is Kind.ANIMAL) for it in KINDS]
 kind, alive = choice(Kind, "What is it?"), yes_no("Is it alive?")
+name_kind = judge(kind.map(lambda it: it.chosen))
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +118,25 @@ def test_making_one_loads_nothing_heavy():
     assert done.stdout == "set()\n", done.stderr
 
 
+@pytest.mark.parametrize("call", ["Learned().learn(question, examples)", "Learned.load('a')"])
+def test_without_the_extra_it_says_what_to_install(call):
+    program = f"""if True:
+        import sys
+        sys.modules.update(onnxruntime=None)
+        from agentic import Example, yes_no
+        from agentic.providers import Learned
+        question, examples = yes_no("Is it?"), [Example("a", True), Example("b", False)]
+        {call}
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "needs the `learned` extra" in done.stderr.splitlines()[-1]
+
+
+def test_the_command_line_asks_for_the_judges_file():
+    done = invoke(["check", f"{__file__}:name_kind", "--model", "learned"])
+    assert done.exit_code == 2 and "`learned:topic.judge`" in done.stderr
+
+
 @needs_model
 async def test_it_answers_each_kind_of_question_in_one_request(taught):
     mood = score(Literal["sad", "glad"], "How is the writer?")
@@ -170,8 +194,8 @@ async def test_a_few_easy_examples_dont_make_it_certain():
 @needs_model
 async def test_an_answer_is_the_same_whatever_is_judged_beside_it(taught):
     texts = ["", "a cat", "[SEP] 猫 🐈", "a very long loaf " * 90, "x" * 9000] * 4
-    together = await Runtime(system_one=taught).run(each(judge(kind)), texts)
-    assert together == [await answer(taught, kind, text) for text in texts]
+    at_once = await Runtime(system_one=taught).run(each(judge(kind)), texts)
+    assert at_once == [await answer(taught, kind, text) for text in texts]
 
 
 @needs_model
@@ -223,6 +247,39 @@ async def test_a_loaded_judge_answers_alike_and_learns_on(taught, tmp_path):
     assert loaded.identify(both.asked) == taught.identify(both.asked)
     loaded.learn(alive, ALIVE).save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "judge").read_bytes()
+
+
+@needs_model
+async def test_a_file_of_the_first_version_gives_the_answers_that_it_gave():
+    """Never write this file again: users keep theirs."""
+    frozen = Learned.load(Path(__file__).with_name("version-1.judge"))
+    what, living = await answer(frozen, ask(kind, alive), "a lamb")
+    # A quantized network's numbers vary a little with the processor.
+    odds = [*what.probabilities.values(), living.yes]
+    assert odds == pytest.approx([0.306, 0.539, 0.155, 0.271], abs=0.06)
+
+
+@needs_model
+def test_the_command_line_takes_a_saved_judge(taught, tmp_path):
+    taught.save(path := tmp_path / "kinds.judge")
+    command = ["run", f"{__file__}:name_kind", "--input", "-", "--model", f"learned:{path}"]
+    done = invoke(command, input='"a giraffe"')
+    assert (done.exit_code, json.loads(done.stdout)) == (0, "ANIMAL")
+    path.write_text("text,label")
+    done = invoke(command, input='"a giraffe"')
+    assert done.exit_code == 1 and "was not written by `Learned.save`" in done.stderr
+
+
+@needs_model
+async def test_a_durable_run_keeps_its_answer_when_the_judge_learns_again(taught, tmp_path):
+    def durable(model):
+        flow = together(judge(alive), wait_for(bool, "Go on?"))
+        return Durable(flow, takes=str, runtime=Runtime(system_one=model), path=tmp_path / "runs")
+
+    [wait] = (await durable(taught).start("run", "a cat")).waits
+    contrary = Learned().learn(alive, [Example(it.input, not it.expected) for it in ALIVE])
+    resumed = await durable(contrary).answer("run", wait.id, True)
+    assert resumed == Finished((await answer(taught, alive, "a cat"), True))
 
 
 @needs_model

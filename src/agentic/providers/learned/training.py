@@ -1,4 +1,9 @@
-"""Fitting a logistic regression to soft labels, and calibrating it on rows that it hasn't seen."""
+"""Fitting a logistic regression to soft labels, and calibrating it on rows that it hasn't seen.
+
+SciPy does the optimizing. The losses are written here because scikit-learn's classifiers and
+calibrators take one hard label a row: another judge's probabilities would need a copy of each row
+for every option.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
