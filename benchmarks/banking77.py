@@ -2,8 +2,9 @@
 
 uv run --extra learned --extra evals benchmarks/banking77.py TRAIN.csv TEST.csv
 
-The files are in `banking_data/` of github.com/PolyAI-LDN/task-specific-datasets. If
-sentence-transformers is installed, it is timed too. Set OMP_NUM_THREADS=1 to compare CPU time.
+The files are in `banking_data/` of github.com/PolyAI-LDN/task-specific-datasets. If they are
+installed, sentence-transformers and `Local` are timed too. Set OMP_NUM_THREADS=1 to compare CPU
+time.
 """
 
 import asyncio
@@ -16,11 +17,12 @@ from statistics import mean
 from typing import Literal
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from thresholds import HEADER, table_row
 
 from agentic import Example, Runtime, choice, each, judge
 from agentic.evals import evaluate
-from agentic.providers import Learned
+from agentic.providers import Learned, Local
 
 
 def read(path):
@@ -33,23 +35,43 @@ def timed(function, *arguments):
     return function(*arguments), time.process_time() - start
 
 
-def compare_speed(runtime, flow, texts):
+def compare_speed(runtime, intents, texts):
     """Rounds take turns, so that a busy machine slows each alike."""
-    ways = {"Learned, through a flow": lambda: runtime.run_sync(each(flow), texts)}
+
+    def through(runtime, options):
+        flow = each(judge(question_of(options)))
+        return lambda texts: runtime.run_sync(flow, texts)
+
+    ways = {"Learned, through a flow": (through(runtime, intents), texts)}
     if find_spec("sentence_transformers"):
         from sentence_transformers import SentenceTransformer
 
         model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-        ways["sentence-transformers, embedding singly"] = lambda: [model.encode(t) for t in texts]
-        ways["sentence-transformers, embedding in batches"] = lambda: model.encode(texts)
-    rounds = [[timed(way)[1] for way in ways.values()] for _ in range(3)]
+        # Only the size of this head matters.
+        head = LogisticRegression().fit(model.encode(intents * 3), intents * 3)
+        ways["sentence-transformers, a row at a time"] = (
+            lambda texts: [head.predict_proba(model.encode([text])) for text in texts],
+            texts[::4],
+        )
+        ways["sentence-transformers, in batches"] = (
+            lambda texts: head.predict_proba(model.encode(texts)),
+            texts,
+        )
+    if find_spec("llguidance"):
+        local = through(Runtime(system_one=Local()), intents[::13])
+        ways["Local, on only 6 of the intents"] = local, texts[::100]
+    rounds = [[timed(*way)[1] / len(way[1]) for way in ways.values()] for _ in range(5)]
     for name, seconds in zip(ways, np.median(rounds, axis=0), strict=True):
-        print(f"{name}: {len(texts) / seconds:.0f} rows a CPU-second")
+        print(f"{name}: {1 / seconds:.4g} rows a CPU-second", flush=True)
+
+
+def question_of(intents):
+    return choice(Literal[tuple(intents)], "What does the customer want?")
 
 
 def main(train, test):
     intents = sorted({example.expected for example in train})
-    intent = choice(Literal[tuple(intents)], "What does the customer want?")
+    intent = question_of(intents)
     by_intent = [[it for it in train if it.expected == name] for name in intents]
 
     def measure(name, examples):
@@ -70,7 +92,7 @@ def main(train, test):
         few.append(measure(f"Ten an intent, draw {seed}", examples)[1])
     print(f"Ten an intent, mean: {mean(report.score.value for report in few):.2%}")
     runtime, whole = measure("All examples", train)
-    compare_speed(runtime, judge(intent), [example.input for example in test[::5]])
+    compare_speed(runtime, intents, [example.input for example in test[::10]])
     print(HEADER)
     for name, report in (("Banking77, ten an intent", few[0]), ("Banking77, all examples", whole)):
         stated = np.array([max(row.result.value.probabilities.values()) for row in report.rows])

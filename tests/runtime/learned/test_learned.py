@@ -216,6 +216,17 @@ async def test_the_loop_runs_on_during_a_long_input_and_can_cancel_it(taught):
 
 
 @needs_model
+async def test_a_cancelled_row_leaves_those_that_came_with_it_their_answers(taught):
+    runtime, texts = Runtime(system_one=taught), [it.input for it in KINDS]
+    tasks = [asyncio.create_task(runtime.run(judge(kind), text)) for text in texts]
+    await asyncio.sleep(0)
+    for task in tasks[::2]:
+        task.cancel()
+    answers = await asyncio.gather(*tasks[1::2])
+    assert [it.chosen for it in answers] == [it.expected for it in KINDS[1::2]]
+
+
+@needs_model
 async def test_an_image_is_refused(taught):
     with pytest.raises(BadRequest, match="reads only text"):
         await answer(taught, kind, ["a cat", Image.from_url("https://example.com/a.png")])

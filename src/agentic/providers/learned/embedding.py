@@ -56,12 +56,16 @@ class Embedder:
         self._output = self._session.get_outputs()[0].name
         self.width: int = len(self._vector(sample.ids))
 
-    def embed(self, text: str, check: Callable[[], None] = lambda: None) -> Embedded:
-        """The mean over all of `text`, which is read in chunks. `check` may raise between them."""
+    def tokenize(self, text: str, check: Callable[[], None] = lambda: None) -> list[int]:
+        """All the tokens of `text`. `check` may raise along the way."""
         tokens: list[int] = []
         for piece in _PIECES.findall(text):
             check()
             tokens += self._tokenizer.encode(piece, add_special_tokens=False).ids
+        return tokens
+
+    def embed(self, tokens: list[int], check: Callable[[], None] = lambda: None) -> Embedded:
+        """The mean over all `tokens`, which are read in chunks. `check` may raise between them."""
         count = max(1, -(-len(tokens) // _CHUNK_TOKENS))
         total = np.zeros(self.width, np.float32)
         for chunk in range(count):
@@ -86,6 +90,11 @@ def _unit(vector: Floats) -> Floats:
 
 _loaded: dict[Source, Embedder] = {}
 _loading = Lock()
+
+
+def is_loaded(source: Source) -> bool:
+    """Whether `embedder_of` would return at once."""
+    return source in _loaded
 
 
 def embedder_of(source: Source, digest: str | None) -> Embedder:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import astuple
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
-from weakref import WeakKeyDictionary
 
 from agentic.contracts import Contract
 from agentic.errors import BadRequest, ConfigError, needs_extra
@@ -22,22 +19,17 @@ from agentic.flow.example import Example
 from agentic.providers.learned.examples import ONLY_TEXT, digest_of, labelled, text_of
 from agentic.providers.learned.files import model_files
 from agentic.providers.local.source import Source, source_of
-from agentic.providers.local.worker import Caller
-from agentic.questions import Choice, Question, Questions, Reading, Score, YesNo
+from agentic.questions import Choice, Question, Questions, Score, YesNo
 from agentic.questions.answers import Option
 from agentic.questions.asking import check_questions
 from agentic.runtime.messages import Judgement, ModelId, Verdict
 from agentic.runtime.provider import Need, Provider
-from agentic.usage import Usage
 
 if TYPE_CHECKING:
     from agentic.providers.learned.classifier import Classifier
 
 _METHOD = 1
 """Raise this when the same examples come to give other answers, so that recordings miss."""
-
-# The work is all arithmetic, so more threads than cores would gain nothing.
-_pools: WeakKeyDictionary[asyncio.AbstractEventLoop, ThreadPoolExecutor] = WeakKeyDictionary()
 
 
 class Learned(Provider):
@@ -83,9 +75,9 @@ class Learned(Provider):
 
         embedder = embedder_of(self._model, self._model_digest)
         classifier = train(
-            [embedder.embed(text) for text in counts],
+            [*map(embedder.embed, [embedder.tokenize(text) for text in counts])],
             list(counts.values()),
-            [embedder.embed(hint) for hint in _hints(asked)],
+            [embedder.embed(embedder.tokenize(hint)) for hint in _hints(asked)],
             digest_of(_METHOD, embedder.digest, astuple(asked), counts),
         )
         taught = copy(self)
@@ -141,25 +133,17 @@ class Learned(Provider):
                 f"the input {ONLY_TEXT}: leave it out, or use a hosted model for this step",
                 provider="learned",
             )
-        loop, caller = asyncio.get_running_loop(), Caller(lambda _: None)
-        if loop not in _pools:
-            _pools[loop] = ThreadPoolExecutor(os.cpu_count(), "agentic-learned")
-        try:
-            return await loop.run_in_executor(_pools[loop], self._answer, request, caller)
-        finally:
-            caller.gone = True
-
-    def _answer(self, request: Judgement, caller: Caller) -> Verdict:
         try:
             classifiers = [self._classifiers[question] for question in request.questions]
         except KeyError as error:
             raise ConfigError(self._untaught(error.args[0])) from None
-        from agentic.providers.learned.embedding import embedder_of
+        from agentic.providers.learned.answering import verdict_on
+        from agentic.providers.learned.embedding import embedder_of, is_loaded
 
+        if not is_loaded(self._model):
+            await asyncio.to_thread(embedder_of, self._model, self._model_digest)
         embedder = embedder_of(self._model, self._model_digest)
-        text = embedder.embed(text_of(request.input), caller.check)
-        readings = tuple(Reading(classifier.probabilities(text)) for classifier in classifiers)
-        return Verdict(readings, Usage(input_tokens=len(text.tokens)))
+        return await verdict_on(text_of(request.input), embedder, classifiers)
 
     def _untaught(self, question: Question) -> str:
         known = [taught.text for taught in self._classifiers]
