@@ -34,7 +34,7 @@ def read_examples(path: Path, text: str, label: str) -> list[Example[str, str]]:
             if None in row or bool(row[text].strip()) != bool(row[label].strip()):
                 raise ValueError(f"line {rows.line_num} should have one text and one label")
             if row[text].strip():
-                examples.append(Example(row[text], row[label].strip()))
+                examples.append(Example(row[text], row[label].strip().lower()))
     if len({example.expected for example in examples}) < 2:
         raise ValueError("it needs rows with two or more different labels")
     return examples

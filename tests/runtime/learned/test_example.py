@@ -1,9 +1,12 @@
 import re
+import runpy
+import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from examples.certified_routing import SAMPLE, main
+from tests.runtime.test_docs import ROOT, script_of
 
 LINES = SAMPLE.read_text(encoding="utf-8").splitlines()
 
@@ -39,10 +42,19 @@ def test_it_certifies_nothing_on_a_short_file_from_a_spreadsheet(tmp_path):
         (b'text,label\n"Hi,a\nBye,b', "unexpected end of data"),
         (b"text,label\nCaf\xe9,a", "in UTF-8"),
         (b"text,label\n", "two or more different labels"),
-        (b"text,label\nHi,a\nBye,a", "two or more different labels"),
+        (b"text,label\nHi,a\nBye, A", "two or more different labels"),
     ],
 )
 def test_it_says_what_is_wrong_with_a_file(tmp_path, content, cause):
     (tmp_path / "mine.csv").write_bytes(content)
     done = run(tmp_path / "mine.csv")
     assert done.exit_code == 1 and cause in done.output
+
+
+@pytest.mark.learned
+def test_the_manuals_page_runs_on_the_sample(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SAMPLE, "messages.csv")
+    (tmp_path / "page.py").write_text(script_of(ROOT / "docs/judges.md"), encoding="utf-8")
+    page = runpy.run_path("page.py")
+    assert page["sure"].accepts > 0.3 and repr(page["loaded"]) == repr(page["cheap"])
