@@ -11,9 +11,7 @@ from agentic.describe import formula
 from agentic.describe.formula import ONE, ZERO, Formula
 from agentic.describe.parts import Part
 from agentic.describe.wording import line
-
-JUDGE_ATTEMPTS = 3
-"""The most requests for one judgement: an LLM's odds are sent back if they don't add up."""
+from agentic.questions.question import JUDGE_ATTEMPTS
 
 _SHARED = {
     "tries": "requests of a draft with no tools: 1, and 1 more for each rejected or paused reply",

@@ -8,7 +8,6 @@ from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 from agentic.contracts import Shape, Shown
-from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, DecodeError, ProviderError
 from agentic.flow.briefs import Brief
 from agentic.providers.caching import fixed_size
@@ -28,6 +27,7 @@ from agentic.providers.llm_judge import JudgePrompt, judge_prompt
 from agentic.providers.prompts import StepPrompt
 from agentic.providers.schemas import trimmed
 from agentic.providers.unwrapping import unwrapped
+from agentic.questions.question import JUDGE_ATTEMPTS
 from agentic.runtime.follow_ups import named_shares
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
@@ -115,13 +115,13 @@ class LlmProvider(HttpSettings, Provider):
 
     async def _with_shares(self, taking: Awaitable[Turn]) -> Turn:
         """The turn, with this model's name on each request's share if it took several."""
-        model = self._api.endpoint.as_sold()
+        model = self._api.endpoint.as_sold
         try:
             turn = await taking
         except ProviderError as error:
-            error.shares = named_shares(model, error.shares)
+            error.shares = named_shares(model(), error.shares)
             raise
-        return replace(turn, shares=named_shares(model, turn.shares)) if turn.shares else turn
+        return replace(turn, shares=named_shares(model(), turn.shares)) if turn.shares else turn
 
     async def _judge(self, asked: JudgePrompt, messages: list[object], attempt: int = 1) -> Turn:
         """A turn that answers `asked`. One that doesn't is sent back, with the reason."""

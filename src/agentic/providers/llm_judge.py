@@ -7,10 +7,10 @@ from math import fsum
 
 from agentic.contracts import Json, Shown, plain_of
 from agentic.contracts.json_schema import closed_object
-from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import DecodeError
 from agentic.providers.http.wire import Wire, encode, record
 from agentic.questions import Question, Reading
+from agentic.questions.question import JUDGE_ATTEMPTS
 from agentic.runtime.odds import adds_up
 
 _INSTRUCTION = (

@@ -5,12 +5,12 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from agentic.describe.calls import JUDGE_ATTEMPTS
 from agentic.errors import BadReply, BadRequest, ProviderError, SchemaFailed
 from agentic.providers.dialect import Dialect, messages_of
 from agentic.providers.http.failures import Failure
 from agentic.providers.http.wire import Wire, items, record
 from agentic.providers.logprobs import PickPrompt
+from agentic.questions.question import JUDGE_ATTEMPTS
 from agentic.runtime.messages import Turn
 
 log: logging.Logger = logging.getLogger("agentic.providers")

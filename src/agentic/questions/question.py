@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+JUDGE_ATTEMPTS = 3
+"""The most requests for one judgement: an LLM's odds are sent back if they don't add up."""
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
