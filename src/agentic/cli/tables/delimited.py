@@ -12,7 +12,7 @@ from agentic.cli.field_names import folded
 from agentic.cli.tables.columns import ColumnMap, wanted_names
 from agentic.cli.tables.options import TableOptions
 from agentic.cli.tables.table import LabelColumn, Table, listed, refusal, tell
-from agentic.cli.tables.text_files import TextFile
+from agentic.cli.tables.text_files import TextFile, noting
 from agentic.cli.values import FlowTypes
 from agentic.errors import DecodeError
 
@@ -190,7 +190,7 @@ def _rows(
     """The rows that aren't empty, each with the line that it starts on."""
     quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     read: list[str] = []
-    noted = (read.append(text) or text for text in lines)
+    noted = noting(lines, read)
     reader = csv.reader(
         noted, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
     )

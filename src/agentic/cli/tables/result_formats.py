@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from agentic.cli.console import json_text
 from agentic.cli.field_names import folded
+from agentic.cli.tables.text_files import noting
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.fields import layout_of
 from agentic.contracts.graph import Node, OneOf, Record, bare
@@ -94,7 +95,7 @@ class CsvFormat:
 
     def saved(self, lines: Iterable[str]) -> Iterator[SavedRow]:
         read: list[str] = []
-        reader = csv.reader(read.append(line) or line for line in lines)
+        reader = csv.reader(noting(lines, read))
         for number, cells in enumerate(reader):
             text = "".join(read)
             read.clear()

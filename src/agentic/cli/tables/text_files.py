@@ -1,7 +1,7 @@
 """A file or a pipe as UTF-8 text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import TextIOWrapper
 from typing import BinaryIO
 
@@ -61,6 +61,13 @@ class TextFile:
         for signature, what in _NOT_TEXT.items():
             if re.match(signature, start):
                 raise refusal(f"{self.name} is {what}")
+
+
+def noting(lines: Iterable[str], read: list[str]) -> Iterator[str]:
+    """Each line, added to `read` first, since a CSV reader doesn't give a row's own text."""
+    for line in lines:
+        read.append(line)
+        yield line
 
 
 def bytes_of(text: str) -> bytes:
