@@ -57,8 +57,9 @@ async def beside_the_peer() -> None:
     print("| Work | agentic | pydantic-evals | Ratio |\n|---|--:|--:|--:|")
     for name, task, flow, inputs in (
         ("Text", is_even, act(is_even), texts),
-        ("Text, through a named step", is_even, act(is_even).named("even"), texts),
+        ("Text, named step", is_even, act(is_even).named("even"), texts),
         ("A record", has_even_subject, act(has_even_subject), mails),
+        ("A record, named step", has_even_subject, act(has_even_subject).named("even"), mails),
     ):
         examples = [Example(given, True) for given in inputs]
         cases = [Case(inputs=given, expected_output=True) for given in inputs]

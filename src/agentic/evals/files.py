@@ -115,7 +115,7 @@ def load(path: str | PathLike[str]) -> ReportParts:
         raise DecodeError(f"{file} is no report: `Report.load` reads what `report.save` writes")
     if version != _VERSION:
         raise DecodeError(
-            f"{file} is a report of format {printable(str(version)[:20])}, and this version of "
+            f"{file} is a report of format {printable(repr(version)[:20])}, and this version of "
             f"agentic reads format {_VERSION}: upgrade it"
         )
     try:

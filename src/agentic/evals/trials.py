@@ -103,6 +103,8 @@ class Trials:
 
 def in_order(seen: Sequence[_Seen]) -> tuple[StepOutput, ...]:
     """The named steps of one run, each after those that it holds or needs."""
+    if len(seen) == 1:  # As when only the whole flow has a name.
+        return (StepOutput(seen[0].at.names, 0, seen[0].text),)
     order = sorted(seen, key=lambda step: ((*step.at.site.place, math.inf), step.at.indices))
     counts: Counter[str] = Counter()
     steps: dict[Address, StepOutput] = {}

@@ -298,6 +298,14 @@ async def test_a_second_evaluation_pays_only_for_what_changed(tmp_path):
     assert len(model.requests) == 1
 
 
+async def test_an_evaluation_that_a_budget_cut_short_is_not_paid_for_twice(tmp_path):
+    model = tossing()
+    with pytest.raises(BudgetSpent):
+        await evaluate(toss, TOSSES, recorded(tmp_path, model).replace(limits=Limits(calls=7)))
+    report = await evaluate(toss, TOSSES, recorded(tmp_path, model))
+    assert (len(model.requests), report.spend.replayed) == (12, 7)
+
+
 async def test_repeats_under_a_store_are_separate_samples_and_replay_as_they_were(tmp_path):
     model = tossing()
     runtime = recorded(tmp_path, model).replace(limits=Limits(concurrency=1))
