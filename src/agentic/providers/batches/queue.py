@@ -21,6 +21,7 @@ from agentic.usage import Spend
 
 _WRAPPING_BYTES = 128  # More than either API puts around a request.
 _GRACE_SECONDS = 10
+_LEAN_PER_REPLY = 8  # Under a small cap, batches grow that fast and few replies are cut off.
 
 
 class BatchResult(NamedTuple):
@@ -209,10 +210,13 @@ class RequestQueue:
         counts = Counter[StepEstimate]()
         for request in requests:
             if request.call.budgets:
-                # So under a small cap, each batch may still double what a step has sent.
-                counts[request.estimate] += 1
-                spend = request.spend(lean=counts[request.estimate] <= request.estimate.replies)
-                if not request.try_to_reserve(spend):
+                counts[step := request.estimate] += 1
+                spend = request.spend(lean=counts[step] <= _LEAN_PER_REPLY * step.replies)
+                is_first = counts[step] <= _LEAN_PER_REPLY  # Or later rows would starve a new step.
+                if not (
+                    request.try_to_reserve(spend)
+                    or (is_first and request.try_to_reserve(request.spend(lean=True)))
+                ):
                     rest.append(request)
                     continue
             taken.append(request)

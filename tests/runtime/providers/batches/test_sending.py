@@ -258,6 +258,16 @@ async def test_a_durable_run_refuses_batches(server, tmp_path):
         )
 
 
+async def test_a_temporal_worker_refuses_batches(server):
+    pytest.importorskip("temporalio")
+    from agentic.durable.temporal import Temporal
+
+    runtime = runtime_of(batched(server))
+    runs = Temporal(first, takes=str, runtime=runtime, server=server.url, queue="books")
+    with pytest.raises(PreflightError, match="a durable run can't wait for a batch"):
+        await runs.worker().__aenter__()
+
+
 async def test_a_provider_that_hides_a_batching_one_is_told_what_to_do(server):
     class Wrapper:
         turn = batched(server).turn

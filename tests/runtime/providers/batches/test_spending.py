@@ -116,6 +116,13 @@ async def test_batches_grow_as_replies_show_how_long_they_are(server):
     assert len(server.sizes) <= 3 and server.sizes[0] < 20
 
 
+async def test_a_small_cap_takes_the_first_rows_to_their_end(server):
+    rows = []
+    with pytest.raises(BudgetSpent):
+        await rows_of(batched(server), three_drafts, range(100), rows, limits=Limits(tokens=24_000))
+    assert rows[:8] == [f"{n}abc" for n in range(8)]
+
+
 async def test_a_cap_below_one_requests_reservation_sends_nothing_and_says_why(server):
     with pytest.raises(BudgetSpent, match="doesn't cover") as caught:
         await spent_by(batched(server, max_tokens=8000), first, 1, limits=Limits(cost=0.001))
