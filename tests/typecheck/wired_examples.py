@@ -9,11 +9,12 @@ from examples import (
     jokes,
     refund_approval,
     research,
-    service,
     support_inbox,
     tictactoe,
 )
+from examples.shop import agents
 
+assert_type(agents.assistant, Agentic[agents.Turn, agents.Reply])
 assert_type(delegated_research.research, Agentic[str, delegated_research.Report])
 assert_type(dino.classify, Agentic[dino.Creature, tuple[dino.Creature, Choice[dino.Kind]]])
 assert_type(dino.dino_project, Agentic[None, dino.Poster])
@@ -23,7 +24,6 @@ assert_type(jokes.show, Agentic[str, list[tuple[jokes.Joke, jokes.Review]]])
 assert_type(refund_approval.flow, Agentic[refund_approval.Refund, refund_approval.Closed])
 assert_type(refund_approval.approval, Agentic[refund_approval.Refund, bool])
 assert_type(research.research, Agentic[str, research.Findings])
-assert_type(service.support, Agentic[Contract, service.Answer])
 assert_type(support_inbox.handle, Agentic[support_inbox.Ticket, support_inbox.Handled])
 assert_type(
     support_inbox.inbox,
