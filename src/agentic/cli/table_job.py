@@ -176,7 +176,7 @@ class TableJob(Job[TableRow, object]):
         if cap.batches:  # Rows that wait have no slot, and reservations see to a cap on cost.
             if limits.calls and self._model_steps:
                 each = cap.calls / self._ran if self._ran and cap.calls else self._model_steps
-                self.most_unfinished = max(1, int((limits.calls - cap.calls) / each))
+                self.most_unfinished: int = max(1, int((limits.calls - cap.calls) / each))
             return
         if limits.calls and self._model_steps:
             each = max(cap.calls / self._ran if self._ran else 0, self._model_steps)

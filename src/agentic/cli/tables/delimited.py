@@ -188,11 +188,14 @@ def _rows(
     strict: bool = True,
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows that aren't empty, each with the line that it starts on."""
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     read: list[str] = []
     noted = noting(lines, read)
     reader = csv.reader(
-        noted, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
+        noted,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        strict=strict,
+        skipinitialspace=True,
     )
     line = first
     try:

@@ -78,7 +78,8 @@ class FolderTable(Table):
         if not data.strip():
             raise DecodeError("the file is empty")
         sort = self._files[name]
-        holder, content = self._holders[sort], None
+        holder = self._holders[sort]
+        content: Image | Document | None = None
         if issubclass(holder, Image):
             content = holder.from_file(self._root / name)
         elif issubclass(holder, Document):
