@@ -19,6 +19,7 @@ from agentic.flow.briefs import ToolSpec
 from agentic.flow.nodes import Node
 from agentic.flow.scoping import Recursions, is_barrier
 from agentic.flow.tool_guards import unguarded
+from agentic.flow.traversal import chain
 from agentic.flow.variables import Variable, refuse_outside
 
 I = TypeVar("I")
@@ -52,7 +53,7 @@ class _Builder:
     def chain(self, node: Node) -> Parts:
         parts: list[Description] = []
         fed = self._makers
-        for link in nodes.chain(node):
+        for link in chain(node):
             test = link.function if isinstance(link, nodes.Arr) else None
             if isinstance(link, nodes.Pass):
                 self._makers = self._makers if link.of is None else (link,)

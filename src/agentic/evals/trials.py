@@ -17,6 +17,7 @@ from agentic.evals.rows import StepOutput
 from agentic.evals.snapshots import abridged, snapshot
 from agentic.flow import nodes, secrets
 from agentic.flow.agentic import Erased, around
+from agentic.flow.traversal import children
 from agentic.runtime.address import Address
 from agentic.runtime.events import Event, Judged, StepFailed, StepFinished, TurnFinished
 from agentic.runtime.failures import other_failures
@@ -153,7 +154,7 @@ def _within(root: nodes.Node) -> Iterator[nodes.Node]:
     pending = [root]
     while pending:
         yield (node := pending.pop())
-        pending += nodes.children(node)
+        pending += children(node)
 
 
 def _is_of_note(node: nodes.Node) -> bool:

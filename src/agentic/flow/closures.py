@@ -10,7 +10,7 @@ from agentic.flow import adapters, nodes
 from agentic.flow.labels import function_name_of
 from agentic.flow.nodes import Node
 from agentic.flow.placeholder import Placeholder, misuse
-from agentic.flow.scoping import distinct_nodes
+from agentic.flow.traversal import distinct_nodes
 
 
 def check_closures(step: Node) -> None:

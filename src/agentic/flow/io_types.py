@@ -9,7 +9,8 @@ from agentic.chat import Chat, Said
 from agentic.contracts import Left, Right
 from agentic.flow import adapters, nodes
 from agentic.flow.annotations import exact, parameter_type, result_type
-from agentic.flow.nodes import Node, chain
+from agentic.flow.nodes import Node
+from agentic.flow.traversal import chain, children
 
 
 def input_type(node: Node) -> object:
@@ -28,7 +29,7 @@ def input_type(node: Node) -> object:
         case nodes.Seq():
             return input_type(next(chain(node)))
         case nodes.Fanout() | nodes.OrElse():
-            return _known(map(input_type, nodes.children(node)))
+            return _known(map(input_type, children(node)))
         case nodes.Split():
             return _apply(tuple, input_type(node.first), input_type(node.second))
         case nodes.Choose():
@@ -60,7 +61,7 @@ def is_only_shown(node: Node) -> bool:
         return input_type(node) is None
     if isinstance(node, nodes.Workflow):
         return _only_shows(node)
-    inner = [next(chain(node))] if isinstance(node, nodes.Seq) else nodes.children(node)
+    inner = [next(chain(node))] if isinstance(node, nodes.Seq) else children(node)
     return bool(inner) and all(map(is_only_shown, inner))
 
 
@@ -95,7 +96,7 @@ def output_type(node: Node, given: object = None) -> object:
             left = output_type(node.left, _side(given, Left))
             return _union([left, output_type(node.right, _side(given, Right))])
         case nodes.Route() | nodes.OrElse():
-            return _union(output_type(child, given) for child in nodes.children(node))
+            return _union(output_type(child, given) for child in children(node))
         case nodes.Each():
             return _apply(list, output_type(node.body, _part(given, 0)))
         case nodes.Catch():

@@ -5,10 +5,9 @@ Each node's `kind` is what events, traces and descriptions call it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, assert_never
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from typing_extensions import TypeForm
 
@@ -80,7 +79,7 @@ class Draft:
 
     @property
     def ends_with_reply(self) -> bool:
-        """Whether a reply that fits the output's type is the step's result, with no more ado."""
+        """Whether a reply that fits the output's type is itself the step's result."""
         return not (self.has_check or self.brief.is_chat)
 
     @property
@@ -306,67 +305,3 @@ Wiring: TypeAlias = Seq | Fanout | Split | First | Choose | Route | Each | Repea
 Binding: TypeAlias = Workflow | Recursive | Recurse
 Guard: TypeAlias = Catch | Retry | Timeout | OrElse
 Node: TypeAlias = Step | Wiring | Binding | Guard
-
-
-def chain(node: Node) -> Iterator[Node]:
-    """The links of a chain of any length, in order. Any other node is a chain of one."""
-    pending = [node]
-    while pending:
-        link = pending.pop()
-        if isinstance(link, Seq):
-            pending += link.second, link.first
-        else:
-            yield link
-
-
-def children(node: Node) -> tuple[Node, ...]:
-    """The flows directly inside `node`: a chain's links, a draft's tool bodies, and so on."""
-    match node:
-        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor() | Recurse():
-            return ()
-        case Workflow():
-            return tuple(line.body for line in node.lines)
-        case Loop() | Recursive():
-            return (node.body,)
-        case Seq():
-            return tuple(chain(node))
-        case Draft() | Route():
-            return node.bodies
-        case Fanout():
-            return node.branches
-        case Split():
-            return node.first, node.second
-        case Choose():
-            return node.left, node.right
-        case OrElse():
-            return node.body, node.fallback
-        case First() | Each() | Repeat() | Noted() | Catch() | Retry() | Timeout():
-            return (node.body,)
-        case _:
-            assert_never(node)
-
-
-def with_children(node: Node, new: Sequence[Node]) -> Node:
-    """`node`, with `new` in place of its `children`."""
-    match node:
-        case Pass() | Wrap() | Arr() | Act() | Judge() | WaitFor() | Recurse():
-            return node
-        case Workflow():
-            pairs = zip(node.lines, new, strict=True)
-            return replace(node, lines=tuple(replace(line, body=body) for line, body in pairs))
-        case Loop() | Recursive():
-            return replace(node, body=new[0])
-        case Seq():
-            return reduce(Seq, new)
-        case Draft() | Route():
-            return replace(node, bodies=tuple(new))
-        case Fanout():
-            return Fanout(tuple(new))
-        case Split() | Choose():
-            return type(node)(*new)
-        case OrElse():
-            return replace(node, body=new[0], fallback=new[1])
-        case First() | Each() | Repeat() | Noted() | Catch() | Retry() | Timeout():
-            return replace(node, body=new[0])
-        case _:
-            assert_never(node)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from agentic.flow import nodes
 from agentic.flow.nodes import Node
+from agentic.flow.traversal import distinct_nodes
 from agentic.flow.variables import Variable
 
 _MOST_OF_A_KIND = 32  # Enough to weigh a call by. All would be quadratic in a flow of many calls.
@@ -57,15 +58,3 @@ def joins_in(node: Node) -> Iterator[nodes.Line]:
     for inner in distinct_nodes(node):
         if isinstance(inner, nodes.Workflow):
             yield from (line for line in inner.lines if line.keys)
-
-
-def distinct_nodes(root: Node, *closed: type) -> Iterator[Node]:
-    """Each distinct node, without going into those of the classes `closed`."""
-    pending: list[Node] = [root]
-    seen: set[Node] = set()
-    while pending:
-        if (node := pending.pop()) not in seen:
-            seen.add(node)
-            yield node
-            if not isinstance(node, closed):
-                pending += reversed(nodes.children(node))

@@ -23,7 +23,8 @@ from agentic.flow.agentic import Agentic, Erased
 from agentic.flow.annotations import annotations_of
 from agentic.flow.fixed_point import fixed_point
 from agentic.flow.io_types import input_type, output_type
-from agentic.flow.nodes import Node, chain, children
+from agentic.flow.nodes import Node
+from agentic.flow.traversal import chain, children, distinct_nodes
 from agentic.flow.variables import Variable
 
 Known: TypeAlias = dict[Variable | tuple[Variable, str], Declared]
@@ -230,16 +231,8 @@ def _stated(form: object) -> Declared:
 
 
 def _has_secrets(root: Node) -> bool:
-    pending, seen = [root], {root}
-    forms: dict[int, object] = {}
-    while pending:
-        node = pending.pop()
-        for form in _forms(node):
-            forms[id(form)] = form
-        if not isinstance(node, nodes.Arr | nodes.Act):
-            inside = set(children(node)) - seen
-            seen |= inside
-            pending += inside
+    steps = distinct_nodes(root, nodes.Arr, nodes.Act)
+    forms = {id(form): form for node in steps for form in _forms(node)}
     return any(declared(form).contents.hides for form in forms.values())
 
 

@@ -11,6 +11,7 @@ from agentic.flow.combinators import choose, together
 from agentic.flow.nodes import Node
 from agentic.flow.steps import wait_for
 from agentic.flow.tool_errors import ToolFailed, error_text
+from agentic.flow.traversal import chain, children
 
 _PASS: Erased = Agentic(nodes.Pass())
 """No user's flow has this very node, so it marks the wiring that is made here."""
@@ -41,7 +42,7 @@ def guarded(
 
 def unguarded(body: Node) -> ToolParts:
     """What `guarded` made `body` from."""
-    first, *rest = nodes.chain(body)
+    first, *rest = chain(body)
     if isinstance(first, nodes.Fanout) and is_guard_wiring(first):
         steps, errors = unguarded(reduce(nodes.Seq, rest[2:]))
         return ToolParts(nodes.Seq(first.branches[1], steps), errors)
@@ -54,7 +55,7 @@ def is_guard_wiring(node: Node) -> bool:
     """Whether `node` is wiring that `guarded` made, which no observer hears of."""
     if isinstance(node, nodes.Arr):
         return node.function is _if_approved or node.function is _tell_model
-    return isinstance(node, nodes.Fanout | nodes.Choose) and _PASS.node in nodes.children(node)
+    return isinstance(node, nodes.Fanout | nodes.Choose) and _PASS.node in children(node)
 
 
 def _if_approved(answered: tuple[object, bool]) -> object:

@@ -8,9 +8,10 @@ from agentic.contracts.declared import Declared
 from agentic.contracts.hiding import Typed
 from agentic.flow import Agentic, nodes, secrets
 from agentic.flow.io_types import is_only_shown
-from agentic.flow.nodes import Node, chain
+from agentic.flow.nodes import Node
 from agentic.flow.scoping import Recursions, is_barrier
 from agentic.flow.tool_guards import is_guard_wiring
+from agentic.flow.traversal import chain, children
 from agentic.flow.variables import Variable, refuse_outside
 from agentic.runtime.address import Place, Site
 from agentic.runtime.interpreter import Subflow, in_order, meaning
@@ -105,7 +106,7 @@ class _Planner:
         if isinstance(node, nodes.Binding):
             return self._binding(site, node, given)
         inner: list[Subflow] = []
-        for index, child in enumerate(nodes.children(node)):
+        for index, child in enumerate(children(node)):
             place = *site.place, index
             fed = given and secrets.child_input(node, index, given, self._known)
             if isinstance(node, nodes.Draft) and index >= len(node.brief.tools):

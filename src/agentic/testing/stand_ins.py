@@ -12,6 +12,7 @@ from agentic.flow.annotations import annotations_of
 from agentic.flow.nodes import Node
 from agentic.flow.stand_in_act import StandInAct
 from agentic.flow.tool_functions import FunctionCall
+from agentic.flow.traversal import children, with_children
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -55,11 +56,11 @@ class _Swapper:
             return self._act(node, names)
         if isinstance(node, nodes.Noted):
             names = node.name, *names
-        inner = nodes.children(node)
+        inner = children(node)
         around = [names] * len(inner)
         if isinstance(node, nodes.Draft):
             around = [(name, *names) for name in node.body_names]
-        return nodes.with_children(node, list(map(self.swapped, inner, around)))
+        return with_children(node, list(map(self.swapped, inner, around)))
 
     def _act(self, step: nodes.Act, around: tuple[str, ...]) -> Node:
         names = function_name(step.function), *around

@@ -11,6 +11,7 @@ from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import Erased
 from agentic.flow.briefs import Brief, ToolSpec, WorkedExample
 from agentic.flow.nodes import Node
+from agentic.flow.traversal import children, with_children
 from agentic.stored.values import pack, unpack
 
 Decode: TypeAlias = Callable[[Shape[object], str], object]
@@ -60,7 +61,7 @@ def with_journalled_drafts(flow: Erased) -> Agentic[Any, Any]:
 
 def _journalled(node: Node, made: dict[Node, Node]) -> Node:
     if node not in made:
-        new = nodes.with_children(node, [_journalled(n, made) for n in nodes.children(node)])
+        new = with_children(node, [_journalled(n, made) for n in children(node)])
         if isinstance(new, nodes.Draft):
             tools = tuple(replace(t, takes=_JournalledShape(t.takes)) for t in new.brief.tools)
             output = _JournalledShape(new.brief.output)

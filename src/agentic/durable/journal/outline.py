@@ -9,7 +9,8 @@ from agentic.contracts import type_name
 from agentic.durable.journal.drafts import dump_brief
 from agentic.durable.steps import Step, Steps
 from agentic.flow import nodes
-from agentic.flow.nodes import Node, chain, children
+from agentic.flow.nodes import Node
+from agentic.flow.traversal import chain, children
 from agentic.runtime.address import Place, Site
 from agentic.runtime.plan import site_of
 from agentic.stored.fingerprints import fingerprint
