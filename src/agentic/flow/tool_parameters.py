@@ -79,7 +79,8 @@ class ToolParameter:
             if takes_null or not (is_plain or len(written) > _LONGEST_DEFAULT):
                 about = f"{about}\nThe default is {written}."
             form = form if self._field else _Annotated[form, Field(default=self.default)]
-            return _described(form, about)
+            # Not required, so that a call stored before the parameter was added stays as it was.
+            return _NotRequired[_described(form, about)]
         if takes_null:  # Null can't both be a value and stand for the default.
             self.is_boxed = True
             form = _TypedDict("Given", {"value": form})

@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from agentic import Runtime, draft, tool
 from agentic.durable import Finished, idempotency_key
@@ -47,3 +47,29 @@ async def test_approvals_failures_and_text_survive_a_restart_before_each_answer(
     assert [call[:3] for call in paid] == [(Account("NL1"), n, date(2030, 1, 2)) for n in (5, 500)]
     assert len({call[3] for call in paid}) == 2
     assert not any(b"hunter2" in file.read_bytes() for file in backend.path.parent.glob("runs.db*"))
+
+
+async def test_a_call_under_way_goes_on_when_its_function_gains_a_parameter_with_a_default(backend):
+    def old(euros: int) -> str:
+        return f"paid {euros}"
+
+    def new(euros: int, urgent: bool = False, memo: str = Field("none")) -> str:
+        return f"paid {euros}, {urgent}, {memo}"
+
+    def model(conversation):
+        if len(conversation.history) == 2:
+            return respond([earlier.results[0].text for earlier in conversation.history])
+        return call_tool("pay", {"euros": 5 + len(conversation.history)})
+
+    def deployed(pay):
+        flow = draft(list[str], "Settle up", tools=[tool(pay, name="pay", approve="Pay?")])
+        return backend.open(flow, int, Runtime(system_two=scripted(model)))
+
+    runs = await deployed(old)
+    first = await runs.start("r", 0)
+    second = await runs.answer("r", first.waits[0].id, True)
+
+    runs = await deployed(new)
+    assert await runs.check() == {}
+    outcome = await runs.answer("r", second.waits[0].id, True)
+    assert outcome == Finished(["paid 5", "paid 6, False, none"])
