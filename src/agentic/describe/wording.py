@@ -4,6 +4,7 @@ from typing import assert_never
 
 from agentic.describe.parts import Part
 from agentic.flow import labels
+from agentic.flow.drafts import SUMMARISE
 from agentic.questions import Question
 
 
@@ -59,7 +60,8 @@ def _what(part: Part) -> list[str]:
         case "draft" | "wait_for":
             verb, count = "converse" if part.is_chat else part.kind, len(part.examples)
             examples = f"({count} example{'s' * (count > 1)})" if count else ""
-            return [f"{verb} {part.writes.name if part.writes else ''}", f'"{part.text}"', examples]
+            text = "(built-in summary prompt)" if part.text == SUMMARISE else f'"{part.text}"'
+            return [f"{verb} {part.writes.name if part.writes else ''}", text, examples]
         case "compact":
             return [f"compact over {part.tokens:,} tokens"]
         case "judge":

@@ -19,7 +19,7 @@ from agentic.flow.example import Example, worked_examples
 from agentic.flow.tools import Tool
 
 _SMALLEST_WINDOW = 256
-_SUMMARISE = (
+SUMMARISE = (
     "These are the older messages of a conversation. They are about to be removed, and your "
     "summary will take their place. Write what the assistant needs in order to go on: what the "
     "user wants, the facts, names and figures found so far, what has been done and must not be "
@@ -119,7 +119,7 @@ def _step(
     if compact is not None:
         if type(compact) is not Compact:
             raise FlowError(f"`compact` takes `Compact(over=tokens)`, but got {compact!r:.80}")
-        by = draft(str, _SUMMARISE, model=role) if compact.by is None else compact.by
+        by = draft(str, SUMMARISE, model=role) if compact.by is None else compact.by
         inner.append(operand(by, "`by` of a `Compact`"))
     bodies, over = tuple(flow.node for flow in inner), compact.over if compact else None
     return around(nodes.Draft(brief, bodies, role, check is not None, over), *inner)

@@ -29,6 +29,16 @@ def test_the_tree_shows_the_check_and_the_summariser_under_their_step():
     assert 'n3[["check"]]' in describe(assistant).mermaid()
 
 
+def test_the_default_summarisers_prompt_is_spelt_out_only_in_documents():
+    described = describe(converse(str, "Help", compact=Compact(1000)))
+    assert str(described).splitlines()[1:] == [
+        "└─ compact over 1,000 tokens",
+        "   └─ draft str  (built-in summary prompt)",
+    ]
+    assert "older messages" not in described.mermaid() + described.dot()
+    assert "older messages" in described.snapshot() and "older messages" in described.to_json()
+
+
 def test_the_snapshot_has_each_example_as_the_model_reads_it():
     snapshot = describe(sql).snapshot()
     assert r'- input: "\"All\""' in snapshot and r'answer: "{\"value\":\"select *\"}"' in snapshot
