@@ -35,7 +35,7 @@ def _evaluate(annotation: str, module: dict[str, Any], scope: "_Scope") -> objec
         return Any
 
 
-class _UnknownType(type):
+class UnknownType(type):
     """Stands in for a name that exists only for checkers, however it is then used."""
 
     def __getitem__(cls, _: object) -> type:
@@ -47,7 +47,7 @@ class _UnknownType(type):
         return cls
 
 
-class Unresolved(_UnknownType):
+class Unresolved(UnknownType):
     """Stands in for a name that is lost, as a function's locals are. It may have hidden secrets."""
 
 
@@ -60,7 +60,7 @@ class _Scope(dict[str, object]):
         module = str(self.get("__name__"))
         if self.is_local and name not in names_for_checkers(module):
             return Unresolved(name, (), {})
-        return imported_for_checkers(module, name) or _UnknownType(name, (), {})
+        return imported_for_checkers(module, name) or UnknownType(name, (), {})
 
 
 def local_type(name: str) -> object:
@@ -75,6 +75,14 @@ def local_type(name: str) -> object:
             if callable(found) or type(found).__module__.startswith(("typing", "types")):
                 return found
     return None
+
+
+def undefined_name(name: object) -> str:
+    """Why a type that names `name` has no contract."""
+    return (
+        f"an annotation in it names `{name}`, which isn't defined at run time; "
+        "define or import that at the top of its module, outside `if TYPE_CHECKING`"
+    )
 
 
 @per_type

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from typing_extensions import Format, get_annotations
 
-from agentic.contracts.annotations import Unresolved, local_type
+from agentic.contracts.annotations import UnknownType, local_type
 from agentic.contracts.declared import declared
 from agentic.contracts.fields import resolved
 from agentic.contracts.types import DataclassLike
@@ -68,15 +68,24 @@ def keep_local_types(function: object) -> None:
 _local_types: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
 
 
-def unquoted(hint: object, function: object, nearer: dict[str, Any] | None = None) -> object:
-    """An annotation of `function`, with the names in quotes resolved, by `nearer` first."""
+def unquoted(
+    hint: object, function: object, nearer: dict[str, Any] | None = None, *, strict: bool = False
+) -> object:
+    """An annotation of `function`, with the names in quotes resolved, by `nearer` first.
+
+    One that fails to evaluate is `Any`, or if `strict`, a type that has no contract.
+    """
     function = getattr(function, "__func__", function)
     names = getattr(function, "__globals__", {})
     if isinstance(function, FunctionType) and function in _local_types:
         names = names | _local_types[function]
-    with suppress(NameError, TypeError, SyntaxError, AttributeError):
+    try:
         return _evaluated(hint, names | nearer if nearer else names)
-    return resolved(hint, function)
+    except NameError:
+        return resolved(hint, function)
+    except (TypeError, SyntaxError, AttributeError):
+        form = resolved(hint, function)
+        return UnknownType(str(hint), (), {}) if strict and form is Any else form
 
 
 def _evaluated(hint: object, names: dict[str, Any]) -> object:
@@ -92,8 +101,7 @@ def type_argument(form: object, generic: type, position: int) -> object:
 
 def exact(form: object) -> object:
     """`form`, or `None` if it has in it `Contract`, a variable or a name that wasn't resolved."""
-    is_lost = isinstance(form, type) and form.__module__ == Unresolved.__module__
-    if is_lost or form is DataclassLike or isinstance(form, TypeVar):
+    if form is DataclassLike or isinstance(form, TypeVar | UnknownType):
         return None
     return None if any(part and exact(part) is None for part in get_args(form)) else form
 

@@ -201,7 +201,7 @@ def _annotation(parameter: Parameter, layers: Sequence[Any]) -> object:
         for name, member in vars(base).items()
         if _is_a(member, type)
     }
-    return unquoted(parameter.annotation, layers[-1], inner)
+    return unquoted(parameter.annotation, layers[-1], inner, strict=True)
 
 
 def _free_parameters(

@@ -464,3 +464,22 @@ def test_one_stand_in_covers_every_tool_of_a_function():
 def test_the_docstring_library_is_loaded_only_for_a_function():
     program = "import sys; from agentic import tool; print('docstring_parser' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "named"),
+    [
+        ("Nowhere", "Nowhere"),
+        ("list[Nowhere] | None", "Nowhere"),
+        ("json.Nowhere", "json.Nowhere"),
+        ("Berth[int]", "Berth[int]"),
+    ],
+)
+def test_an_annotation_that_cant_be_resolved_is_refused_by_name(annotation, named):
+    def moor(ship): ...
+
+    moor.__annotations__ = {"ship": annotation}
+    with pytest.raises(ContractError) as refused:
+        tool(moor)
+    assert f"names `{named}`, which isn't defined at run time" in str(refused.value)
+    assert "plain class" not in str(refused.value)

@@ -16,7 +16,7 @@ from pydantic_core import SchemaError, SchemaValidator, to_json
 from agentic._pydantic.generating import Core
 from agentic._pydantic.versions import modernised, runnable, validator_of
 from agentic.contracts import unions
-from agentic.contracts.annotations import core_of
+from agentic.contracts.annotations import core_of, undefined_name
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
 from agentic.contracts.compiler.booleans import no_boolean
@@ -129,10 +129,7 @@ class _Compiler(Context):
         try:
             core = core_of(form)
         except NameError as error:
-            raise self.refuse(
-                f"an annotation in it names `{error.name}`, which isn't defined at run time; "
-                "define or import that at the top of its module, outside `if TYPE_CHECKING`"
-            ) from None
+            raise self.refuse(undefined_name(error.name)) from None
         except (PydanticUserError, SchemaError, SyntaxError, TypeError) as error:
             raise self.refuse(str(error).partition("\n\nFor further")[0]) from error
         self.sets.within.append(form)

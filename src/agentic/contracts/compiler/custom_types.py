@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from agentic._pydantic.core_schemas import makes_a_secret
 from agentic._pydantic.generating import Core
+from agentic.contracts.annotations import UnknownType, undefined_name
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
 from agentic.contracts.compiler.booleans import checked, no_booleans_within
@@ -183,6 +184,8 @@ def _opaque(context: Context, core: Core) -> Node:
             return json_text()
         case "function-plain":
             problem = "its validator doesn't say what it takes; set `json_schema_input_type`"
+        case "is-instance" if isinstance(core["cls"], UnknownType):
+            problem = undefined_name(core["cls"].__name__)
         case "is-instance" if issubclass(core["cls"], BaseException):
             problem = (
                 f"{type_name(core['cls'])} is an exception, which a model can read but which is "
