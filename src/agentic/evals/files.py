@@ -1,16 +1,15 @@
 """A report as a file: one JSON document with a version, and a line for each row."""
 
-import os
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from secrets import token_hex
 from typing import Annotated, Any, NamedTuple, NotRequired
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 from typing_extensions import TypedDict
 
+from agentic._files import replacing
 from agentic._text import printable
 from agentic.contracts import Left, Right
 from agentic.contracts.faults import explain
@@ -88,20 +87,11 @@ def save(report: ReportParts, score: Estimate, path: str | PathLike[str]) -> Non
 
 
 def write_whole(path: str | PathLike[str], content: bytes) -> None:
-    """Write a file so that no crash leaves a part of it."""
+    """Replace the file at `path` in one step, and make its folder if need be."""
     target = Path(path).expanduser()
-    if target.exists() and not target.is_file():  # A pipe or a device must not be replaced.
-        target.write_bytes(content)
-        return
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{token_hex(8)}.tmp")
-    try:
-        draft.touch(target.stat().st_mode if target.exists() else 0o666)
-        draft.write_bytes(content)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+    target.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target) as file:
+        file.write(content)
 
 
 def load(path: str | PathLike[str]) -> ReportParts:

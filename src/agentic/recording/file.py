@@ -1,7 +1,6 @@
 """A recording on disk, which several processes may write to at once."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from agentic._files import replacing
 from agentic.contracts import Json
 from agentic.errors import RecordingError
 from agentic.recording import lines
@@ -131,17 +131,8 @@ class RecordingFile:
         """Swap the file, in one step, for the definitions and calls that `change` makes of it."""
         with self._locked():
             definitions, calls = change(self.read())
-            draft = self.path.with_name(f".{self.path.name}.new")
-            try:
-                with draft.open("wb") as file:
-                    file.write(lines.HEADER + b"\n" + _joined(definitions, calls))
-                    file.flush()
-                    os.fsync(file.fileno())
-                if self.seen:
-                    shutil.copymode(self.path, draft)
-                draft.replace(self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+            with replacing(self.path, locked=True) as file:
+                file.write(lines.HEADER + b"\n" + _joined(definitions, calls))
             self.seen, self._defined, self._ends_well = self.stamp(), set(definitions), True
 
     @cached_property

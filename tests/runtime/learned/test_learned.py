@@ -311,6 +311,13 @@ def test_a_damaged_file_is_refused_or_unharmed(taught, tmp_path):
 
 
 @needs_model
+def test_saving_over_a_private_file_keeps_it_private(taught, tmp_path):
+    (path := tmp_path / "judge").touch(0o600)
+    taught.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600 and list(tmp_path.iterdir()) == [path]
+
+
+@needs_model
 def test_a_newer_file_and_a_missing_one_say_so(taught, tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
         archive.writestr("learned.json", json.dumps({"version": 2}))

@@ -2,17 +2,17 @@
 
 import csv
 import os
-import shutil
 import sqlite3
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TextIO, TypeAlias
+from typing import BinaryIO, TypeAlias
 from zlib import crc32
 
 import click
 from filelock import FileLock, Timeout
 
+from agentic._files import replacing
 from agentic.cli.console import emit, explain, safe_lines
 from agentic.cli.field_names import folded
 from agentic.cli.tables.options import TableOptions
@@ -145,7 +145,7 @@ class ResultWriter:
                     if not saved.failed:
                         self._note_order(saved.place)
                         finished.execute(_INSERT, (_bytes(self._rank(saved.place)), saved.hash))
-                        new.write(saved.text)
+                        new.write(saved.text.encode())
                 [(count,)] = finished.execute("SELECT count(DISTINCT rank) FROM rows")
                 self._finished, self.skipped = finished if count else None, count
                 if count and table.size is not None:
@@ -162,29 +162,20 @@ class ResultWriter:
     def _sort(self, path: Path) -> None:
         """Put the rows, which were written as they finished, in the input's order."""
         with self._rewriting(path) as (old, new), closing(_scratch_table()) as rows:
-            rows.executemany(_INSERT, ((_bytes(self._rank(s.place)), s.text) for s in old))
+            rows.executemany(_INSERT, ((_bytes(self._rank(s.place)), s.text.encode()) for s in old))
             new.writelines(text for (text,) in rows.execute("SELECT value FROM rows ORDER BY rank"))
 
     @contextmanager
-    def _rewriting(self, path: Path) -> Generator[tuple[Iterator[SavedRow], TextIO]]:
+    def _rewriting(self, path: Path) -> Generator[tuple[Iterator[SavedRow], BinaryIO]]:
         """The file's rows, and what takes its place in one step if the block succeeds."""
         csv.field_size_limit(2**31 - 1)
-        path = path.resolve()
-        draft = path.with_name(f".{path.name}.new")
-        try:
-            with (
-                path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
-                draft.open("w", encoding="utf-8", newline="") as new,
-            ):
-                shutil.copymode(path, draft)
-                if self._format.header:
-                    new.write(f"\ufeff{self._format.header}{self._format.end}")
-                yield self._format.saved(old), new
-                new.flush()
-                os.fsync(new.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with (
+            replacing(path, locked=True) as new,
+            path.open(encoding="utf-8-sig", errors="replace", newline="") as old,
+        ):
+            if self._format.header:
+                new.write(f"\ufeff{self._format.header}{self._format.end}".encode())
+            yield self._format.saved(old), new
 
 
 def _scratch_table() -> sqlite3.Connection:

@@ -1,16 +1,15 @@
 """A judge's file: a zip of one JSON header and arrays of numbers, none of which can hold code."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
-from uuid import uuid4
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from agentic._files import replacing
 from agentic.errors import ConfigError
 from agentic.providers.learned.classifier import Classifier, Vocabulary
 from agentic.providers.local.source import Source
@@ -51,25 +50,16 @@ def write(path: Path, judge: SavedJudge) -> None:
         model_digest=judge.model_digest,
         questions=[(question, known.digest) for question, known in judge.classifiers.items()],
     )
-    target = path.resolve()
-    partial = target.parent / f".{uuid4().hex}.tmp"
     try:
-        with partial.open("xb") as file:
-            with ZipFile(file, "w") as archive:
-                archive.writestr(ZipInfo(_HEADER), header.model_dump_json(indent=2))
-                for number, known in enumerate(judge.classifiers.values()):
-                    arrays = vars(known) | vars(known.vocabulary)
-                    for name, dtype in _ARRAYS.items():
-                        data = arrays[name].astype(dtype).tobytes()
-                        archive.writestr(ZipInfo(f"{number}/{name}"), data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
+        with replacing(path) as file, ZipFile(file, "w") as archive:
+            archive.writestr(ZipInfo(_HEADER), header.model_dump_json(indent=2))
+            for number, known in enumerate(judge.classifiers.values()):
+                arrays = vars(known) | vars(known.vocabulary)
+                for name, dtype in _ARRAYS.items():
+                    data = arrays[name].astype(dtype).tobytes()
+                    archive.writestr(ZipInfo(f"{number}/{name}"), data)
     except OSError as error:
         raise ConfigError(f"can't save the judge to {path}: {error.strerror}") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def read(path: Path) -> SavedJudge:
