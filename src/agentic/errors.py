@@ -1,5 +1,6 @@
 """Every error that the library raises.
 
+```text
 AgenticError
 ├─ FlowError                a mistake in how a flow is put together
 ├─ RuleBroken               a flow has a path that a rule forbids
@@ -35,6 +36,7 @@ AgenticError
    ├─ ScriptError
    └─ DurableError
       └─ ResultNotStored
+```
 """
 
 import copyreg
@@ -47,6 +49,45 @@ from agentic.usage import Shares, Spend, Usage
 
 if TYPE_CHECKING:
     from agentic.chat import Chat
+
+__all__ = [
+    "AgenticError",
+    "BadKey",
+    "BadReply",
+    "BadRequest",
+    "BatchError",
+    "BudgetSpent",
+    "ConfigError",
+    "ContextOverflow",
+    "ContractError",
+    "DecodeError",
+    "DurableError",
+    "FatalError",
+    "Fault",
+    "FlowError",
+    "LimitError",
+    "MissingExtra",
+    "OutputRejected",
+    "PreflightError",
+    "ProviderError",
+    "QuotaSpent",
+    "RateLimited",
+    "RecordingError",
+    "Refused",
+    "ReplayMiss",
+    "ResultNotStored",
+    "RuleBroken",
+    "SchemaFailed",
+    "ScriptError",
+    "StepTimeout",
+    "TooDeep",
+    "TooManyRounds",
+    "TooManyToolCalls",
+    "TooManyTurns",
+    "ToolServerError",
+    "Truncated",
+    "Unavailable",
+]
 
 
 class AgenticError(Exception):

@@ -118,3 +118,4 @@ class Right(Generic[O]):
 
 
 Either: TypeAlias = Left[A] | Right[B]
+"""A `Left` or a `Right`, as `gate`, `branch` and `catch` give. Read it with `choose` or `match`."""

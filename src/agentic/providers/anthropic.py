@@ -185,7 +185,7 @@ class MessagesDialect(Dialect):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Anthropic(BatchableProvider):
-    """Claude, as System Two or as an uncalibrated System One. It reads `ANTHROPIC_API_KEY`.
+    """Claude, for drafts and for uncalibrated judgements. It reads `ANTHROPIC_API_KEY`.
 
     ```python
     Runtime(system_two=Anthropic("claude-sonnet-5-6", effort="low"))

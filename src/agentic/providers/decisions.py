@@ -30,7 +30,7 @@ _MOST_QUESTIONS = 400
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OpenAIDecisions(HttpSettings, Provider):
-    """OpenAI's Decisions API, as System One. It reads `OPENAI_API_KEY`.
+    """OpenAI's Decisions API, for judgements. It reads `OPENAI_API_KEY`.
 
     ```python
     Runtime(system_one=OpenAIDecisions(), system_two=OpenAI())

@@ -81,7 +81,7 @@ class Fallback(Provider, Generic[M]):
         return f"Fallback({', '.join(map(repr, self._members))})"
 
     async def answer(self: Fallback[SystemOne], request: Judgement, /) -> Verdict:
-        """Have the first provider that can answer every question."""
+        """Answer every question, by the first provider that doesn't fail."""
 
         def ask(index: int) -> Awaitable[Verdict]:
             member: SystemOne = self._members[index]
@@ -121,7 +121,7 @@ class Fallback(Provider, Generic[M]):
         return [each for member in self._members for each in candidates_of(member, need)]
 
     def faults(self, need: Need) -> Sequence[str]:
-        """Every member's faults, as a stand-in that can't serve is found too late otherwise."""
+        """Every member's faults, so that a broken fallback is found before it is needed."""
         method, work = ("turn", "draft") if isinstance(need, Brief) else ("answer", "judge")
         found: list[str] = []
         for member in self._members:

@@ -30,7 +30,7 @@ _ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Jev(HttpSettings, Provider):
-    """TypeSafe's decision model, as System One. It reads `TYPESAFE_API_KEY` or `JEV_TOKEN`.
+    """TypeSafe's decision model, for judgements. It reads `TYPESAFE_API_KEY` or `JEV_TOKEN`.
 
     ```python
     Runtime(system_one=Jev("jev-1.14.0"))

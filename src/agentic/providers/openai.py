@@ -137,7 +137,7 @@ class ResponsesDialect(Dialect):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OpenAI(BatchableProvider):
-    """GPT, as System Two or as an uncalibrated System One. It reads `OPENAI_API_KEY`.
+    """GPT, for drafts and for uncalibrated judgements. It reads `OPENAI_API_KEY`.
 
     ```python
     Runtime(system_two=OpenAI("gpt-6-luna", effort="low"))

@@ -24,6 +24,7 @@ O = TypeVar("O", covariant=True)
 @dataclass(frozen=True, slots=True)
 class _At:
     at: Address
+    """Where in the run this happened. `at.site.label` names the step."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,7 +69,7 @@ class StepStarted(_At):
 
     input: object
     model: ModelId | None = None
-    """Who will be asked, if the step is a draft or a judgement."""
+    """The model that will be asked, if the step is a draft or a judgement."""
     _type: Declared = field(default=UNKNOWN, compare=False, kw_only=True)
 
     def __repr__(self) -> str:
@@ -107,6 +108,7 @@ class TurnStarted(_At):
     """A draft asks its model for a turn."""
 
     conversation: Conversation
+    """The whole request."""
 
     def __repr__(self) -> str:
         return _repr_of_writing(self)
@@ -229,4 +231,6 @@ Event: TypeAlias = (
     | PartialOutput
     | PartialVoided
 )
+"""Any event of a run. Tell them apart with `match`."""
 Observer: TypeAlias = Callable[[Event], object]
+"""A function that gets every event: `Runtime(..., observers=[print])`."""

@@ -10,9 +10,9 @@ from agentic.errors import ConfigError
 class Limits:
     """The limits of each run. `None` lifts one.
 
-    The last four are budgets: they cover the whole run, sub-agents included, and end it with
-    `BudgetSpent`. No model call starts once one is spent. Those in flight finish first, except
-    that `seconds` cancels them.
+    `calls`, `tokens`, `cost` and `seconds` are budgets: they cover the whole run, sub-agents
+    included, and end it with `BudgetSpent`. No model call starts once one is spent. Those in
+    flight finish first, except that `seconds` cancels them.
     """
 
     concurrency: int | None = 64
@@ -28,10 +28,13 @@ class Limits:
     depth: int | None = 25
     """Calls of recursive flows to themselves, one inside another."""
     calls: int | None = None
+    """Model calls in the run."""
     tokens: int | None = None
+    """Input and output tokens together."""
     cost: Decimal | float | None = None
     """In US dollars. It needs the `prices` extra, and a known price for every model."""
     seconds: float | None = None
+    """How long the run may take."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

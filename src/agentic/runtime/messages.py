@@ -16,7 +16,7 @@ _NO_MESSAGES = Log()
 
 @dataclass(frozen=True, slots=True)
 class ModelId:
-    """Who answers. A recording replays only for an equal one, so it holds no credential."""
+    """A model and its settings, but never its key. A recording replays only for an equal one."""
 
     provider: str
     """As price lists and traces spell it, such as `anthropic`."""
@@ -81,7 +81,7 @@ class LenientTurn(Turn):
 
 @dataclass(frozen=True, eq=False)
 class Exchange:
-    """An earlier turn, and what the core replied to it."""
+    """An earlier turn, and what the runtime replied to it."""
 
     turn: Turn
     results: tuple[ToolResult, ...] = ()

@@ -20,7 +20,7 @@ class SystemOne(Protocol):
 
 
 class SystemTwo(Protocol):
-    """Answers `draft` steps, one turn at a time. The core runs the tools."""
+    """Answers `draft` steps, one turn at a time. The runtime runs the tools."""
 
     async def turn(self, conversation: Conversation, /) -> Turn:
         """Take exactly one turn."""
@@ -34,7 +34,7 @@ class Provider:
     """An optional base for a model that has settings, limits or connections."""
 
     is_test_double: bool = False
-    """Whether no request gets to a real model. If so, it takes any role where none is mapped."""
+    """True if no real model is behind it. On a runtime with no `roles`, it then takes any role."""
 
     def identify(self, need: Need) -> ModelId:
         """Who would answer `need`. This reads no key and loads no model."""

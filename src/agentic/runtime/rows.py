@@ -17,3 +17,4 @@ class Row(Generic[I, O]):
     """Its position among the inputs, from 0."""
     input: I
     result: Left[Exception] | Right[O]
+    """The flow's output in a `Right`, or the error that ended this run in a `Left`."""

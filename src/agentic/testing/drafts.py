@@ -32,9 +32,11 @@ class Scripted(Provider):
         self._for_all = self._scripts.get(_ANY_STEP)
 
     def identify(self, need: Need) -> ModelId:
+        """The same for every script, as recordings and ledgers name it."""
         return SCRIPTED
 
     async def turn(self, conversation: Conversation, /) -> Turn:
+        """Give the script's next reply for this step."""
         self.requests.append(conversation)
         script = self._script_for(conversation) if self._for_all is None else self._for_all
         if not script and self._otherwise:

@@ -30,9 +30,11 @@ class Invented(Provider):
         self._asked: Counter[bytes] = Counter()
 
     def identify(self, need: Need) -> ModelId:
+        """This model, as recordings and ledgers name it."""
         return self._id
 
     async def turn(self, conversation: Conversation, /) -> Turn:
+        """Make up a tool call or an output."""
         if self._keeps_requests:
             self.requests.append(conversation)
         brief = conversation.brief
@@ -48,6 +50,7 @@ class Invented(Provider):
         return turn
 
     async def answer(self, request: Judgement, /) -> Verdict:
+        """Make up probabilities for each question."""
         if self._keeps_requests:
             self.requests.append(request)
         readings = (_reading(q, self._random(q.text, request.input)) for q in request.questions)

@@ -32,9 +32,11 @@ class Answers(Provider):
         self._scripts, self._otherwise = scripts, otherwise
 
     def identify(self, need: Need) -> ModelId:
+        """The same for every script, as recordings and ledgers name it."""
         return SCRIPTED
 
     async def answer(self, request: Judgement, /) -> Verdict:
+        """Answer each question from the script."""
         self.requests.append(request)
         readings: list[Reading] = []
         for question in request.questions:
