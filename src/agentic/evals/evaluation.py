@@ -57,7 +57,7 @@ async def evaluate(
 
 
 class Evaluation:
-    """The arguments of `evaluate`, checked before anything is paid for."""
+    """The arguments of `evaluate`, checked before anything is paid for. It runs once."""
 
     def __init__(
         self,
@@ -74,6 +74,8 @@ class Evaluation:
         if score is None and (options := options_in(output_type(flow.node))):
             for number, example in enumerate(self._examples):
                 check_option(example.expected, options, number)
+        # Made now, so that an example which can't be copied is found before any call.
+        self._first_copies = {n: _copy(n, example) for n, example in enumerate(self._examples)}
         self._takes = secrets.flow_input(flow)
         takes, gives = self._takes or UNKNOWN, self._scorer.hides
         self.shown: list[tuple[Json, Json]] = [
@@ -99,10 +101,8 @@ class Evaluation:
 
         async def run_example(number: int, slot: Slot) -> list[ScoredRow[Any]]:
             example = self._examples[number]
-            # A step that changes its input must not change the next repeat's, or the example.
-            copies: list[Any] = [
-                copy_of((example.input, example.expected), {}) for _ in range(repeat)
-            ]
+            copies = [self._first_copies.pop(number)]
+            copies += (_copy(number, example) for _ in range(repeat - 1))
             results, seen = await trials.run([given for given, _ in copies], slot)
             runs = [(result, want) for result, (_, want) in zip(results, copies, strict=True)]
             pairs = [(result.value, want) for result, want in runs if type(result) is Right]
@@ -152,6 +152,17 @@ class Evaluation:
         index += number * self._repeat
         view = ShownRow(*shown, output)
         return ScoredRow(index, example.input, result, number, example.expected, score, view, steps)
+
+
+def _copy(number: int, example: Example[object, object]) -> tuple[object, object]:
+    """For one run, as a step that changes its input must not change the next one's."""
+    made: dict[int, Any] = {}
+    try:
+        return copy_of(example.input, made), copy_of(example.expected, made)
+    except RecursionError:
+        raise ConfigError(
+            f"example {number} is nested too deeply to be copied for each run: flatten it"
+        ) from None
 
 
 def _listed(examples: Iterable[Example[A, E]]) -> list[Example[A, E]]:

@@ -104,7 +104,7 @@ def _equality(output: Any, expected: Any, example: int) -> float:
         return float(right)
     try:
         return 1.0 if output == expected else 0.0
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(
             f"`==` can't say whether a {type(output).__name__} is the expected one: pass `score=`"
         ) from error

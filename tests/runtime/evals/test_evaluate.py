@@ -342,3 +342,22 @@ async def test_an_input_that_a_step_changes_is_reported_as_it_was_given():
 
     report = await evaluate(arr(lambda b: b.items.pop()), [Example(Basket(["a"]), "b")], NO_MODELS)
     assert report.rows[0].shown.input["items"] == ["a"]
+
+
+@pytest.mark.parametrize("is_input", [True, False])
+async def test_an_example_that_is_nested_too_deeply_is_refused_before_any_run(is_input):
+    ran, deep = [], []
+    for _ in range(3000):
+        deep = [deep]
+    examples = [*[Example([], None)] * 200, Example(deep, None) if is_input else Example([], deep)]
+    with pytest.raises(ConfigError, match="example 200 is nested too deeply"):
+        await evaluate(arr(lambda given: ran.append(given)), examples, NO_MODELS)
+    assert not ran
+
+
+async def test_values_that_hold_themselves_need_a_score():
+    one, other = [], []
+    one.append(one)
+    other.append(other)
+    with pytest.raises(ConfigError, match="pass `score=`"):
+        await evaluate(identity(object), [Example(one, other)], NO_MODELS)
