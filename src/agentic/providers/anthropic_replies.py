@@ -9,7 +9,15 @@ from agentic.errors import BadReply, ContextOverflow, SchemaFailed, Unavailable
 from agentic.providers.call_ids import unused_id
 from agentic.providers.deltas import PARAGRAPH, Passages
 from agentic.providers.http.failures import Failure, cut_short, refusal, truncation
-from agentic.providers.http.wire import Wire, count, encode, items, parse, record, text
+from agentic.providers.http.wire import (
+    Wire,
+    arguments_text,
+    count,
+    items,
+    parse,
+    record,
+    text,
+)
 from agentic.runtime.messages import ModelId, Turn
 from agentic.runtime.prices import share_name
 from agentic.usage import Shares, Usage
@@ -150,7 +158,7 @@ def _arguments(block: Wire) -> str:
     block["input"] = record(arguments)  # The API wouldn't take a stream's broken JSON back.
     if isinstance(arguments, str):
         return arguments.strip() or "{}"
-    return encode(block["input"]).decode()
+    return arguments_text(block["input"])
 
 
 def _billed(reported: Wire, model: ModelId) -> tuple[Usage, Shares]:

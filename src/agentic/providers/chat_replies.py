@@ -7,7 +7,7 @@ from uuid import uuid4
 from agentic.chat import ToolCall
 from agentic.errors import Unavailable
 from agentic.providers.http.failures import Failure, refusal, reported, truncation
-from agentic.providers.http.wire import Wire, count, encode, parse, record, text
+from agentic.providers.http.wire import Wire, arguments_text, count, parse, record, text
 from agentic.providers.unwrapping import unwrapped, without_thoughts
 from agentic.runtime.messages import Turn
 from agentic.usage import Usage
@@ -111,9 +111,8 @@ def _check_finish(choice: Wire, usage: Usage) -> None:
 
 def _call(call: Wire) -> tuple[ToolCall, Wire]:
     """A call, and its echo, mended where its own server would reject it."""
-    name, arguments = text(call["function"]["name"]), call["function"].get("arguments") or "{}"
-    if not isinstance(arguments, str):
-        arguments = encode(arguments).decode()
+    name = text(call["function"]["name"])
+    arguments = arguments_text(call["function"].get("arguments") or "{}")
     if arguments.strip() in ("", "null"):
         arguments = "{}"
     id = text(call.get("id") or uuid4().hex[:9])

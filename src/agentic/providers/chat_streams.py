@@ -9,7 +9,7 @@ from agentic.providers.chat_replies import stated_usage, words
 from agentic.providers.deltas import Streamed
 from agentic.providers.http.failures import cut_short
 from agentic.providers.http.replies import DONE
-from agentic.providers.http.wire import Wire, encode, record
+from agentic.providers.http.wire import Wire, arguments_text, record
 from agentic.providers.unwrapping import AnswerFilter, ThoughtFilter
 
 _TEXT_FIELDS = ("refusal", "reasoning", "reasoning_content")
@@ -82,8 +82,7 @@ class ChunkReader:
 
 def _joined_call(fragments: list[Wire]) -> Wire:
     functions = [record(fragment.get("function")) for fragment in fragments]
-    pieces = [function.get("arguments") or "" for function in functions]
-    arguments = "".join(p if type(p) is str else encode(p).decode() for p in pieces)
+    arguments = "".join(arguments_text(function.get("arguments") or "") for function in functions)
     function = {**_joined(functions), "arguments": arguments}
     return {**_joined(fragments), "index": None, "function": function}
 

@@ -10,7 +10,7 @@ from agentic.providers.call_ids import unused_id
 from agentic.providers.chat_replies import usage_in
 from agentic.providers.deltas import Passages, Streamed
 from agentic.providers.http.failures import Failure, cut_short, refusal, reported, truncation
-from agentic.providers.http.wire import Wire, count, encode, items, record, text
+from agentic.providers.http.wire import Wire, arguments_text, count, items, record, text
 from agentic.runtime.messages import ModelId, Turn
 from agentic.runtime.prices import share_name
 from agentic.usage import Usage
@@ -124,11 +124,9 @@ def _words(message: Wire, usage: Usage) -> str:
 
 
 def _arguments(call: Wire) -> str:
-    arguments = call.get("arguments") or ""
-    if not isinstance(arguments, str):
-        arguments = encode(arguments).decode()
+    arguments = arguments_text(call.get("arguments") or "")
     call["arguments"] = arguments = arguments if arguments.strip() else "{}"
-    return text(arguments)
+    return arguments
 
 
 def _taken_back(output: list[Wire]) -> list[Wire]:

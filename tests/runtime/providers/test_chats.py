@@ -22,7 +22,7 @@ from agentic import (
 from agentic.providers import Anthropic, Fallback, OpenAI, OpenAICompatible
 from agentic.runtime import ToolCall
 from tests.runtime.providers.assistants import clerk, find, librarian, poet, sent
-from tests.runtime.providers.canned import gpt, message
+from tests.runtime.providers.canned import canned, claude, gpt, message, text
 from tests.runtime.providers.chat import Service, said
 from tests.runtime.providers.common import DUNE, KEY, LLMS, Book, on, run_on, runtime_of
 from tests.runtime.providers.dialects.wording import plain
@@ -146,6 +146,24 @@ async def test_a_chat_from_elsewhere_is_taken_by_every_api(server, llm, step, me
     first = await run_on(on(server, llm), step, Chat.from_messages(messages))
     await run_on(on(server, llm), step, first.chat.say("More"))
     assert starts_with(server.requests[1], server.requests[0])
+
+
+async def test_a_seeded_number_too_large_for_a_float_leaves_the_request_valid_json():
+    model, bodies = canned(Anthropic, claude(text("Fine")))
+    seeded = called("a", arguments='{"order_id": 1e999, "more": [-1e999]}')
+    await run_on(model, clerk, Chat.from_messages([seeded, Message("tool", "?", call_id="a")]))
+    [call] = bodies[0]["messages"][1]["content"]
+    assert call["input"] == {"order_id": "Infinity", "more": ["-Infinity"]}
+
+
+async def test_a_models_own_number_too_large_for_a_float_is_rejected_and_goes_back_as_json():
+    call = {"type": "tool_use", "id": "a", "name": "find", "input": {"order_id": 7}}
+    reply = json.dumps(claude(call, stop="tool_use")).replace("7", "1e999")
+    model, bodies = canned(Anthropic, httpx.Response(200, text=reply), claude(text("Fine")))
+    first = await run_on(model, clerk, Chat().say("Find it"))
+    await run_on(model, clerk, stored(first.chat).say("Again"))
+    assert len(bodies) == 3 and json.dumps(bodies, allow_nan=False)
+    assert "The arguments were rejected" in str(bodies[1]["messages"][-1])
 
 
 async def test_results_that_came_out_of_order_stay_with_their_calls(server, llm):

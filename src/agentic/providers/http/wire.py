@@ -35,9 +35,16 @@ def parse(data: bytes | str) -> Wire | None:
 def encode(value: object) -> bytes:
     """A request, or a part of one, as JSON."""
     try:
-        return to_json(value)
+        # `1e999` in a call's arguments is parsed as infinity, for which JSON has no number.
+        return to_json(value, inf_nan_mode="strings")
     except PydanticSerializationError as error:
         raise BadRequest(f"an instruction or a description is not valid text: {error}") from None
+
+
+def arguments_text(arguments: object) -> str:
+    """A call's arguments, which some servers send as an object, for its tool's contract to read."""
+    # Not `encode`: a number that is too large must be rejected, and not pass for a string.
+    return arguments if isinstance(arguments, str) else to_json(arguments).decode()
 
 
 def text(value: object) -> str:
