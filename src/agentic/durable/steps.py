@@ -48,7 +48,8 @@ def load_stored(form: Plain[object], text: str, step: object) -> object:
     try:
         return form.load(text)
     except Exception as error:
-        raise Mismatch(step, f"what it stored is no {form.name} ({reason(error)})") from error
+        why = error if isinstance(error, DurableError) else reason(error)
+        raise Mismatch(step, f"what it stored is no {form.name} ({why})") from error
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,32 @@ def is_same_data(mark: str, value: object) -> bool:
     A new field may hold a plain default, or an empty container or default record from a factory.
     A new id or time makes other data, as does a field that has gone or a class of another name.
     """
+    digest, fields = _parts_of(mark)
+    return fingerprint(_Outliner(fields).outline(value)) == digest
+
+
+def other_data(mark: str, value: object) -> str:
+    """Says that `value` isn't the data of `mark`, and which of its classes or fields differ."""
+    old = _parts_of(mark)[1]
+    outliner = _Outliner(old)
+    outliner.outline(value)
+    then, now = {cls: set(fields) for cls, fields in old.items()}, outliner.seen
+    gone, come = (
+        {f"`{cls}`" for cls in one.keys() - other.keys()}
+        | {f"`{cls}.{name}`" for cls in one.keys() & other.keys() for name in one[cls] - other[cls]}
+        for one, other in ((then, now), (now, then))
+    )
+    changes = [
+        f"{word} {', '.join(sorted(names))}"
+        for word, names in (("with", come), ("without", gone))
+        if names
+    ]
+    return f"its input would now be other data, {' and '.join(changes) or 'with other values'}"
+
+
+def _parts_of(mark: str) -> tuple[str, dict[str, list[str]]]:
     digest, brace, names = mark.partition("{")
-    outliner = _Outliner(json.loads(brace + names) if brace else {})
-    return fingerprint(outliner.outline(value)) == digest
+    return digest, json.loads(brace + names) if brace else {}
 
 
 class _Outliner:

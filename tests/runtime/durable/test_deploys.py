@@ -302,3 +302,31 @@ async def test_a_recursive_agent_and_its_waits_outlive_a_deploy(backend):
         "done"
     )
     assert len(runtime.system_two.requests) == 10
+
+
+@pytest.mark.parametrize(
+    ("order", "change"),
+    [
+        (make_dataclass("Purchase", ["cents", ("vat", int, 0)]), "with `Purchase` and without `Order`"),
+        (make_dataclass("Order", ["cents"]), "without `Order.vat`"),
+        (make_dataclass("Order", ["cents", ("vat", int, 1)]), "with other values"),
+    ],
+)
+async def test_a_refusal_of_other_data_says_what_differs(backend, order, change):
+    def asking(record):
+        return arr(record) >> approve
+
+    old = make_dataclass("Order", ["cents", ("vat", int, 0)])
+    await (await backend.open(asking(old))).start("r", 5)
+    refused = await (await backend.open(asking(order))).check()
+    assert f"other data, {change}. " in str(refused["r"])
+
+
+async def test_a_refusal_names_the_new_effect_that_comes_before_a_done_one(backend):
+    async def audit(amount: int) -> int:
+        return amount
+
+    flow = Bank().pay >> approve
+    await (await backend.open(flow)).start("r", 5)
+    refused = await (await backend.open(act(audit) >> flow)).check()
+    assert "no longer gets to it before the new step act audit" in str(refused["r"])

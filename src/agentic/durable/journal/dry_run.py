@@ -30,7 +30,7 @@ from agentic.runtime.run import Stack, start_run
 from agentic.runtime.runtime import Runtime
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
-from agentic.stored.same_data import is_same_data
+from agentic.stored.same_data import is_same_data, other_data
 from agentic.usage import Spend
 
 _DONE = ("intent", "result", "made", "failure")
@@ -86,6 +86,7 @@ class DryRun(Replay):
         """The flow's result if the journal holds it all, or a `Mismatch` if it doesn't fit."""
         settings = RunSettings(self.runtime.live, self.runtime.limits)
         is_finished, result, failure = self.history.run.state == "finished", None, None
+        unreached = "no longer gets to it"
         try:
             result = await start_run(flow, value, settings, Stack(self, None, OneByOne()))
         except Mismatch:
@@ -94,6 +95,8 @@ class DryRun(Replay):
             if is_finished:
                 raise Mismatch(end.at, "the run finished without this step") from None
             self.only_waits_on = end.waits
+            if end.at.site.place in self.layout.added:
+                unreached += f" before the new step {end.at}"
         except Exception as error:  # The real run will get as far, and raise it.
             if is_finished:
                 raise
@@ -101,7 +104,7 @@ class DryRun(Replay):
         for (_, address), step in self._unseen.items():
             if not self._may_change(address):
                 is_matched = step_id_in(address) in self.layout.places
-                now = "no longer gets to it" if is_matched else "no step is surely the same one"
+                now = unreached if is_matched else "no step is surely the same one"
                 raise Mismatch(step, f"the run did this step, and {now}") from failure
         return result
 
@@ -138,7 +141,7 @@ class DryRun(Replay):
                     self.begun_under[guard].append(begun)
         elif intent and not self._may_change(intent.address):
             way_out = " (if it failed, `try_again` takes that)" if result is None else ""
-            raise Mismatch(at, f"it has begun, and its input would now be other data{way_out}")
+            raise Mismatch(at, f"it has begun, and {other_data(intent.request, value)}{way_out}")
         if result is None:
             raise EndOfJournal(at)
         return load_stored(self.steps[at].gives, result.outcome, at)
@@ -175,7 +178,7 @@ class DryRun(Replay):
         if asked.identity != step.identity:
             raise Mismatch(wait.at, f"it asked another question, as {asked.step}")
         if not is_same_data(asked.request, wait.input):
-            raise Mismatch(wait.at, "it has asked, and its input would now be other data")
+            raise Mismatch(wait.at, f"it has asked, and {other_data(asked.request, wait.input)}")
         if asked.id in self.history.answers:
             return load_stored(step.gives, self.history.answers[asked.id], wait.at)
         for guard in self._guards:

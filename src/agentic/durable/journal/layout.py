@@ -21,6 +21,9 @@ class JournalLayout:
         self.outline: StoredOutline = StoredOutline(fingerprint(text), text)
         self.ids: dict[Place, str] = {p: s.id for p, s in zip(flow.places, steps, strict=True)}
         self.places: dict[str, Place] = {id: place for place, id in self.ids.items()}
+        known = {step.id for step in old or steps}
+        self.added: set[Place] = {place for place, id in self.ids.items() if id not in known}
+        """The places of the steps that match none of `old`."""
         self._retries = flow.retries
         briefs = {step.id: step.brief for step in steps}
         self.old_briefs: dict[str, str] = {

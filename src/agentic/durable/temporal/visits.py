@@ -10,7 +10,7 @@ from agentic.durable.steps import Entry, Mismatch, Step
 from agentic.durable.temporal.versions import Matched
 from agentic.flow.nodes import Act, WaitFor
 from agentic.runtime.address import Address, Indices
-from agentic.stored.same_data import is_same_data, mark_of
+from agentic.stored.same_data import is_same_data, other_data, mark_of
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Checks:
             raise Mismatch(visit.at, f"it asked another question, as {then.step}")
         if isinstance(visit.step.node, Act | WaitFor):
             if not is_same_data(then.data, visit.data):
-                raise Mismatch(visit.at, "it has begun, and its input would now be other data")
+                raise Mismatch(visit.at, f"it has begun, and {other_data(then.data, visit.data)}")
         elif then.data != now.data:
             id = self._matched.ids[visit.at.site.place]
             were, are = self._items[id, False], self._items[id, True]
