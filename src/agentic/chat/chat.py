@@ -79,6 +79,8 @@ class Chat:
 
     def say(self, message: Contract, *attachments: Image | Document) -> Chat:
         """This chat, and then the user's `message`: text, an attachment, or a value as JSON."""
+        if message is None:
+            raise DecodeError("a user's message can't be None: pass text or an attachment")
         if isinstance(message, Image | Document):
             attachments = message, *attachments
             message = ""

@@ -12,6 +12,7 @@ from agentic.errors import DecodeError
 Role: TypeAlias = Literal["user", "assistant", "tool", "note", "summary"]
 
 _ROLES = get_args(Role)
+_ATTACH = ": make each with `from_file`, `from_bytes` or `from_url`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +72,8 @@ class Message:
         for item in items:
             if not isinstance(item, kinds):
                 wanted = " or ".join(kind.__name__ for kind in kinds)
-                raise DecodeError(f"`{field}` takes {wanted}, and not {type(item).__name__}")
+                way = _ATTACH if field == "media" else ""
+                raise DecodeError(f"`{field}` takes {wanted}, and not {type(item).__name__}{way}")
         object.__setattr__(self, field, items)
 
     def __shown__(self) -> Mapping[str, object]:

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from agentic.errors import DecodeError
 
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/([\w.+-]+|\*)", re.ASCII)
+_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0e-\x1a]")
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -84,8 +85,9 @@ class Document(_Attachment):
     def from_bytes(
         cls, data: bytes, *, media_type: str | None = None, name: str = "document"
     ) -> Self:
-        """A document in memory. A PDF, or a `name` with a known suffix, needs no `media_type`."""
-        return cls(data=data, media_type=media_type or _guess(data, name), name=name)
+        """A document in memory. A PDF, UTF-8 text or a known suffix needs no `media_type`."""
+        kind = media_type or _guess(data, name) or ("text/plain" if is_utf8_text(data) else "")
+        return cls(data=data, media_type=kind, name=name)
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], *, media_type: str | None = None) -> Self:
@@ -102,6 +104,17 @@ class Document(_Attachment):
 
 
 Media: TypeAlias = Image | Document
+
+
+def is_utf8_text(data: bytes) -> bool:
+    """Whether `data` is text, going by its bytes alone."""
+    if type(data) is not bytes or _BINARY.search(data):
+        return False
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _guess(data: bytes, name: str) -> str:

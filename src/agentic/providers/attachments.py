@@ -1,19 +1,17 @@
 """Images and documents on their way into a request."""
 
-import re
 from base64 import b64encode
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from agentic._text import printable
 from agentic.contracts import Document, Image, Json, Media, Shown
+from agentic.contracts.media import is_utf8_text
 from agentic.errors import BadRequest
 from agentic.providers.http.wire import Wire, encode, record
 
 IMAGES_AND_PDF = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 _ALIASES = {"image/jpg": "image/jpeg", "application/x-pdf": "application/pdf"}
-_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0e-\x1a]")
 
 
 def parts(
@@ -82,10 +80,8 @@ def text_of(medium: Media) -> str | None:
         return None
     if not _is_text_type(kind):
         # Scripts, TOML, SQL and mail have types that don't say so.
-        if kind.startswith(("application/", "message/")) and not _BINARY.search(medium.data):
-            with suppress(UnicodeDecodeError):
-                return medium.data.decode("utf-8-sig")
-        return None
+        is_text = kind.startswith(("application/", "message/")) and is_utf8_text(medium.data)
+        return medium.data.decode("utf-8-sig") if is_text else None
     try:
         return medium.data.decode("utf-8-sig")
     except UnicodeDecodeError:

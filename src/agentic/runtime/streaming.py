@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 from agentic.errors import ConfigError
 from agentic.runtime.cancellation import wait_shielded
@@ -108,3 +108,9 @@ class Streamed(Generic[O]):
     async def __aexit__(self, *_: object) -> None:
         if self._reader:
             await self._reader.close()
+
+    def __aiter__(self) -> NoReturn:
+        raise TypeError(
+            "a stream is opened first, so that leaving it stops the run: write "
+            "`async with ….stream(…) as events:` and then `async for event in events:`"
+        )

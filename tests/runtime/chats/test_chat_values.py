@@ -197,3 +197,10 @@ def test_a_refusal_keeps_its_words():
     whole = {"role": "assistant", "content": None, "refusal": "No"}
     part = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No"}]}
     assert Chat.from_messages([whole, part]).messages == (Message("assistant", "No"),) * 2
+
+
+def test_a_missing_message_and_a_path_for_an_attachment_are_refused():
+    with pytest.raises(DecodeError, match="can't be None"):
+        Chat().say(None)
+    with pytest.raises(DecodeError, match="`from_file`"):
+        Chat().say("What is this?", Path("cat.png"))

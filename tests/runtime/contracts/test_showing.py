@@ -294,3 +294,12 @@ def test_bare_text_in_a_container_of_secrets_is_masked():
     for text in show(Vault()).text, plain_of(Vault).dump(Vault()).decode():
         assert "hunter" not in text and text.count("**********") == 3
         assert '"db"' in text and '"admin"' in text
+
+
+@pytest.mark.parametrize("name", ["README", "Dockerfile", "server.log2", ".env"])
+def test_a_text_file_with_no_known_suffix_is_a_document(tmp_path, name):
+    (file := tmp_path / name).write_bytes("\ufeffcafé\r\n".encode())
+    assert Document.from_file(file).media_type == "text/plain"
+    for binary in b"\0\1", b"caf\xe9":
+        with pytest.raises(DecodeError, match="media_type="):
+            Document.from_bytes(binary, name=name)

@@ -53,3 +53,9 @@ async def test_an_answer_that_fails_or_times_out_is_voided_before_its_replacemen
     half, voided, *rest = await partials(or_else(a.timeout(60 if error else 0.2), b), model)
     assert (half.value, type(voided), rest[-1].value) == ("Half", PartialVoided, "Whole")
     assert half.is_answer and voided.is_answer and rest[-1].is_answer
+
+
+async def test_a_stream_that_is_read_without_being_opened_says_what_to_write():
+    with pytest.raises(TypeError, match="async with"):
+        async for _ in Runtime(system_two=invented()).stream(a, "x"):
+            pass
