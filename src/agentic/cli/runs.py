@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from agentic.cli.console import emit_json, explain
+from agentic.cli.console import emit_json, explain, safe_lines
 
 if TYPE_CHECKING:
-    from agentic.durable import Finished, OpenWait, Runs, Waiting
+    from agentic.durable import Finished, OpenWait, RunInfo, Runs, Waiting
 
     _Runs: TypeAlias = Runs[Any, object]  # A target's types are known only once it is loaded.
 
@@ -31,7 +31,7 @@ def list_runs(target: str) -> None:
     """List every run and its state."""
 
     async def command(kept: _Runs) -> None:
-        for run in await kept.runs():
+        for run in await _listed(kept):
             failure = {"error": run.error} if run.error else {}
             started = run.started.isoformat(timespec="seconds")
             emit_json({"run": run.id, "state": run.state, "started": started, **failure})
@@ -110,6 +110,7 @@ def check(target: str) -> None:
             _report(kept, run, error)
         if refused:
             raise click.ClickException(f"this code would refuse {len(refused)} of the stored runs")
+        await _listed(kept)
 
     _on(target, command)
 
@@ -140,6 +141,30 @@ def try_again(target: str, run: str) -> None:
         _report(kept, run, await kept.try_again(run))
 
     _on(target, command)
+
+
+@runs.command()
+@click.argument("target")
+@click.argument("run")
+def forget(target: str, run: str) -> None:
+    """Delete RUN and all that it has stored."""
+    from agentic.durable import Durable
+
+    async def command(kept: _Runs) -> None:
+        if not isinstance(kept, Durable):
+            raise click.ClickException("Temporal's server deletes its runs: use its own commands")
+        await kept.forget(run)
+        emit_json({"run": run, "state": "forgotten"})
+
+    _on(target, command)
+
+
+async def _listed(kept: _Runs) -> tuple[RunInfo, ...]:
+    """Every run. If there is none it says where it looked, since that may be the wrong place."""
+    found = await kept.runs()
+    if not found:
+        click.echo(safe_lines(f"{kept!r} has no runs"), err=True)
+    return found
 
 
 def _on(target: str, command: Callable[[_Runs], Awaitable[None]]) -> None:

@@ -19,7 +19,9 @@ def load_flow(target: str) -> Erased:
     found: Any = load(target, Agentic)  # The types of its ends were erased when it was built.
     flow: Erased = found
     if not isinstance(found, Agentic):
-        raise click.ClickException(f"{target} must be a flow, but is of type {kind_of(found)}")
+        holds_one = isinstance(getattr(found, "flow", None), Agentic)
+        way = f": name {target}.flow, or use `agentic runs` for its runs" if holds_one else ""
+        raise click.ClickException(f"{target} must be a flow, but is of type {kind_of(found)}{way}")
     return flow
 
 

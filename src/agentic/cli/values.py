@@ -18,6 +18,7 @@ from agentic.contracts import Plain, plain_of
 from agentic.contracts.compiler.compiling import Compiled, compile_type
 from agentic.contracts.declared import Declared
 from agentic.contracts.decoding import parse
+from agentic.contracts.faults import expecting
 from agentic.contracts.graph import Node, Record, bare
 from agentic.contracts.hiding import hide
 from agentic.contracts.showing import Presenter
@@ -171,12 +172,14 @@ def parse_answer(form: Any, typed: str) -> object:
         if typed.lower() not in ("y", "yes", "true", "n", "no", "false"):
             raise DecodeError(f"expected y or n, but got {typed!r:.60}")
         return typed.lower() in ("y", "yes", "true")
-    try:
-        value = reader.load(typed)
-    except DecodeError:
-        if typed.startswith(("{", "[")) and form is not str:
-            raise
-        return reader.accept(typed)
+    fields = ", ".join(reader.schema.get("properties", ()))
+    with expecting("that", f"{reader.name} (JSON with {fields})" if fields else reader.name):
+        try:
+            value = reader.load(typed)
+        except DecodeError:
+            if typed.startswith(("{", "[")) and form is not str:
+                raise
+            return reader.accept(typed)
     refuse_unknown_fields(reader, typed, value)
     return value
 

@@ -1,10 +1,13 @@
 """Where in a value something went wrong, in words fit to send back to a model."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import Secret, SecretBytes, SecretStr, ValidationError
+
+from agentic.errors import DecodeError
 
 SECRETS: tuple[type, ...] = (SecretStr, SecretBytes, Secret)
 MASK = "**********"
@@ -64,6 +67,15 @@ def explain(error: ValidationError, root: str = "", *, secret: bool = False) -> 
 def message_of(error: BaseException) -> str:
     """What `error` says. Pydantic's own message quotes the input, which may be secret."""
     return explain(error, secret=True) if isinstance(error, ValidationError) else str(error)
+
+
+@contextmanager
+def expecting(role: str, expected: str) -> Generator[None]:
+    """Have a `DecodeError` say what was being read, and as which type."""
+    try:
+        yield
+    except DecodeError as error:
+        raise DecodeError(f"{role} is no {expected}: {error}") from None
 
 
 def one_of(labels: Iterable[object]) -> str:

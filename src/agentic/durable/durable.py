@@ -64,6 +64,8 @@ def _file_at(path: str | PathLike[str]) -> Path:
         raise DurableError(f"`path` must name a file, or no run would survive, not {path!r}")
     if str(path).startswith(("postgres:/", "postgresql:/", "postgresql+")):
         raise ConfigError("`path` names a SQLite file: give a Postgres URL as `postgres`")
+    if str(path).startswith(("sqlite:/", "sqlite+")):
+        raise ConfigError('`path` takes a file\'s name, such as "runs.db", and not a URL')
     return Path(path).expanduser().resolve()
 
 

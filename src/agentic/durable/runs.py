@@ -9,7 +9,7 @@ from typing_extensions import TypeForm
 
 from agentic._callables import is_async
 from agentic._text import printable
-from agentic.contracts.faults import message_of
+from agentic.contracts.faults import expecting, message_of
 from agentic.durable.answers import is_same_answer
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
@@ -78,8 +78,7 @@ class Runs(ABC, Generic[I, O]):
         say which by its idempotency `key`.
         """
         key, step = await self._unstored_step(id, key)
-        text, _ = store(step.gives, step.gives.accept(result), "the result")
-        await self._resolve(id, key, text)
+        await self._resolve(id, key, _stored(step, result, "the result"))
         return await self.resume(id)
 
     async def result_type(self, id: str, *, key: str | None = None) -> object:
@@ -187,7 +186,7 @@ class Runs(ABC, Generic[I, O]):
     async def _store_answers(self, id: str, replies: Mapping[str, object]) -> None:
         steps = {wait_id: await self._step_of(id, wait_id) for wait_id in replies}
         texts = {
-            wait_id: store(step.gives, step.gives.accept(replies[wait_id]), "the answer")[0]
+            wait_id: _stored(step, replies[wait_id], "the answer")
             for wait_id, step in steps.items()
         }
         while texts and (closed := await self._keep_all(id, texts)):
@@ -244,6 +243,13 @@ class Runs(ABC, Generic[I, O]):
         problem = "a durable run can't wait for a batch: leave out `batch=True`"
         batched = (Fault(site.label, problem) for site in batched_steps(self.flow, live.models))
         raise_faults([*model_faults(self.flow, live.models, limits), *unmet, *batched])
+
+
+def _stored(step: Step, given: object, role: str) -> str:
+    """What a caller has given as the outcome of `step`, checked and as stored."""
+    with expecting(role, step.gives.name):
+        value = step.gives.accept(given)
+    return store(step.gives, value, role)[0]
 
 
 def pauses() -> Iterator[float]:

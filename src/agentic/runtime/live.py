@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from agentic._callables import is_async
 from agentic.contracts import Left, Right, plain_of
+from agentic.contracts.faults import expecting
 from agentic.errors import StepTimeout
 from agentic.flow.nodes import Act, Draft, Judge, Key
 from agentic.runtime import cancellation
@@ -69,7 +70,8 @@ class Live:
         reply = await slot.released_during(
             lambda: handler(wait) if is_async(handler) else in_own_thread(partial(handler, wait))
         )
-        return plain_of(cast(type[object], wait.answer.form)).accept(reply)
+        with expecting("what `on_wait` returned", wait.answer.name):
+            return plain_of(cast(type[object], wait.answer.form)).accept(reply)
 
     async def pause(self, seconds: float, at: Address, /) -> None:
         await asyncio.sleep(seconds)

@@ -30,5 +30,5 @@ def dump_checked(contract: Plain[object], value: object) -> str:
     except Exception as error:
         raise InvalidValue(reason(error)) from error
     if path is not None:
-        raise InvalidValue("its contract would bring it back different", *path)
+        raise InvalidValue("it would not come back as it is", *path)
     return text

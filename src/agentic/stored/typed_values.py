@@ -196,5 +196,6 @@ def store_input(form: Plain[object], value: object) -> tuple[str, object]:
             contract = contract_of(form.form)
             value = contract.load(dump_checked(contract, value))
         except (ContractError, InvalidValue) as error:
-            raise DurableError(f"{role} can't be stored as {form.name}: {error}") from error
+            given = f"{role}, of type {type(value).__name__},"
+            raise DurableError(f"{given} doesn't fit `takes={form.name}`: {error}") from error
     return store(form, value, role)

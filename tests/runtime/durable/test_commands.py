@@ -119,3 +119,31 @@ def test_a_wrong_target_or_run_is_explained_and_makes_no_file(runs, tmp_path):
     assert "must be a Durable or a Temporal" in runs("list", name="flow").stderr
     assert "there is no run 'x'" in runs("resume", "x").stderr
     assert lines(runs("list")) == [] and not list(tmp_path.glob("*.db"))
+
+
+@pytest.mark.parametrize("command", ["check", "list"])
+def test_finding_no_runs_says_where_it_looked(runs, shop, tmp_path, command):
+    assert f"{tmp_path / 'shop.db'}> has no runs" in runs(command).stderr
+    asyncio.run(shop.start("asked", 5))
+    assert runs(command).stderr == ""
+
+
+def test_a_refused_run_can_be_forgotten(runs, shop):
+    asyncio.run(shop.start("asked", 5))
+    assert runs("check", name="reworded").exit_code == 1
+    forgotten = runs("forget", "asked", name="reworded")
+    assert lines(forgotten) == [{"run": "asked", "state": "forgotten"}]
+    assert lines(runs("list")) == lines(runs("check", name="reworded")) == []
+
+
+def test_describing_a_durable_points_to_its_flow(shop):
+    refused = cli_runner.invoke(["describe", "refunding.py:refunds"])
+    assert "name refunding.py:refunds.flow" in refused.stderr
+    assert "Close it?" in cli_runner.invoke(["describe", "refunding.py:refunds.flow"]).stdout
+
+
+def test_a_reply_of_the_wrong_form_is_told_the_fields(runs, tmp_path):
+    asking = "from tests.runtime.durable.kit import Receipt" + SHOP.replace("(bool,", "(Receipt,")
+    (file := tmp_path / "refunding.py").write_text(asking)
+    (wait,) = asyncio.run(runpy.run_path(str(file))["refunds"].start("r", 5)).waits
+    assert "no Receipt (JSON with amount)" in runs("answer", "r", wait.id, "y").stderr

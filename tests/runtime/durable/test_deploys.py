@@ -307,7 +307,10 @@ async def test_a_recursive_agent_and_its_waits_outlive_a_deploy(backend):
 @pytest.mark.parametrize(
     ("order", "change"),
     [
-        (make_dataclass("Purchase", ["cents", ("vat", int, 0)]), "with `Purchase` and without `Order`"),
+        (
+            make_dataclass("Purchase", ["cents", ("vat", int, 0)]),
+            "with `Purchase` and without `Order`",
+        ),
         (make_dataclass("Order", ["cents"]), "without `Order.vat`"),
         (make_dataclass("Order", ["cents", ("vat", int, 1)]), "with other values"),
     ],

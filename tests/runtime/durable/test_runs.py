@@ -139,7 +139,7 @@ async def test_an_id_belongs_to_one_input_and_an_unknown_id_is_an_error(backend)
     await runs.start("r", 5)
     with pytest.raises(DurableError, match="another input"):
         await runs.start("r", 6)
-    with pytest.raises(DurableError, match="input can't be stored as int"):
+    with pytest.raises(DurableError, match="doesn't fit `takes=int`"):
         await runs.start("s", "six")
     with pytest.raises(DurableError, match="a run's id is a str"):
         await runs.start(7, 5)

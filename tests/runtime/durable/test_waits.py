@@ -7,10 +7,10 @@ from uuid import UUID, uuid4
 import pytest
 from pydantic import BaseModel, Field, SecretStr
 
-from agentic import act, arr, wait_for
+from agentic import Runtime, act, arr, wait_for
 from agentic.durable import Finished
-from agentic.errors import DurableError
-from tests.runtime.durable.kit import approve, approve_all, pause
+from agentic.errors import DecodeError, DurableError
+from tests.runtime.durable.kit import Receipt, approve, approve_all, pause
 
 
 @dataclass
@@ -71,3 +71,15 @@ async def test_an_answer_may_come_twice_though_a_default_stamps_it(backend, form
     for other in reply | {"cents": 6}, {"cents": 5}, stamped:
         with pytest.raises(DurableError, match="different answer"):
             await runs.answer("r", wait.id, other)
+
+
+async def test_an_answer_or_an_input_of_another_type_is_told_the_type(backend):
+    flow = wait_for(Receipt, "How much?")
+    runs = await backend.open(flow, Receipt)
+    with pytest.raises(DurableError, match="of type dict, doesn't fit `takes=Receipt`"):
+        await runs.start("r", {"amount": 1})
+    (wait,) = (await runs.start("r", Receipt(1))).waits
+    with pytest.raises(DecodeError, match="the answer is no Receipt"):
+        await runs.answer("r", wait.id, True)
+    with pytest.raises(DecodeError, match="what `on_wait` returned is no Receipt"):
+        await Runtime(on_wait=lambda _: None).run(flow, None)

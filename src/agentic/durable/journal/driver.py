@@ -84,6 +84,9 @@ class JournalRuns(Runs[I, O]):
 
         return Streamed(follow, sub_agents=sub_agents)
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} in {self._storage}>"
+
     async def runs(self) -> tuple[RunInfo, ...]:
         """Every run, oldest first."""
         return tuple([await self._info(*row) for row in await self._storage.all_runs()])

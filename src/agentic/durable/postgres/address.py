@@ -30,6 +30,8 @@ class ServerAddress:
     @classmethod
     def parse(cls, url: str) -> "ServerAddress":
         """The address in a URL or a libpq connection string."""
+        if scheme := re.match(r"postgres(?:ql)?(\+\w+)://", url):
+            raise ConfigError(f"`postgres` takes a URL with no driver in it: remove `{scheme[1]}`")
         try:
             parameters = conninfo_to_dict(url) if url.strip() and "\x00" not in url else None
         except (psycopg.Error, UnicodeError):  # Its message quotes the URL.

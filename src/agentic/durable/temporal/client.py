@@ -157,6 +157,9 @@ class Temporal(Runs[I, O]):
                         refused[id] = refusal
         return refused
 
+    def __repr__(self) -> str:
+        return f"<Temporal on the queue {self._queue!r}>"
+
     async def runs(self) -> tuple[RunInfo, ...]:
         """Every run that the server lists, oldest first. Its list lags by a moment."""
         return tuple([await self._info(id, run) for id, run in await self._listed("")])

@@ -10,7 +10,7 @@ from agentic.durable.steps import Entry, Mismatch, Step
 from agentic.durable.temporal.versions import Matched
 from agentic.flow.nodes import Act, WaitFor
 from agentic.runtime.address import Address, Indices
-from agentic.stored.same_data import is_same_data, other_data, mark_of
+from agentic.stored.same_data import is_same_data, mark_of, other_data
 
 
 @dataclass

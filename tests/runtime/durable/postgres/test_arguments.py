@@ -20,6 +20,8 @@ URL = "postgresql://127.0.0.1/shop"
         ({"path": "runs.db", "postgres": URL, "name": "a"}, "either `path`"),
         ({"path": "runs.db", "name": "a"}, "either `path`"),
         ({"path": URL}, "as `postgres`"),
+        ({"path": "sqlite:///runs.db"}, "not a URL"),
+        ({"postgres": "postgresql+psycopg://127.0.0.1/shop", "name": "a"}, "remove `.psycopg`"),
         ({"postgres": URL}, "give this one a `name`"),
         ({"postgres": URL, "name": "a\0"}, "printable"),
         ({"postgres": "", "name": "a"}, "isn't a URL"),
