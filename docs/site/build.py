@@ -22,7 +22,7 @@ BUILD = ROOT / "build" / "site"
 PAGES = BUILD / "pages"
 
 INDEX_ROW = re.compile(r"^\| `(agentic[\w.]*)` \|", re.MULTILINE)
-FILE_LINK = re.compile(r"\]\((?!https?:|#)([^)#]+)(?<!\.md)\)")
+FILE_LINK = re.compile(r"\[(?P<text>[^\[\]]+)\]\((?P<path>[\w./-]+)(?<!\.md)\)")
 TOPICS = {
     "Flows": ["flow"],
     "Questions": ["questions"],
@@ -37,6 +37,7 @@ PARTLY_PUBLIC = {"agentic.contracts": ["Plain", "plain_of", "shape_of", "show"]}
 INTERNAL_MEMBERS = {
     "Agentic": ["depth", "derived", "node", "size"],
     "Anthropic": ["dialect", "service"],
+    "Case": ["flow", "matches"],
     "Exchange": ["native"],
     "Items": ["reverse"],
     "Jev": ["service"],
@@ -46,7 +47,7 @@ INTERNAL_MEMBERS = {
     "Questions": ["asked", "gives", "read"],
     "Runtime": ["live"],
     "Shape": ["lenient", "released_schema", "restated"],
-    "Site": ["node"],
+    "Site": ["is_named", "is_tool", "node"],
     "Store": ["replays", "stack"],
 }
 """These have no underscore only because the library's other packages use them."""
@@ -68,13 +69,17 @@ def write(path: str | Path, text: str) -> None:
 
 def copy_page(page: Path) -> None:
     """Copy a page, and give each source file that it links to a page of its own."""
-    text = page.read_text(encoding="utf-8")
-    for link in FILE_LINK.findall(text):
-        file = (page.parent / link).resolve()
+
+    def relink(link: re.Match[str]) -> str:
+        file = (page.parent / link["path"]).resolve()
+        if not file.is_file():  # A folder has no page. The build reports a broken link.
+            return link["text"] if file.is_dir() else link[0]
         path, source = file.relative_to(ROOT).as_posix(), file.read_text(encoding="utf-8")
         top = f"---\nsearch:\n  exclude: true\n---\n\n# {path}"
         write(f"{path}.md", f"{top}\n\n``````{file.suffix[1:] or 'text'}\n{source}``````\n")
-    write(page.relative_to(ROOT), FILE_LINK.sub(r"](\1.md)", text))
+        return f"[{link['text']}]({link['path']}.md)"
+
+    write(page.relative_to(ROOT), FILE_LINK.sub(relink, page.read_text(encoding="utf-8")))
 
 
 def exports(module: griffe.Module, modules: list[str]) -> Iterator[Name]:
@@ -104,13 +109,17 @@ def undocumented(name: Name) -> list[str]:
 
 
 def entry(name: Name) -> str:
-    has_signature = name.is_class and name.name not in NOT_CONSTRUCTED
+    is_error = name.is_class and any(base.name == "AgenticError" for base in name.mro())
+    is_received = is_error or name.path.startswith("agentic.events.")
+    has_signature = name.is_class and not is_received and name.name not in NOT_CONSTRUCTED
+    shown = [it for it in members(name) if not (is_error and it.inherited)]
     # A field with no docstring is in the class's signature already, as is each default.
     signature = name.parameters if has_signature else []
     options = {
-        "members": [it.name for it in members(name) if it.docstring or it.name not in signature],
+        "members": [it.name for it in shown if it.docstring or it.name not in signature],
         "merge_init_into_class": has_signature,
         "show_attribute_values": not name.is_class,
+        "show_bases": is_error,
     }
     return f"::: {name.path}\n    options: {json.dumps(options)}\n\n"
 
