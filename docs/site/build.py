@@ -72,14 +72,17 @@ def copy_page(page: Path) -> None:
 
     def relink(link: re.Match[str]) -> str:
         file = (page.parent / link["path"]).resolve()
-        if not file.is_file():  # A folder has no page. The build reports a broken link.
+        if not file.is_file():  # A folder has no page. The manual's tests report a broken link.
             return link["text"] if file.is_dir() else link[0]
         path, source = file.relative_to(ROOT).as_posix(), file.read_text(encoding="utf-8")
         top = f"---\nsearch:\n  exclude: true\n---\n\n# {path}"
         write(f"{path}.md", f"{top}\n\n``````{file.suffix[1:] or 'text'}\n{source}``````\n")
         return f"[{link['text']}]({link['path']}.md)"
 
-    write(page.relative_to(ROOT), FILE_LINK.sub(relink, page.read_text(encoding="utf-8")))
+    text = FILE_LINK.sub(relink, page.read_text(encoding="utf-8"))
+    # GitHub needs a pipe in a table's code to be escaped, but here the backslash would show.
+    text = re.sub(r"(?m)^\|.*", lambda row: row[0].replace(r"\|", "|"), text)
+    write(page.relative_to(ROOT), text)
 
 
 def exports(module: griffe.Module, modules: list[str]) -> Iterator[Name]:
