@@ -125,9 +125,13 @@ def durable(job: Job) -> Once:
 def evaluation(job: Job) -> Once:
     from agentic.evals import evaluate
 
-    flow, runtime = arr(work.add_one), Runtime()
+    flow, runtime = act(work.add_one_async), Runtime()
     examples = [agentic.Example(n, n + 1) for n in range(job.size)]
-    return checked(lambda: evaluate(flow, examples, runtime), 1, lambda report: report.score.value)
+    return checked(
+        lambda: evaluate(flow, examples, runtime, acts=["add_one_async"]),
+        1,
+        lambda report: report.score.value,
+    )
 
 
 def learned(job: Job) -> Once:

@@ -110,7 +110,7 @@ ROWS = [
     Row("A durable step, wall time", "durable", SAVERS, 5, 20, metric="wall_us"),
     Row("An example in `evaluate`", "evaluation", "pydantic_evals", 5, 1000),
     Row("A row through `Learned`", "learned", "sentence_transformers", 4, 256),
-    Row("A recorded row through `agentic run`", "command", "release", 4, 5000),
+    Row("A recorded row through `agentic run`", "command", "release", 4, 10_000),
     Row("Floor: a call to Claude, 64 in flight", "claude", ON_CLAUDE, None, 1, 64, ours="bare"),
     Row("Floor: a cold start", "claude", COLD, None, metric="cold_ms", ours="bare"),
     Row("Floor: a durable step", "durable", SAVERS, None, 20, ours="bare"),

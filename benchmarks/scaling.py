@@ -24,14 +24,38 @@ from pathlib import Path
 
 from opentelemetry.sdk.trace import TracerProvider
 from server import serving
-from work import KEY, Book, add_one, add_one_async
+from work import KEY, Book, add_one, add_one_async, read_page
 
-from agentic import Runtime, Store, act, arr, describe, draft, each, together, wait_for
+from agentic import (
+    Chat,
+    Compact,
+    Example,
+    Limits,
+    Message,
+    Right,
+    Runtime,
+    Store,
+    Value,
+    act,
+    arr,
+    converse,
+    describe,
+    draft,
+    each,
+    join,
+    judge,
+    together,
+    tool,
+    wait_for,
+    workflow,
+    yes_no,
+)
 from agentic.durable import Durable
+from agentic.evals import evaluate, threshold
 from agentic.events import PartialOutput
 from agentic.integrations.otel import Tracing
 from agentic.providers import Anthropic
-from agentic.testing import respond, scripted
+from agentic.testing import answers, call_tool, respond, scripted
 
 CASES = []
 _files = count()
@@ -75,7 +99,7 @@ def command(*arguments, steps=2):
     module.write_text(
         "import functools, operator\nfrom agentic import *\n"
         "async def size(items: list[dict[str, int | str]]) -> int: return len(items)\n"
-        "small = act(size)\n"
+        "small, asks = act(size), judge(yes_no('Is it?'))\n"
         f"links = [draft(str, f'Sum up part {{n}}') for n in range({steps})]\n"
         "large = functools.reduce(operator.rshift, links)\n"
     )
@@ -175,6 +199,59 @@ def resume(size):
     return lambda: asyncio.run(runs.resume("run"))
 
 
+@case("Build and run a `@workflow` of {} lines", 1000)
+def lines(size):
+    def body(value: Value[int]) -> Value[int]:
+        return join(*(value >> act(add_one_async) for _ in range(size))).map(sum)
+
+    return lambda: Runtime().run_sync(workflow(body), 0)
+
+
+@case("Make {} functions into tools, and call each", 100)
+def function_tools(size):
+    def call():
+        tools = [tool(read_page, name=f"read_{n}") for n in range(size)]
+        script = [*(call_tool(f"read_{n}", {"page": n}) for n in range(size)), respond("Done")]
+        runtime = Runtime(system_two=scripted(script), limits=Limits(turns=size + 1))
+        return runtime.run_sync(draft(str, "Read them all", tools=tools), None)
+
+    return call
+
+
+@case("Load a chat of {} turns, send one more to Claude, and store it", 100)
+def long_chat(size):
+    turns = [Message(role, f"{n:>8}" * 50) for n in range(size) for role in ("user", "assistant")]
+    stored, flow = Chat.from_messages(turns).to_json(), converse(str, "Be brief")
+    runtime = Runtime(system_two=Anthropic(api_key=KEY, base_url=URL))
+    return lambda: runtime.run_sync(flow, Chat.from_json(stored).say("And?")).chat.to_json()
+
+
+@case("A tool loop of {} turns that compacts", 300)
+def compacting(size):
+    compact = Compact(over=10_000, by=arr(lambda chat: "A summary"))
+    flow = draft(str, "Read on", tools=[tool(read_page)], compact=compact)
+    script = [*(call_tool("read_page", {"page": n}) for n in range(size)), respond("Done")]
+    runtime = Runtime(system_two=scripted(script), limits=Limits(turns=size + 1))
+    return lambda: runtime.run_sync(flow, None)
+
+
+@case("`runtime.map` of a draft over {} rows", 10_000)
+def mapping(size):
+    async def job():
+        async with echo()[0].map(draft(str, "Repeat this"), range(size)) as rows:
+            assert sum([isinstance(row.result, Right) async for row in rows]) == size
+
+    return lambda: asyncio.run(job())
+
+
+@case("Evaluate a judge on {} examples, and certify a threshold", 1000)
+def certifying(size):
+    examples = [Example(n, n % 100 >= 40) for n in range(size)]
+    runtime = Runtime(system_one=answers(lambda _, given: given.data % 100 / 100))
+    flow = judge(yes_no("Is it?"))
+    return lambda: threshold(asyncio.run(evaluate(flow, examples, runtime)), precision=0.95)
+
+
 @case("`agentic describe --format mermaid`, {} steps", 1000)
 def describe_command(size):
     return command("describe", "FLOWS:large", "--format", "mermaid", steps=size)
@@ -196,6 +273,22 @@ def batch_command(size):
     (path := fresh(".jsonl")).write_text("".join(f'"line {n}"\n' for n in range(size)))
     store = ["--store", fresh(".jsonl"), "--store-mode", "record"]
     return command("run", "FLOWS:large", "--input", path, "--model", "invented", *store)
+
+
+def table(size):
+    rows = "".join(f'{n},"Line {n}, with a comma",{n % 2 == 0}\n' for n in range(size))
+    (path := fresh(".csv")).write_text(f"Id,Text,Label\n{rows}")
+    return "--input", path, "--column", "Text", "--takes", "str", "--model", "invented"
+
+
+@case("`agentic run` from a CSV of {} rows to another", 5000)
+def table_command(size):
+    return command("run", "FLOWS:large", *table(size), "--keep", "Id", "--output", fresh(".csv"))
+
+
+@case("`agentic eval` on {} rows, with a page", 1000)
+def eval_command(size):
+    return command("eval", "FLOWS:asks", *table(size), "--label", "Label", "--html", fresh(".html"))
 
 
 def cpu_seconds():
