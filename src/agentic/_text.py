@@ -1,4 +1,4 @@
-"""Text that is safe to show."""
+"""Text for people: safe to show, short, and with its plurals."""
 
 import re
 
@@ -16,3 +16,13 @@ def printable(text: str) -> str:
     if text.isprintable():  # Most text is, and this is the quicker test.
         return text
     return _UNSAFE.sub(lambda found: _SHORT.get(found[0], f"\\u{ord(found[0]):04x}"), text)
+
+
+def clip(text: str, length: int) -> str:
+    """`text` in `length` characters at most, with an ellipsis if it was longer."""
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as `1 row` or `1,200 rows`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

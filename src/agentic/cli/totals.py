@@ -3,6 +3,7 @@
 from collections import deque
 from time import monotonic
 
+from agentic._text import counted
 from agentic.runtime.metering import Ledger
 from agentic.runtime.prices import has_prices
 from agentic.usage import Spend
@@ -35,13 +36,13 @@ class Totals:
         while len(marks) > 2 and now - marks[1][0] > _RATE_SECONDS and marks[1][1] < self.done:
             marks.popleft()
         rate = (self.done - marks[0][1]) / max(now - marks[0][0], 1e-3)
-        parts = [f"{self.done:,}/{goal:,}" if goal else _count(self.done, "row")]
+        parts = [f"{self.done:,}/{goal:,}" if goal else counted(self.done, "row")]
         if self.failed:
             parts.append(f"{self.failed:,} failed")
         if rate:
             parts.append(f"{rate:,.1f} rows/s" if rate >= 1 else f"{60 * rate:.1f} rows/min")
         if (spend := self.ledger.total).calls:
-            parts.append(_dollars(spend) if spend.cost else _count(spend.usage.tokens, "token"))
+            parts.append(_dollars(spend) if spend.cost else counted(spend.usage.tokens, "token"))
         if goal and rate:
             parts.append(f"{_duration((goal - self.done) / rate)} left")
         text = "  ".join(parts)
@@ -51,7 +52,7 @@ class Totals:
 
     def summary(self) -> str:
         """The rows, and what they spent."""
-        rows = [f"Ran {_count(self.done, 'row')} in {_duration(monotonic() - self._began)}"]
+        rows = [f"Ran {counted(self.done, 'row')} in {_duration(monotonic() - self._began)}"]
         rows.append(f"{self.failed:,} failed")
         if self._skipped:
             rows.append(f"{self._skipped:,} skipped as finished")
@@ -63,15 +64,15 @@ class Totals:
     def estimate(self, jobs: int | None) -> str:
         """What every row would take, were they like these, and with `jobs` at once, how long."""
         spend, rows = self.ledger.total, self._size or 1000
-        whole = f"all {_count(rows, 'row')}" if self._size else f"each {rows:,} rows"
+        whole = f"all {counted(rows, 'row')}" if self._size else f"each {rows:,} rows"
         if spend.calls and spend.calls == spend.replayed:
             return f"The recording answered every call, so there is no estimate for {whole}."
         scale = rows / self.done
         parts: list[str] = []
         if spend.calls:  # A replayed call is taken to cost what the others did.
             paid = scale * spend.calls / (spend.calls - spend.replayed)
-            parts.append(_count(round(spend.calls * scale), "call"))
-            parts += _count(round(spend.usage.tokens * paid), "token"), _dollars(spend, paid)
+            parts.append(counted(round(spend.calls * scale), "call"))
+            parts += counted(round(spend.usage.tokens * paid), "token"), _dollars(spend, paid)
         if jobs:
             seconds = (monotonic() - self._began) * scale * min(self.done, jobs) / min(rows, jobs)
             parts.append(f"{_duration(seconds)} with --jobs {jobs}")
@@ -80,8 +81,8 @@ class Totals:
 
 def _spent(spend: Spend) -> str:
     replayed = f" ({spend.replayed:,} replayed)" if spend.replayed else ""
-    tokens = _count(spend.usage.tokens, "token")
-    return f"{_count(spend.calls, 'call')}{replayed}, {tokens}, {_dollars(spend)}"
+    tokens = counted(spend.usage.tokens, "token")
+    return f"{counted(spend.calls, 'call')}{replayed}, {tokens}, {_dollars(spend)}"
 
 
 def _dollars(spend: Spend, scale: float = 1) -> str:
@@ -89,10 +90,6 @@ def _dollars(spend: Spend, scale: float = 1) -> str:
         return "cost unknown" if has_prices() else "cost unknown without the `prices` extra"
     cost = float(spend.cost) * scale
     return f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _duration(seconds: float) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Secret, SecretBytes, SecretStr, ValidationError
 
+from agentic._text import clip
 from agentic.errors import DecodeError
 
 SECRETS: tuple[type, ...] = (SecretStr, SecretBytes, Secret)
@@ -35,7 +36,7 @@ class InvalidValue(ValueError):
     def at(self, root: str = "") -> str:
         """The path, starting from `root`, and then the rule."""
         place = path_text(root, self.path)
-        rule = _clip(self.rule, _LONGEST_RULE)
+        rule = clip(self.rule, _LONGEST_RULE)
         return f"{place}: {rule}" if place else rule
 
 
@@ -94,9 +95,5 @@ def _texts(data: Any) -> Iterable[str]:
 def _step(step: str | int) -> str:
     if isinstance(step, int) or step in ("key", "[key]", "[]"):
         return {"key": ".key", "[key]": " (the key)", "[]": "[]"}.get(str(step), f"[{step}]")
-    step = _clip(step, _LONGEST_KEY)
+    step = clip(step, _LONGEST_KEY)
     return f".{step}" if step.isidentifier() else f"[{json.dumps(step)}]"
-
-
-def _clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

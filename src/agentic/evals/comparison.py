@@ -7,12 +7,12 @@ from itertools import chain
 from operator import attrgetter
 from typing import Literal
 
+from agentic._text import counted
 from agentic.contracts import Json
 from agentic.errors import ConfigError
 from agentic.evals.changes import ChangedRow, changed_row, step_names
 from agentic.evals.comparison_views import Contrast, comparison_page, comparison_text
 from agentic.evals.estimates import Estimate, difference_of
-from agentic.evals.findings import counted
 from agentic.evals.report import Report
 from agentic.evals.rows import example_scores, repeats_of
 from agentic.evals.snapshots import as_text, canonical, clipped

@@ -6,6 +6,7 @@ from decimal import Decimal
 from statistics import fmean
 from typing import NamedTuple
 
+from agentic._text import counted
 from agentic.contracts import Left
 from agentic.evals.estimates import Estimate
 from agentic.evals.judgements import Calibration, answer_of, decision_text
@@ -29,11 +30,6 @@ class Findings(NamedTuple):
     worst: Sequence[ScoredRow[object]]
     confusions: Mapping[tuple[str, str], int]
     calibration: Calibration | None
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as `1 row` or `1,200 rows`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def place_text(row: ScoredRow[object]) -> str:

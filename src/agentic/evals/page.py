@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
+from agentic._text import counted
 from agentic.evals import findings, markup, plots
-from agentic.evals.findings import Findings, cost_text, counted, place_text
+from agentic.evals.findings import Findings, cost_text, place_text
 from agentic.evals.judgements import forecasts_of
 from agentic.evals.markup import LONGEST_CELL, MOST_ROWS, figure, section, tag
 from agentic.evals.rows import example_scores

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from agentic._text import counted
 from agentic.evals.estimates import Estimate
-from agentic.evals.findings import counted
 from agentic.evals.judgements import Calibration, Forecasts
 from agentic.evals.markup import tag
 

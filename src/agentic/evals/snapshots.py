@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any, cast
 
-from agentic._text import printable
+from agentic._text import clip, printable
 from agentic.contracts import Document, Image, Json
 from agentic.contracts.declared import Declared
 from agentic.contracts.faults import message_of
@@ -59,7 +59,7 @@ def as_text(data: Json) -> str:
 
 def clipped(text: str, length: int) -> str:
     """`text` on one line of about `length` characters at most, safe for a terminal."""
-    return printable(text if len(text) <= length else text[: length - 1] + "…")
+    return printable(clip(text, length))
 
 
 def contrasted(one: str, other: str, length: int) -> tuple[str, str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from agentic._text import counted
 from agentic.evals.findings import (
     Findings,
-    counted,
     expected_text,
     failures_of,
     mean_score,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import click
 
-from agentic._text import printable
+from agentic._text import clip, printable
 
 Place: TypeAlias = int | str
 """A row's line, its position in an array, or its file."""
@@ -83,5 +83,5 @@ def tell(message: str) -> None:
 
 def listed(names: Iterable[str]) -> str:
     """Names in quotes, kept short."""
-    quoted = [f'"{name if len(name) <= 60 else name[:59] + "…"}"' for name in names]
+    quoted = [f'"{clip(name, 60)}"' for name in names]
     return ", ".join(quoted[:30]) + (f" and {len(quoted) - 30} more" if len(quoted) > 30 else "")

@@ -9,6 +9,7 @@ from functools import partial
 from secrets import token_hex
 from typing import NamedTuple, ParamSpec, TypeVar
 
+from agentic._text import counted
 from agentic.errors import BadReply, BatchError
 from agentic.providers.batches.apis import BatchApi, BatchIntent
 from agentic.providers.batches.state import Asked, BatchState
@@ -99,11 +100,11 @@ class Lifecycle:
             else:
                 await self.on_disk(self.state.forget, token)
             return collected
+        size = counted(intent.size, "request")
         fate = (
             f"the batch {id} can't be collected"
             if id
-            else f"a batch of {_requests(intent.size)} may or may not have been submitted, and "
-            "looking for it failed"
+            else f"a batch of {size} may or may not have been submitted, and looking for it failed"
         )
         raise BatchError(
             f"{fate}: {problem}. Nothing was sent again. Run the job again to go on with it or, "
@@ -111,7 +112,9 @@ class Lifecycle:
         )
 
     async def _search(self, intent: BatchIntent) -> Collected:
-        log.warning("looking for a batch of %s whose id never came", _requests(intent.size))
+        log.warning(
+            "looking for a batch of %s whose id never came", counted(intent.size, "request")
+        )
         clock, others = asyncio.get_running_loop().time, set[str]()
         start = clock()
         while True:
@@ -139,7 +142,7 @@ class Lifecycle:
             return Collected(await self._download(files, intent, api.stand_in(batch), is_sure))
 
         self.open.add(id)
-        log.info("waiting for the batch %s, of %s", id, _requests(intent.size))
+        log.info("waiting for the batch %s, of %s", id, counted(intent.size, "request"))
         try:
             while (collected := await self._client.persisting(look)) is None:
                 await self._client.pause(start)
@@ -177,10 +180,6 @@ class Lifecycle:
 
 class _NotOurs(Exception):
     """A batch of the same size as ours, which somebody else submitted."""
-
-
-def _requests(number: int) -> str:
-    return f"{number:,} request{'s' * (number != 1)}"
 
 
 def _was_turned_down(failure: Failure) -> bool:
