@@ -297,6 +297,16 @@ def needs_extra(extra: str) -> Generator[None]:
         ) from error
 
 
+def require_extra(extra: str, *packages: str) -> None:
+    """Raise as `needs_extra` does unless `packages` are installed, without loading them."""
+    from importlib.util import find_spec
+
+    with needs_extra(extra):
+        for package in packages:
+            if find_spec(package) is None:
+                raise ModuleNotFoundError(name=package)
+
+
 class BudgetSpent(FatalError):
     """The run has used up a budget of its `Limits`."""
 

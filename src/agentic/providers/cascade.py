@@ -6,20 +6,21 @@ from numbers import Real
 
 from agentic.errors import ConfigError, ProviderError
 from agentic.flow.briefs import Brief
-from agentic.providers.members import (
-    candidates_of,
-    check_member,
-    close_all,
-    faults_of,
-    joint_id,
-    total,
-)
+from agentic.providers.members import check_member, close_all, joint_id, total
 from agentic.questions import Question, Reading
 from agentic.runtime.follow_ups import FOLLOW_UP, check_follow_up, named_shares
 from agentic.runtime.messages import Judgement, ModelId, Verdict
 from agentic.runtime.odds import check_verdict
 from agentic.runtime.prices import itemised
-from agentic.runtime.provider import Need, Provider, SystemOne, identify, is_test_double
+from agentic.runtime.provider import (
+    Need,
+    Provider,
+    SystemOne,
+    candidates_of,
+    faults_of,
+    identify,
+    is_test_double,
+)
 from agentic.usage import Shares, Usage
 
 

@@ -25,7 +25,7 @@ from agentic.providers.dialect import (
     flagged,
     messages_of,
 )
-from agentic.providers.http.failures import Failure
+from agentic.providers.http.failures import MISWRITTEN, Failure
 from agentic.providers.http.replies import StreamReader
 from agentic.providers.http.target import Service, host_of
 from agentic.providers.http.wire import Wire, encode, merged
@@ -40,8 +40,6 @@ from agentic.providers.truncation import FINGERPRINT, PromptCheck
 from agentic.runtime.messages import Turn
 from agentic.usage import Usage
 
-# Groq checks what its model wrote, and answers 400 where others pass it on.
-_MISWRITTEN = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
 _TOLD = "Your reply could not be used:"
 _MOST_TIMES_TOLD = 4  # Then the server's error says more than `OutputRejected` would.
 _TOOLS_FIRST = "Call the tools that you need first. Then answer in JSON, to this schema:"
@@ -173,7 +171,7 @@ class ChatDialect(Dialect):
             error.usage = await self._check_whole(request, sent, last, error.usage or Usage())
             raise
         except SchemaFailed as error:
-            if _MISWRITTEN.search(error.message) and _times_told(sent) < _MOST_TIMES_TOLD:
+            if MISWRITTEN.search(error.message) and _times_told(sent) < _MOST_TIMES_TOLD:
                 with suppress(Failure):  # A judge has had its last try.
                     return _miswritten(read, error)
             raise

@@ -1,29 +1,54 @@
-"""What the APIs of decision models have in common: their limits, and their numbers."""
+"""What the APIs of decision models have in common: settings, limits and numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 
 from agentic.flow.briefs import Brief
+from agentic.providers.http.endpoint import Endpoint
 from agentic.providers.http.failures import refusal
+from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.wire import Wire
 from agentic.questions import Question, Reading
+from agentic.runtime.messages import ModelId
 from agentic.runtime.odds import ROUNDING, adds_up
-from agentic.runtime.provider import Need
+from agentic.runtime.provider import Need, Provider
 from agentic.usage import Usage
 
 _MOST_OPTIONS = {"yes_no": 2, "choice": 255, "score": 10}
 
 
-def excesses(need: Need) -> Iterator[str]:
-    """Each way in which a step asks too much, as a sentence without its subject."""
-    if isinstance(need, Brief):
-        yield "only answers questions, and a draft needs an LLM, such as `Anthropic()`"
-        return
-    for question in need:
-        if len(question.labels) > (most := _MOST_OPTIONS[question.kind]):
-            yield (
-                f"takes {most} options in a {question.kind}, but {question.text!r} has "
-                f"{len(question.labels)}: have fewer, or ask in two stages"
-            )
+@dataclass(frozen=True, eq=False, repr=False)
+class DecisionProvider(HttpSettings, Provider):
+    """A decision model behind an HTTP API. A subclass makes its endpoint, and answers."""
+
+    _: KW_ONLY
+    timeout: float = 60
+    """Seconds to wait for a reply."""
+    _endpoint: Endpoint = field(init=False)
+
+    def identify(self, need: Need) -> ModelId:
+        """The model, and every setting that can change its answers."""
+        return self._endpoint.identity
+
+    def faults(self, need: Need) -> Sequence[str]:
+        """A missing key, and whatever in `need` is past the provider's limits."""
+        return self._endpoint.faults(self._limits(need))
+
+    async def aclose(self) -> None:
+        """Close this event loop's connections, once the calls on them have ended."""
+        await self._endpoint.aclose()
+
+    def _limits(self, need: Need) -> Iterator[str]:
+        """Each way in which a step asks too much, as a sentence without its subject."""
+        if isinstance(need, Brief):
+            yield "only answers questions, and a draft needs an LLM, such as `Anthropic()`"
+            return
+        for question in need:
+            if len(question.labels) > (most := _MOST_OPTIONS[question.kind]):
+                yield (
+                    f"takes {most} options in a {question.kind}, but {question.text!r} has "
+                    f"{len(question.labels)}: have fewer, or ask in two stages"
+                )
 
 
 def instructions(question: Question) -> str:

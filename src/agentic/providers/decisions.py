@@ -1,35 +1,34 @@
 """OpenAI's decision model, behind `/v1/decisions`."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 from agentic.contracts import Image, Media, Shown
 from agentic.errors import BadKey, BadRequest
-from agentic.providers.attachments import IMAGES_AND_PDF, link, parts, quoted_text
+from agentic.providers.attachments import link, parts, quoted_text
 from agentic.providers.decision_models import (
+    DecisionProvider,
     check_answered,
-    excesses,
     instructions,
     options_reading,
     yes_reading,
 )
 from agentic.providers.http.endpoint import Endpoint
-from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.target import Service
 from agentic.providers.http.wire import Wire, merged
 from agentic.providers.openai import OpenAI, account_headers
 from agentic.providers.openai_replies import token_usage
 from agentic.questions import Question, Reading
-from agentic.runtime.messages import Judgement, ModelId, Verdict
-from agentic.runtime.provider import Need, Provider
+from agentic.runtime.messages import Judgement, Verdict
+from agentic.runtime.provider import Need
 
 _MOST_QUESTIONS = 400
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OpenAIDecisions(HttpSettings, Provider):
+class OpenAIDecisions(DecisionProvider):
     """OpenAI's Decisions API, for judgements. It reads `OPENAI_API_KEY`.
 
     ```python
@@ -40,34 +39,11 @@ class OpenAIDecisions(HttpSettings, Provider):
     service: ClassVar[Service] = replace(OpenAI.service, name="openai-decisions", path="/decisions")
 
     model: str = "gpt-6-luna"
-    _: KW_ONLY
-    timeout: float = 60
-    """Seconds to wait for a reply."""
-
-    _endpoint: Endpoint = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         endpoint = Endpoint(self.service, self, {}, partial(account_headers, self))
         object.__setattr__(self, "_endpoint", endpoint)
-
-    def identify(self, need: Need) -> ModelId:
-        """The model, and every setting that can change its answers."""
-        return self._endpoint.identity
-
-    def faults(self, need: Need) -> Sequence[str]:
-        """A missing key, and whatever in `need` is past the provider's limits."""
-        found = list(excesses(need))
-        if isinstance(need, tuple) and len(need) > _MOST_QUESTIONS:
-            found.append(
-                f"takes {_MOST_QUESTIONS} questions at once, but this step asks {len(need)}: "
-                "share them among several `judge` steps"
-            )
-        return self._endpoint.faults(found)
-
-    async def aclose(self) -> None:
-        """Close this event loop's connections, once the calls on them have ended."""
-        await self._endpoint.aclose()
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question of the request, in one call."""
@@ -84,10 +60,18 @@ class OpenAIDecisions(HttpSettings, Provider):
                 error.add_note("If the account has no access to this API, judge with `OpenAI()`.")
             raise
 
+    def _limits(self, need: Need) -> Iterator[str]:
+        yield from super()._limits(need)
+        if isinstance(need, tuple) and len(need) > _MOST_QUESTIONS:
+            yield (
+                f"takes {_MOST_QUESTIONS} questions at once, but this step asks {len(need)}: "
+                "share them among several `judge` steps"
+            )
+
     def _input(self, shown: Shown) -> object:
         if not shown.media:
             return shown.text
-        content = parts(shown.text, shown.media, "input_text", self._part, IMAGES_AND_PDF)
+        content = parts(shown.text, shown.media, "input_text", self._part)
         return [{"role": "user", "content": content}]
 
     def _part(self, medium: Media) -> Wire:

@@ -13,14 +13,7 @@ from agentic.contracts import Json, Media, Shown
 from agentic.errors import ConfigError, ProviderError, Refused, Truncated
 from agentic.flow.briefs import Brief
 from agentic.providers.attachments import renamed
-from agentic.providers.members import (
-    candidates_of,
-    check_member,
-    close_all,
-    faults_of,
-    joint_id,
-    total,
-)
+from agentic.providers.members import check_member, close_all, joint_id, total
 from agentic.runtime.messages import Conversation, Exchange, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.prices import itemised
 from agentic.runtime.provider import (
@@ -28,6 +21,8 @@ from agentic.runtime.provider import (
     Provider,
     SystemOne,
     SystemTwo,
+    candidates_of,
+    faults_of,
     identify,
     is_test_double,
 )

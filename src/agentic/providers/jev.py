@@ -1,7 +1,6 @@
 """Jev, or any decision model behind `/v1/systemone`."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import ClassVar
 
@@ -9,19 +8,17 @@ from agentic.contracts import Media, Shown
 from agentic.errors import BadRequest
 from agentic.providers.attachments import encoded, renamed, text_of
 from agentic.providers.decision_models import (
+    DecisionProvider,
     check_answered,
-    excesses,
     instructions,
     options_reading,
     yes_reading,
 )
 from agentic.providers.http.endpoint import Endpoint
-from agentic.providers.http.settings import HttpSettings
 from agentic.providers.http.target import Service, host_of
 from agentic.providers.http.wire import Wire, count, encode, merged, record
 from agentic.questions import Question, Reading
-from agentic.runtime.messages import Judgement, ModelId, Verdict
-from agentic.runtime.provider import Need, Provider
+from agentic.runtime.messages import Judgement, Verdict
 from agentic.usage import Usage
 
 _IMAGE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg"}
@@ -29,7 +26,7 @@ _ALLOW_IMAGES = {"typesafe-danger-zone-images": "true"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Jev(HttpSettings, Provider):
+class Jev(DecisionProvider):
     """TypeSafe's decision model, for judgements. It reads `TYPESAFE_API_KEY` or `JEV_TOKEN`.
 
     ```python
@@ -49,29 +46,12 @@ class Jev(HttpSettings, Provider):
     )
 
     model: str = "jev-latest"
-    _: KW_ONLY
-    timeout: float = 60
-    """Seconds to wait for a reply."""
-
-    _endpoint: Endpoint = field(init=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         other = _other_host(self.base_url)
         service = replace(self.service, key_variables=()) if other else self.service
         object.__setattr__(self, "_endpoint", Endpoint(service, self, {"host": other}))
-
-    def identify(self, need: Need) -> ModelId:
-        """The model, and every setting that can change its answers."""
-        return self._endpoint.identity
-
-    def faults(self, need: Need) -> Sequence[str]:
-        """A missing key, and whatever in `need` is past the provider's limits."""
-        return self._endpoint.faults(excesses(need))
-
-    async def aclose(self) -> None:
-        """Close this event loop's connections, once the calls on them have ended."""
-        await self._endpoint.aclose()
 
     async def answer(self, request: Judgement, /) -> Verdict:
         """Answer every question of the request, in one call."""

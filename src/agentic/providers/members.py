@@ -1,6 +1,6 @@
 """What the providers that are made of other providers do alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
 from agentic.errors import ConfigError
@@ -21,16 +21,6 @@ def joint_id(name: str, members: Iterable[Model], need: Need, *own: object) -> M
     ids = [identify(member, need) for member in members]
     settings = ", ".join([*(each.settings or "{}" for each in ids), *map(str, own)])
     return ModelId(name, ",".join(map(str, ids)), f"[{settings}]")
-
-
-def candidates_of(member: Model, need: Need) -> Sequence[ModelId]:
-    """Everyone who might answer, whether or not `member` derives from `Provider`."""
-    return member.candidates(need) if isinstance(member, Provider) else [identify(member, need)]
-
-
-def faults_of(member: Model, need: Need) -> Sequence[str]:
-    """Why `need` would fail, whether or not `member` derives from `Provider`."""
-    return member.faults(need) if isinstance(member, Provider) else ()
 
 
 async def close_all(members: Iterable[Model]) -> None:

@@ -66,7 +66,7 @@ class ServerProfile:
 
 _FIELD_TYPES = {name: TypeAdapter[Any](it) for name, it in get_type_hints(ServerProfile).items()}
 
-PROFILES: Mapping[str, ServerProfile] = {
+_PROFILES: Mapping[str, ServerProfile] = {
     "openai": ServerProfile(
         max_tokens_field="max_completion_tokens",
         tool_refs=True,
@@ -132,14 +132,14 @@ def profile_of(chosen: ServerProfile | str | None, base_url: object) -> ServerPr
         return chosen
     if chosen is None:
         address = _address(str(base_url))
-        known = (PROFILES[name] for form, name in _ADDRESSES.items() if fnmatch(address, form))
+        known = (_PROFILES[name] for form, name in _ADDRESSES.items() if fnmatch(address, form))
         return next(known, _UNKNOWN)
-    if type(chosen) is not str or chosen not in PROFILES:
+    if type(chosen) is not str or chosen not in _PROFILES:
         raise ConfigError(
             f"OpenAICompatible needs `profile` to be a ServerProfile or one of "
-            f"{', '.join(PROFILES)}, but got {chosen!r}"
+            f"{', '.join(_PROFILES)}, but got {chosen!r}"
         )
-    return PROFILES[chosen]
+    return _PROFILES[chosen]
 
 
 def changes(profile: ServerProfile) -> dict[str, object]:

@@ -12,6 +12,7 @@ from agentic.runtime.provider import (
     Provider,
     SystemOne,
     SystemTwo,
+    candidates_of,
     identify,
     is_test_double,
 )
@@ -60,10 +61,7 @@ class Models:
 
     def priced(self, step: ModelStep) -> Sequence[ModelId]:
         """Each model that may answer `step`, as it is priced."""
-        model = self.serving(step)
-        return (
-            model.candidates(need_of(step)) if isinstance(model, Provider) else [self.asked(step)]
-        )
+        return candidates_of(self.serving(step), need_of(step))
 
     def serving(self, step: ModelStep) -> Model:
         """The model for `step`, or an error that says how to supply one."""

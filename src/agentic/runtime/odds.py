@@ -20,7 +20,7 @@ def adds_up(odds: Sequence[float]) -> bool:
     return abs(excess) <= max(_LEAST_SLACK, ROUNDING * rounded) + 1e-9
 
 
-def is_sound(reading: Reading) -> bool:
+def _is_sound(reading: Reading) -> bool:
     """Whether the probabilities add up, and all else that `reading` states is in its range."""
     last = len(reading.probabilities) - 1
     stated = (reading.confidence, 1), (reading.chosen, last), (reading.position, last)
@@ -31,7 +31,7 @@ def is_sound(reading: Reading) -> bool:
 
 def check_verdict(verdict: Verdict, request: Judgement) -> None:
     """Raise `BadReply` unless `verdict` has a sound reading for each question."""
-    if not (verdict.fits(request) and all(map(is_sound, verdict.readings))):
+    if not (verdict.fits(request) and all(map(_is_sound, verdict.readings))):
         raise BadReply(
             "expected a probability for each option of each question, adding up to 1, "
             f"but got {verdict.readings}",

@@ -13,7 +13,7 @@ from agentic.runtime.live import Live
 from agentic.runtime.models import Models, need_of
 from agentic.runtime.plan import plan_of
 from agentic.runtime.prices import price
-from agentic.runtime.provider import Provider
+from agentic.runtime.provider import faults_of
 from agentic.usage import Usage
 
 
@@ -57,9 +57,7 @@ def raise_faults(faults: Sequence[Fault]) -> None:
 def _model_problems(step: ModelStep, models: Models, limits: Limits) -> list[str]:
     problems: list[str] = []
     try:
-        model, need = models.serving(step), need_of(step)
-        if isinstance(model, Provider):
-            problems += model.faults(need)
+        problems += faults_of(models.serving(step), need_of(step))
         if limits.cost:
             problems += (
                 f"the price of {unknown} is unknown, so `Limits(cost=...)` can't be enforced: "

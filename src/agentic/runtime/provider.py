@@ -60,3 +60,13 @@ def is_test_double(model: object) -> bool:
 def identify(model: Model, need: Need) -> ModelId:
     """Who would answer `need`, whether or not `model` derives from `Provider`."""
     return model.identify(need) if isinstance(model, Provider) else ModelId(type(model).__name__)
+
+
+def candidates_of(model: Model, need: Need) -> Sequence[ModelId]:
+    """Everyone who might answer, whether or not `model` derives from `Provider`."""
+    return model.candidates(need) if isinstance(model, Provider) else [identify(model, need)]
+
+
+def faults_of(model: Model, need: Need) -> Sequence[str]:
+    """Why `need` would fail, whether or not `model` derives from `Provider`."""
+    return model.faults(need) if isinstance(model, Provider) else ()

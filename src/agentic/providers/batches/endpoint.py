@@ -47,8 +47,8 @@ class BatchEndpoint(Endpoint):
     def as_sold(self) -> ModelId:
         return at_batch_rate(super().as_sold())
 
-    def faults(self, excesses: Iterable[str]) -> list[str]:
-        found = super().faults(excesses)
+    def faults(self, over_limits: Iterable[str]) -> list[str]:
+        found = super().faults(over_limits)
         try:
             folder_in(self._settings.environment)
         except BatchError as error:

@@ -25,7 +25,7 @@ from agentic.errors import BatchError
 from agentic.providers.batches.apis import BatchIntent
 from agentic.runtime.batching import Ending
 
-VARIABLE = "AGENTIC_BATCH_DIR"
+_FOLDER_VARIABLE = "AGENTIC_BATCH_DIR"
 _KEPT_SECONDS = 29 * 24 * 3600  # As long as the providers keep results.
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -69,7 +69,7 @@ class Submitted(NamedTuple):
 def folder_in(environment: Mapping[str, str]) -> Path:
     """Where the files are. Raises `BatchError` if nothing could be kept there."""
     try:
-        if chosen := environment.get(VARIABLE) or os.getenv(VARIABLE):
+        if chosen := environment.get(_FOLDER_VARIABLE) or os.getenv(_FOLDER_VARIABLE):
             folder = Path(chosen).expanduser().absolute()
         else:
             state = os.getenv("XDG_STATE_HOME") or os.getenv("LOCALAPPDATA") or "~/.local/state"
@@ -273,5 +273,5 @@ def _usable(path: Path) -> Generator[None]:
 def _unusable(where: object, why: object) -> BatchError:
     return BatchError(
         f"batches can't be kept track of in {where}, so no more will be submitted ({why}): "
-        f"set {VARIABLE} to a folder that can be written and that outlasts this process"
+        f"set {_FOLDER_VARIABLE} to a folder that can be written and that outlasts this process"
     )

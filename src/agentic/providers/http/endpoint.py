@@ -68,9 +68,9 @@ class Endpoint:
         self.retry_stream: Stream | None = None
         """If set, a request that took too long is tried again with `stream`, and read by this."""
 
-    def faults(self, excesses: Iterable[str]) -> list[str]:
-        """The provider's own `excesses`, each a sentence with no subject, and a missing key."""
-        found = [f"{self._settings} {problem}" for problem in excesses]
+    def faults(self, over_limits: Iterable[str]) -> list[str]:
+        """What is `over_limits`, each a sentence with no subject, and a missing key."""
+        found = [f"{self._settings} {problem}" for problem in over_limits]
         try:
             if not self._target.is_official:
                 self._target.key()

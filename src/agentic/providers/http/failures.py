@@ -63,7 +63,8 @@ _FILTER_WORDS = _any_of(
     r"(was|been) flagged|requires moderation|content (filtering|management) policy",
     r"content exists risk|unsafe or sensitive content|content violates",
 )
-_MISWRITTEN = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
+# Groq checks what its model wrote, and answers 400 where others pass it on.
+MISWRITTEN = re.compile(r"tool_use_failed|json_validate_failed|output_parse_failed")
 _SCHEMA = re.compile(r"schema|grammar|invalid_function_parameters")
 # After HTTP 200 an error has only a code. These stand for the status that it would have had.
 _STATUSES = (
@@ -179,7 +180,7 @@ def _classify(status: int, codes: str, message: str) -> Failure:
         # One request that is larger than a whole minute's allowance never gets through.
         fits = "request too large" not in said
         return Failure(errors.RateLimited, f"the rate limit was reached: {message}", fits)
-    if miswritten := _MISWRITTEN.search(codes):
+    if miswritten := MISWRITTEN.search(codes):
         problem = f"the model's output didn't fit the schema ({miswritten[0]}): {message}"
         return Failure(errors.SchemaFailed, problem)
     # Services give these two any status, so their words come first.

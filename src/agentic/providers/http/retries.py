@@ -12,9 +12,9 @@ from weakref import WeakSet
 from agentic.errors import RateLimited
 from agentic.providers.http.failures import Failure
 
-LONGEST_BACKOFF = 8
-LONGEST_RETRY_AFTER = 120
-LONGEST_QUEUEING = 300
+_LONGEST_BACKOFF = 8
+_LONGEST_RETRY_AFTER = 120
+_LONGEST_QUEUEING = 300
 
 
 class _Slots:
@@ -122,16 +122,16 @@ class RetryPolicy:
         others_got_through = self._answered != self._throttle.answered
         self._answered = self._throttle.answered
         # A rate limit that lets other calls through is a queue, and waiting in it is no failure.
-        if failure.kind is RateLimited and others_got_through and self._waited < LONGEST_QUEUEING:
+        if failure.kind is RateLimited and others_got_through and self._waited < _LONGEST_QUEUEING:
             self._spent = 0
         # A generation that is too slow stays too slow, and each try at it may be billed.
         hopeless = failure.timed_out and self._timed_out
         self._timed_out |= failure.timed_out
         if hopeless or not failure.transient or self._spent >= self._retries:
             return None
-        if failure.wait > LONGEST_RETRY_AFTER:
+        if failure.wait > _LONGEST_RETRY_AFTER:
             return None
-        backoff = min(self._backoff * 2.0 ** min(self._spent, 32), LONGEST_BACKOFF)
+        backoff = min(self._backoff * 2.0 ** min(self._spent, 32), _LONGEST_BACKOFF)
         pause = failure.wait + backoff * _jitter.uniform(0.5, 1)
         self._spent += 1
         self._waited += pause

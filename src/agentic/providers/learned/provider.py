@@ -8,12 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import astuple
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from agentic.contracts import Contract
-from agentic.errors import BadRequest, ConfigError, needs_extra
+from agentic.errors import BadRequest, ConfigError, require_extra
 from agentic.flow.briefs import Brief
 from agentic.flow.example import Example
 from agentic.providers.learned.examples import ONLY_TEXT, digest_of, labelled, text_of
@@ -164,7 +163,4 @@ def _hints(question: Question) -> list[str]:
 
 @cache
 def _require_extra() -> None:
-    with needs_extra("learned"):
-        for package in ("huggingface_hub", "numpy", "onnxruntime", "scipy", "tokenizers"):
-            if find_spec(package) is None:
-                raise ModuleNotFoundError(name=package)
+    require_extra("learned", "huggingface_hub", "numpy", "onnxruntime", "scipy", "tokenizers")

@@ -4,11 +4,10 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 
 from agentic.contracts import Json
-from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra
+from agentic.errors import BadRequest, ConfigError, MissingExtra, needs_extra, require_extra
 from agentic.flow.briefs import Brief
 from agentic.providers.deltas import DeltaBuffer, streamed_of
 from agentic.providers.local.chat import DraftSettings, messages, signatures, text_only
@@ -17,8 +16,6 @@ from agentic.providers.local.statements import statements
 from agentic.providers.local.worker import Caller, work
 from agentic.runtime.messages import Conversation, Judgement, ModelId, Turn, Verdict
 from agentic.runtime.provider import Need, Provider
-
-_PACKAGES = ("torch", "transformers", "llguidance")
 
 
 class Local(Provider):
@@ -61,10 +58,7 @@ class Local(Provider):
         """A missing extra or a missing folder."""
         faults = source_faults(self._source(need))
         try:
-            with needs_extra("local"):
-                for package in _PACKAGES:
-                    if find_spec(package) is None:
-                        raise ModuleNotFoundError(name=package)
+            require_extra("local", "torch", "transformers", "llguidance")
         except MissingExtra as error:
             faults.append(str(error))
         return faults
