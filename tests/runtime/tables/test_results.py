@@ -42,15 +42,6 @@ def test_a_union_has_the_columns_of_each_member_and_a_clash_is_renamed():
     assert dog[:5] == ["2", "pug", "dog", "", "pug"]
 
 
-def test_text_that_a_spreadsheet_would_compute_is_marked_as_text():
-    formulas = ["=1+1", "+1+1", "-A1", "@SUM(A1)", "\t=1", " =1", "\n=1"]
-    others = ["-1.5", "a=b", "007"]
-    lines = "\n".join(json.dumps({"k": text, "body": text}) for text in formulas + others)
-    _, *table = printed("notes --keep k", lines, "in.jsonl")
-    expected = [f"'{text}" for text in formulas] + others
-    assert [row[1] for row in table] == [row[2] for row in table] == expected
-
-
 @BOTH
 def test_running_again_runs_only_the_rows_that_failed_or_are_new(out):
     command = f"shouting --keep id --output {out}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from agentic.cli.console import json_text
 from agentic.cli.field_names import folded
+from agentic.cli.tables.formulas import guard_cell, guard_name, guard_row
 from agentic.cli.tables.text_files import noting
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.fields import layout_of
@@ -17,10 +18,6 @@ from agentic.errors import ContractError
 
 HASH = "input_hash"
 OWN_COLUMNS = ("output", "error", "error_class", HASH)
-
-_FORMULA = re.compile(r"[\s\x00-\x1f]*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r]")
-_NUMBER = re.compile(r"-\d+([.,]\d+)?(E[-+]\d+)?", re.ASCII)
-_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class SavedRow(NamedTuple):
@@ -80,7 +77,7 @@ class CsvFormat:
         taken = set(map(folded, [*self._before, *self._after, HASH]))
         names = [".".join(path) or "output" for path in self._paths]
         names = [f"output.{name}" if folded(name) in taken else name for name in names]
-        self._names = [_as_text(name) for name in (*self._before, *names, *self._after)]
+        self._names = [guard_name(name) for name in (*self._before, *names, *self._after)]
         self.header: str = ",".join(n if n.isidentifier() else _cell(n) for n in self._names)
 
     def text(self, row: Mapping[str, object]) -> str:
@@ -88,10 +85,12 @@ class CsvFormat:
         if not self._spread(row.get("output"), (), output):
             output = {self._paths[0]: row["output"]}  # It isn't of its declared type.
         cells = [*map(row.get, self._before), *map(output.get, self._paths)]
-        return ",".join(map(_cell, [*cells, *map(row.get, self._after)]))
+        if isinstance(cells[0], str):  # A file's name, by which its row is found again.
+            cells[0] = self.place(cells[0])
+        return guard_row(",".join(map(_cell, [*cells, *map(row.get, self._after)])))
 
     def place(self, place: object) -> str:
-        return _as_text(str(place))
+        return guard_name(str(place))
 
     def saved(self, lines: Iterable[str]) -> Iterator[SavedRow]:
         read: list[str] = []
@@ -145,11 +144,5 @@ def _cell(value: object) -> str:
     if value is None or isinstance(value, int | float):
         return "" if value is None else str(value).lower()
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    # With quotes around all text, a spreadsheet that also splits at `;` keeps each cell whole.
-    return '"' + _as_text(text).replace('"', '""') + '"'
-
-
-def _as_text(text: str) -> str:
-    """`text`, with an apostrophe before it if a spreadsheet would take it for a formula."""
-    text = _UNWRITABLE.sub("\ufffd", text)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    # With quotes around all text, a spreadsheet that splits at both `,` and `;` keeps each cell whole.
+    return '"' + guard_cell(text).replace('"', '""') + '"'
