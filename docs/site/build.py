@@ -118,8 +118,10 @@ def entry(name: Name) -> str:
     shown = [it for it in members(name) if not (is_error and it.inherited)]
     # A field with no docstring is in the class's signature already, as is each default.
     signature = name.parameters if has_signature else []
+    listed = [it.name for it in shown if it.docstring or it.name not in signature]
     options = {
-        "members": [it.name for it in shown if it.docstring or it.name not in signature],
+        "members": listed or False,  # An empty list would mean all of them.
+        "inherited_members": bool(listed),
         "merge_init_into_class": has_signature,
         "show_attribute_values": not name.is_class,
         "show_bases": is_error,
