@@ -45,7 +45,6 @@ from agentic import (
     workflow,
     yes_no,
 )
-from agentic._text import printable
 from agentic.errors import TooManyRounds
 from agentic.integrations.progress import Progress
 from agentic.providers import Local
@@ -258,7 +257,7 @@ def inbox(emails: Value[list[Email]]) -> Value[tuple[Day, Handover]]:
 
 def report(emails: list[Email], day: Day, handover: Handover) -> None:
     def say(label: str, text: str) -> None:
-        words = printable(" ".join(text.split()))
+        words = "".join(filter(str.isprintable, " ".join(text.split())))  # No terminal codes.
         print(textwrap.fill(f"{label:<10}{words}", 100, subsequent_indent=" " * 10))
 
     handled = day.urgent + day.routine
