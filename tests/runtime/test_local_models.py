@@ -95,6 +95,11 @@ async def test_a_pattern_that_no_grammar_can_hold_is_left_to_the_checks():
     assert "Paris" in await on().run(draft(word, "Name the capital of France"), None)
 
 
+async def test_an_infinite_bound_is_left_out_of_the_grammar():
+    number = Annotated[float, Field(ge=1, lt=float("inf"))]
+    assert await on().run(draft(number, "How many legs has a cat?"), None) >= 1
+
+
 async def test_a_draft_calls_its_tool_and_answers_from_the_result():
     asked = []
 

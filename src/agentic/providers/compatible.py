@@ -264,13 +264,13 @@ class OpenAICompatible(LlmProvider):
         return LogprobJudge(api) if api.takes_logprobs else None
 
     def _probabilities(self, asked: JudgePrompt, shown: Shown, attempt: int = 1) -> Awaitable[Turn]:
-        have_stated = partial(super()._probabilities, asked, shown)
+        ask_for_numbers = partial(super()._probabilities, asked, shown)
         if not (self._logprobs and self._logprobs.is_possible):
-            return have_stated(attempt)
+            return ask_for_numbers(attempt)
         picking = pick_prompt(asked.questions)
         prompt = self._prompt(picking)
         messages = prompt.asking(picking.about(shown), shown.media)
-        return self._logprobs.judge(picking, prompt.template.whole, messages, have_stated)
+        return self._logprobs.judge(picking, prompt.template.whole, messages, ask_for_numbers)
 
 
 def _miswritten(read: Callable[[Wire], Turn], error: SchemaFailed) -> Turn:

@@ -1,4 +1,4 @@
-"""What each LLM API must say for itself: how a request is written, and how a reply is read."""
+"""The base for each LLM API: how a request is written, and how a reply is read."""
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence

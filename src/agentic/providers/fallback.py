@@ -160,7 +160,7 @@ class Fallback(Provider, Generic[M]):
         raise last
 
 
-def _signed(exchange: Exchange) -> tuple[int, Json]:
+def _member_and_raw(exchange: Exchange) -> tuple[int, Json]:
     match exchange.turn.raw:
         case [int(index), raw]:
             return index, raw
@@ -169,7 +169,7 @@ def _signed(exchange: Exchange) -> tuple[int, Json]:
 
 
 def _author(exchange: Exchange) -> int:
-    return _signed(exchange)[0]
+    return _member_and_raw(exchange)[0]
 
 
 def _as_seen_by(index: int, mark: str, conversation: Conversation) -> Conversation:
@@ -189,7 +189,7 @@ def _as_seen_by(index: int, mark: str, conversation: Conversation) -> Conversati
 
 def _as_taken(past: Exchange, mark: str) -> Exchange:
     binding = past.turn.binding.removeprefix(mark)
-    return replace(past, turn=replace(past.turn, raw=_signed(past)[1], binding=binding))
+    return replace(past, turn=replace(past.turn, raw=_member_and_raw(past)[1], binding=binding))
 
 
 def _unmarked(chat: Log, mark: str) -> Log:

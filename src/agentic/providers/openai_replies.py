@@ -42,25 +42,25 @@ def turn_of(reply: Wire, model: ModelId, max_tokens: int | None) -> Turn:
     if max_tokens and usage.output_tokens >= max_tokens and not used_tools:
         raise truncation(usage)
     said = everything = ""
-    speech = _Speech()
+    visible = _VisibleText()
     calls: dict[str, ToolCall] = {}
     for item in reply["output"]:
-        if speech.starts_over(item):
+        if visible.starts_over(item):
             everything = ""
         if item["type"] == "function_call":
             id = item["call_id"] = unused_id(text(item["call_id"]), calls)
             calls[id] = ToolCall(id, text(item["name"]), _arguments(item))
         elif item["type"] == "message":
             words = _words(item, usage)
-            everything += speech.passages.take(words)
+            everything += visible.passages.take(words)
             if words.strip() and item.get("phase") != "commentary":
                 said = words
-    raw: list[Json] = [*_taken_back(output)]
+    raw: list[Json] = [*_sendable(output)]
     said = "" if calls else said
     return Turn(said, tuple(calls.values()), raw, usage, shares=shares, preamble=everything)
 
 
-class _Speech:
+class _VisibleText:
     """Follows a response's items, to tell which of its words a user is to read."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class ResponseStream:
     """A streamed response. Its last event holds all of it."""
 
     def __init__(self, streamed: Streamed = "output") -> None:
-        self._speech = _Speech() if streamed == "words" else None
+        self._visible = _VisibleText() if streamed == "words" else None
         self._hides_commentary = streamed == "output"
         self._response: Wire | None = None
         self._items: list[Wire] = []
@@ -91,10 +91,10 @@ class ResponseStream:
 
     def take(self, event: Wire) -> str | None:
         match event["type"]:
-            case "response.output_text.delta" if self._speech:
-                return self._speech.passages.take(text(event["delta"]))
-            case "response.output_item.added" if self._speech:
-                return None if self._speech.starts_over(event["item"]) else ""
+            case "response.output_text.delta" if self._visible:
+                return self._visible.passages.take(text(event["delta"]))
+            case "response.output_item.added" if self._visible:
+                return None if self._visible.starts_over(event["item"]) else ""
             case "response.output_text.delta" if not self._is_hidden:
                 return text(event["delta"])
             case "response.output_item.added":
@@ -129,7 +129,7 @@ def _arguments(call: Wire) -> str:
     return arguments
 
 
-def _taken_back(output: list[Wire]) -> list[Wire]:
+def _sendable(output: list[Wire]) -> list[Wire]:
     """`output` without what the API rejects in a request, though it wrote it itself."""
     kept: list[Wire] = []
     keep = False

@@ -5,6 +5,7 @@ Whatever is cut is also stated in the field's description, and checked when the 
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from math import inf
 from typing import Any, TypeAlias
 
 from agentic.contracts.json_schema import map_subschemas, walk
@@ -36,7 +37,8 @@ def is_plain_regex(pattern: str) -> bool:
 
 
 BOUNDS: Keywords = dict.fromkeys(
-    ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), always
+    ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    lambda bound: bound not in (inf, -inf),  # JSON has no such number.
 )
 LENGTHS = ("minLength", "maxLength", "minItems", "maxItems")
 

@@ -52,9 +52,8 @@ def continue_after(error: Exception, requests: int) -> None:
     if task is None or task.cancelling() <= requests or task in _deferred:
         return
     if cancellation := _cancellation_behind(error):
-        defer_cancel(
-            cancellation
-        )  # Cleanup that fails replaces a cancellation, and must not lose it.
+        # Cleanup that fails replaces a cancellation, and must not lose it.
+        defer_cancel(cancellation)
     elif sys.version_info < (3, 13) and isinstance(error, ExceptionGroup):
         # A TaskGroup that fails leaves its own request open, which a timeout takes for another's.
         task.uncancel()

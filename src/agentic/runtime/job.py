@@ -113,9 +113,9 @@ class Job(Generic[A, B]):
             if self._feeder:
                 self._feeder.cancel()
             for slot in self._workers.values():
-                if slot.is_released and self.cancels_waits:  # A person may take days.
+                if slot.is_released and self.cancels_waits:  # It waits, perhaps for days.
                     slot.cancel()
-            self._send_when_idle()  # So may a batch.
+            self._send_when_idle()  # `_may_send` then cancels the rows that wait for a batch.
 
     def cancel(self, error: BaseException | None = None) -> None:
         """As `stop`, but the rows that are running are cancelled."""

@@ -50,11 +50,11 @@ class Live:
 
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         model = cast(SystemTwo, self.models.serving(step))
-        return _signed(await model.turn(conversation), model, conversation.brief, at)
+        return _attributed(await model.turn(conversation), model, conversation.brief, at)
 
     async def answer(self, step: Judge, request: Judgement, at: Address, /) -> Verdict:
         model = cast(SystemOne, self.models.serving(step))
-        verdict = _signed(await model.answer(request), model, request.questions, at)
+        verdict = _attributed(await model.answer(request), model, request.questions, at)
         check_verdict(verdict, request)
         return verdict
 
@@ -95,7 +95,7 @@ class Live:
         raise failure  # Out here, it keeps its own `__context__`.
 
 
-def _signed(reply: Reply, model: Model, need: Need, at: Address) -> Reply:
+def _attributed(reply: Reply, model: Model, need: Need, at: Address) -> Reply:
     if reply.by is None:
         reply = replace(reply, by=identify(model, need))
     logger.debug("%s: %s answered, %s", at, reply.by, reply.usage)

@@ -32,7 +32,7 @@ class Stack(NamedTuple):
 
 
 class BaseStore(ABC):
-    """What a runtime needs of a `Store`, whose package stands on this one."""
+    """What a runtime needs of a `Store`, whose package imports this one."""
 
     @property
     @abstractmethod

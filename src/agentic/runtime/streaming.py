@@ -22,7 +22,7 @@ class Channel:
         self._sub_agents = sub_agents
         self._events: deque[Event] = deque()
         self._news = asyncio.Event()
-        self._hungry = asyncio.Event()
+        self._reader_waiting = asyncio.Event()
         self.closed = False
         """Whether the reader has had the result, or has left."""
 
@@ -31,14 +31,14 @@ class Channel:
         if isinstance(event, Partial) and not self._sub_agents and event.is_sub_agent:
             return
         self._events.append(event)
-        self._hungry.clear()
+        self._reader_waiting.clear()
         self._news.set()
 
     async def caught_up(self) -> None:
         """Wait until the reader has taken every event and wants another."""
         if self.closed:  # A step has outlasted its cancellation, as a thread does.
             raise asyncio.CancelledError
-        await self._hungry.wait()
+        await self._reader_waiting.wait()
 
     def wake(self) -> None:
         """Have the reader look again at whether the run has ended."""
@@ -48,7 +48,7 @@ class Channel:
         """The next event, or `None` once the run has `ended`."""
         while not self._events and not ended.is_set():
             self._news.clear()
-            self._hungry.set()
+            self._reader_waiting.set()
             await self._news.wait()
         return self._events.popleft() if self._events else None
 

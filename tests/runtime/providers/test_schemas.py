@@ -180,3 +180,11 @@ async def test_what_a_provider_cannot_take_is_refused_before_any_call(
 )
 def test_what_is_just_within_a_limit_passes(server, llm, model, flow):
     assert runtime_of(llm(model, base_url=server.url, api_key="any")).check(flow) == ()
+
+
+@pytest.mark.parametrize("kind", [Anthropic, OpenAI, OpenAICompatible])
+async def test_an_infinite_bound_is_not_sent(server, kind):
+    server.script.append(Say({"value": 2.5}))
+    positive = Annotated[float, Field(gt=0, lt=float("inf"))]
+    assert await run_on(on(server, kind), draft(positive, "Weigh it"), "a cat") == 2.5
+    assert "exclusiveMaximum" not in json.dumps(server.requests[0].body)

@@ -1,4 +1,4 @@
-"""What each batch API must say for itself."""
+"""How each provider's batch API creates, lists and reads batches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
@@ -54,7 +54,7 @@ class BatchApi(ABC):
         """When `batch` was made."""
 
     @abstractmethod
-    def may_be(self, batch: Wire, intent: BatchIntent) -> bool:
+    def may_match(self, batch: Wire, intent: BatchIntent) -> bool:
         """Whether a listed batch may be that of `intent`."""
 
     @abstractmethod
@@ -62,7 +62,7 @@ class BatchApi(ABC):
         """The paths of the results, or `None` until the batch has ended."""
 
     @abstractmethod
-    def stand_in(self, batch: Wire) -> Wire:
+    def default_result(self, batch: Wire) -> Wire:
         """The result of each request for which an ended batch has none."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class BatchApi(ABC):
 
     async def find(self, intent: BatchIntent) -> list[str]:
         """The batches that may be that of `intent`, oldest first."""
-        found = [text(b["id"]) async for b in self._since(intent) if self.may_be(b, intent)]
+        found = [text(b["id"]) async for b in self._since(intent) if self.may_match(b, intent)]
         return found[::-1]
 
     async def _since(self, intent: BatchIntent) -> AsyncIterator[Wire]:
@@ -118,7 +118,7 @@ class MessageBatches(BatchApi):
     def created(self, batch: Wire) -> float:
         return datetime.fromisoformat(batch["created_at"]).timestamp()
 
-    def may_be(self, batch: Wire, intent: BatchIntent) -> bool:
+    def may_match(self, batch: Wire, intent: BatchIntent) -> bool:
         return sum(map(count, batch["request_counts"].values())) == intent.size
 
     def result_files(self, batch: Wire) -> Sequence[str] | None:
@@ -126,7 +126,7 @@ class MessageBatches(BatchApi):
         path = f"{self.path}/{quote(batch['id'], safe='')}/results"
         return [path] if batch["processing_status"] == "ended" else None
 
-    def stand_in(self, batch: Wire) -> Wire:
+    def default_result(self, batch: Wire) -> Wire:
         return {}
 
     def reply(self, result: Wire) -> Wire:
@@ -175,7 +175,7 @@ class ResponseBatches(BatchApi):
     def created(self, batch: Wire) -> float:
         return float(batch["created_at"])
 
-    def may_be(self, batch: Wire, intent: BatchIntent) -> bool:
+    def may_match(self, batch: Wire, intent: BatchIntent) -> bool:
         return record(batch.get("metadata")).get(_LABEL) == intent.token
 
     def result_files(self, batch: Wire) -> Sequence[str] | None:
@@ -184,7 +184,7 @@ class ResponseBatches(BatchApi):
         files = batch.get("output_file_id"), batch.get("error_file_id")
         return [f"/files/{quote(file, safe='')}/content" for file in files if file]
 
-    def stand_in(self, batch: Wire) -> Wire:
+    def default_result(self, batch: Wire) -> Wire:
         if batch["status"] == "completed":
             return {}
         return {"error": next(iter(_errors(batch)), {"code": f"batch_{batch['status']}"})}

@@ -16,7 +16,7 @@ from agentic.providers.http.wire import MISREAD, Wire
 
 A = TypeVar("A")
 
-Exchanging: TypeAlias = Callable[
+_Send: TypeAlias = Callable[
     [str, bytes | None, Mapping[str, str]], AbstractAsyncContextManager[Response]
 ]
 """Posts a body to a path, or with `None` gets it."""
@@ -25,15 +25,15 @@ Exchanging: TypeAlias = Callable[
 class BatchClient:
     """Raises `Failure`, and repeats a request only under `retrying`."""
 
-    def __init__(self, exchange: Exchanging, settings: HttpSettings) -> None:
-        self._exchange, self._settings = exchange, settings
+    def __init__(self, send: _Send, settings: HttpSettings) -> None:
+        self._send, self._settings = send, settings
 
     async def json(
         self, path: str, body: bytes | None = None, headers: Mapping[str, str] = {}
     ) -> Wire:
         """The object that a GET gives or, with a `body`, a POST."""
         deadline = asyncio.timeout(self._settings.timeout)
-        async with deadline, self._exchange(path, body, headers) as response:
+        async with deadline, self._send(path, body, headers) as response:
             try:
                 return await replies.whole(response)
             except Failure as failure:
@@ -43,7 +43,7 @@ class BatchClient:
     async def read_lines(self, path: str, take: Callable[[bytes], None]) -> None:
         """Have `take` read each line of a file of any size."""
         seconds, held = self._settings.timeout, bytearray()
-        async with asyncio.timeout(seconds) as deadline, self._exchange(path, None, {}) as response:
+        async with asyncio.timeout(seconds) as deadline, self._send(path, None, {}) as response:
             if response.status != 200:
                 await replies.whole(response)
             async for chunk in response.chunks:
@@ -80,7 +80,7 @@ class BatchClient:
                     raise
             await asyncio.sleep(pause)
 
-    async def persisting(self, attempt: Callable[[], Awaitable[A]]) -> A:
+    async def through_outage(self, attempt: Callable[[], Awaitable[A]]) -> A:
         """`retrying`, through an outage as long as `timeout`: a wait of hours will meet one."""
         clock = asyncio.get_running_loop().time
         start = clock()

@@ -12,7 +12,7 @@ from agentic.providers.batches.client import BatchClient
 from agentic.providers.batches.estimates import LONG_REPLY, StepEstimate, priced
 from agentic.providers.batches.lifecycle import Lifecycle
 from agentic.providers.batches.queue import BatchResult, QueuedRequest, RequestQueue
-from agentic.providers.batches.state import Asked, BatchState, folder_in
+from agentic.providers.batches.state import BatchState, RequestKey, folder_in
 from agentic.providers.http.endpoint import Endpoint, Reply, Stream
 from agentic.providers.http.failures import Failure
 from agentic.providers.http.replies import Response, misread
@@ -42,7 +42,7 @@ class BatchEndpoint(Endpoint):
         super().__init__(service, settings, shaping, own_headers)
         wanted = "`api_key` and `base_url` for `batch=True`, and not an SDK's client"
         require(settings, not self._target.is_official, wanted)
-        self._api = _APIS[service.name](BatchClient(self._exchange, settings))
+        self._api = _APIS[service.name](BatchClient(self._send, settings))
 
     def as_sold(self) -> ModelId:
         return at_batch_rate(super().as_sold())
@@ -70,7 +70,7 @@ class BatchEndpoint(Endpoint):
             )
         queue = self._queue_of(call.job)
         body = encode({name: value for name, value in request.items() if name != "stream"})
-        asked = Asked(sha256(self.identity.settings.encode() + body).digest(), call.place)
+        key = RequestKey(sha256(self.identity.settings.encode() + body).digest(), call.place)
         if (estimate := queue.estimates.get(call.at.site)) is None:
             most = count(request.get(self._api.output_limit))
             estimate = StepEstimate(self.as_sold(), most or LONG_REPLY)
@@ -79,7 +79,7 @@ class BatchEndpoint(Endpoint):
         # Claude refuses a limit below a budget for thinking.
         least = count(record(request.get("thinking")).get("budget_tokens")) + 1
         while True:
-            queued = QueuedRequest(call, body, asked, estimate, least=least)
+            queued = QueuedRequest(call, body, key, estimate, least=least)
             if call.budgets and call.used.tokens:
                 queued.unbooked = priced(estimate.model, call.used)
             outcome, replayed = await self._outcome(queue, queued, read)
@@ -116,7 +116,7 @@ class BatchEndpoint(Endpoint):
             return failure, False
         outcome = self._read(result, read)
         if outcome is None or isinstance(outcome, Failure) or request.call.is_last_try:
-            queue.dead_ends.append((result.token, result.number))
+            queue.unusable.append((result.token, result.number))
         if outcome is None:
             raise BatchError(
                 "the batch was cancelled at the provider. Its answers are kept: run the job again "
@@ -139,15 +139,15 @@ class BatchEndpoint(Endpoint):
             # The key is left out, so that a batch is still found after it has been replaced.
             name = sha256(f"{self._target.url()} {self._settings.model}".encode()).hexdigest()[:16]
             path = folder_in(self._settings.environment) / f"{self.identity.provider}-{name}.db"
-            lifecycle = Lifecycle(self._api, BatchState(path), self._worded)
+            lifecycle = Lifecycle(self._api, BatchState(path), self._explain)
             job.queues[self] = RequestQueue(job, self._api, lifecycle)
         return cast(RequestQueue, job.queues[self])  # Only this method fills that entry.
 
-    def _worded(self, failure: Failure) -> str:
+    def _explain(self, failure: Failure) -> str:
         return str(self._error(failure, 1))
 
     @asynccontextmanager
-    async def _exchange(
+    async def _send(
         self, path: str, body: bytes | None, headers: Mapping[str, str]
     ) -> AsyncGenerator[Response]:
         sender = self._senders.get(self._target.base_url()) or await self._connect()

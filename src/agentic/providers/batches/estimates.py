@@ -45,7 +45,10 @@ class StepEstimate:
         return priced(self.model, Usage(read, output))
 
     def is_lowered(self, tokens: int) -> bool:
-        """No limit is lowered by less than half, so a reply's length shows which cut it off."""
+        """Whether a limit of `tokens` is sent in place of `max_tokens`.
+
+        Only one of half or less is, so a truncated reply's length shows which of the two it met.
+        """
         return tokens <= self.max_tokens // 2
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 from agentic._text import counted
 from agentic.errors import BadReply, BatchError
 from agentic.providers.batches.apis import BatchApi, BatchIntent
-from agentic.providers.batches.state import Asked, BatchState
+from agentic.providers.batches.state import BatchState, RequestKey
 from agentic.providers.http.failures import Failure
 from agentic.providers.http.wire import Wire, encode, parse, text
 
@@ -36,25 +36,25 @@ class Collected(NamedTuple):
 class Lifecycle:
     """Submits and collects one job's batches for one provider."""
 
-    def __init__(self, api: BatchApi, state: BatchState, worded: Callable[[Failure], str]) -> None:
+    def __init__(self, api: BatchApi, state: BatchState, explain: Callable[[Failure], str]) -> None:
         self.state: BatchState = state
         self.open: set[str] = set()
         """The ids of the batches that are being waited for."""
         self.is_creating: bool = False
-        self._api, self._client, self._worded = api, api.client, worded
+        self._api, self._client, self._explain = api, api.client, explain
         # One thread keeps the writes in order, even those that a cancelled task has left behind.
         self._thread = ThreadPoolExecutor(1, "agentic-batches")
 
-    def on_disk(self, method: Callable[P, A], *args: P.args, **kwargs: P.kwargs) -> Awaitable[A]:
+    def in_thread(self, method: Callable[P, A], *args: P.args, **kwargs: P.kwargs) -> Awaitable[A]:
         """Call a method of `state`, to its end even if the caller is cancelled."""
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(method, *args, **kwargs)))
 
     def close(self) -> None:
-        """Let the thread go once it has done its work."""
+        """End the thread once it has done its work."""
         self._thread.shutdown(wait=False)
 
     async def submit(
-        self, asked: Sequence[Asked], bodies: Sequence[bytes]
+        self, keys: Sequence[RequestKey], bodies: Sequence[bytes]
     ) -> tuple[str, Failure | None]:
         """The batch's token, and what went wrong if it may or may not exist.
 
@@ -68,16 +68,16 @@ class Lifecycle:
             return text((await self._client.json(api.path, body))["id"])
 
         async def attempt() -> Failure | None:
-            intent = BatchIntent(token, len(asked), *await api.newest())
+            intent = BatchIntent(token, len(keys), *await api.newest())
             self.is_creating = True
             try:
-                await self.on_disk(self.state.intend, intent, asked)
+                await self.in_thread(self.state.save_intent, intent, keys)
                 id = await self._client.once(create)
-                await self.on_disk(self.state.name, token, id)
+                await self.in_thread(self.state.save_id, token, id)
             except Failure as failure:
                 if not _was_turned_down(failure):
                     return failure
-                await self.on_disk(self.state.forget, token)
+                await self.in_thread(self.state.forget, token)
                 raise
             finally:
                 self.is_creating = False
@@ -87,18 +87,18 @@ class Lifecycle:
 
     async def collect(self, token: str, is_awaited: Callable[[int], bool]) -> Collected:
         """Wait for a batch to end. Raises `BatchError` if its fate can't be learnt."""
-        if not (known := await self.on_disk(self.state.batch, token)):
+        if not (known := await self.in_thread(self.state.batch, token)):
             return Collected()
         intent, id = known
         try:
             collected = await (self._results(id, intent) if id else self._search(intent))
         except Failure as failure:
-            problem = self._worded(failure)
+            problem = self._explain(failure)
         else:
             if collected.results:
-                await self.on_disk(self.state.keep, token, collected.results, is_awaited)
+                await self.in_thread(self.state.save_results, token, collected.results, is_awaited)
             else:
-                await self.on_disk(self.state.forget, token)
+                await self.in_thread(self.state.forget, token)
             return collected
         size = counted(intent.size, "request")
         fate = (
@@ -119,9 +119,9 @@ class Lifecycle:
         start = clock()
         while True:
             is_settled = clock() - start >= SETTLING_SECONDS
-            for id in await self._client.persisting(partial(self._api.find, intent)):
+            for id in await self._client.through_outage(partial(self._api.find, intent)):
                 if self._api.has_labels:
-                    await self.on_disk(self.state.name, intent.token, id)
+                    await self.in_thread(self.state.save_id, intent.token, id)
                 if id not in others:
                     with suppress(_NotOurs):
                         return await self._results(id, intent, is_sure=self._api.has_labels)
@@ -139,12 +139,14 @@ class Lifecycle:
                 return None
             if api.is_over_quota(batch) and intent.size > 1:
                 return Collected(is_over_quota=True)
-            return Collected(await self._download(files, intent, api.stand_in(batch), is_sure))
+            return Collected(
+                await self._download(files, intent, api.default_result(batch), is_sure)
+            )
 
         self.open.add(id)
         log.info("waiting for the batch %s, of %s", id, counted(intent.size, "request"))
         try:
-            while (collected := await self._client.persisting(look)) is None:
+            while (collected := await self._client.through_outage(look)) is None:
                 await self._client.pause(start)
         except _NotOurs:
             self.open.discard(id)
@@ -153,10 +155,10 @@ class Lifecycle:
         return collected
 
     async def _download(
-        self, files: Sequence[str], intent: BatchIntent, stand_in: Wire, is_sure: bool
+        self, files: Sequence[str], intent: BatchIntent, default_result: Wire, is_sure: bool
     ) -> list[bytes]:
         numbers = {f"{intent.token}-{number}": number for number in range(intent.size)}
-        results = [encode(stand_in) if stand_in else b""] * intent.size
+        results = [encode(default_result) if default_result else b""] * intent.size
         is_foreign = False
 
         def take(line: bytes) -> None:
@@ -183,6 +185,6 @@ class _NotOurs(Exception):
 
 
 def _was_turned_down(failure: Failure) -> bool:
-    """Any other error may be a gateway's, with the batch made behind it."""
+    """Whether no batch was made. Any other error may be a gateway's, after the batch was made."""
     status = failure.status or 0
     return (300 <= status < 500 and status != 408) or status == 529

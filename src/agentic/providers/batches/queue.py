@@ -11,7 +11,7 @@ from agentic.errors import ContextOverflow, FatalError
 from agentic.providers.batches.apis import BatchApi
 from agentic.providers.batches.estimates import StepEstimate
 from agentic.providers.batches.lifecycle import Lifecycle, log
-from agentic.providers.batches.state import Asked
+from agentic.providers.batches.state import RequestKey
 from agentic.providers.http.failures import Failure
 from agentic.providers.http.wire import encode, parse
 from agentic.runtime.address import Site
@@ -39,7 +39,7 @@ class QueuedRequest:
 
     call: BatchCall
     body: bytes
-    asked: Asked
+    key: RequestKey
     estimate: StepEstimate
     unbooked: Spend = Spend()  # noqa: RUF009  (It is frozen.)
     """What the call's earlier requests used, which its budgets hear of when it ends."""
@@ -85,7 +85,7 @@ class RequestQueue:
 
     def __init__(self, job: BatchJob, api: BatchApi, lifecycle: Lifecycle) -> None:
         self.estimates: dict[Site, StepEstimate] = {}
-        self.dead_ends: list[tuple[str, int]] = []
+        self.unusable: list[tuple[str, int]] = []
         """The results that would make a job fail in the same way again."""
         self.most_requests: int = api.most_requests
         self._job, self._api, self._lifecycle = job, api, lifecycle
@@ -140,12 +140,12 @@ class RequestQueue:
     async def close(self, ending: Ending) -> None:
         lifecycle, self._is_closed = self._lifecycle, True
         try:
-            if self._sender and lifecycle.is_creating:  # Its id saves a restart the search.
+            if self._sender and lifecycle.is_creating:  # Or a restart must search for its id.
                 await asyncio.wait([self._sender], timeout=_GRACE_SECONDS)
         finally:
             for task in self._tasks:
                 task.cancel()
-            ended = lifecycle.on_disk(lifecycle.state.end, ending, self.dead_ends)
+            ended = lifecycle.in_thread(lifecycle.state.end, ending, self.unusable)
             lifecycle.close()
             for id in lifecycle.open:
                 log.warning("the batch %s goes on, and is billed: run again to collect it", id)
@@ -170,7 +170,7 @@ class RequestQueue:
 
     async def _send(self, requests: list[QueuedRequest]) -> None:
         lifecycle, new, has_answered = self._lifecycle, list[QueuedRequest](), False
-        found = await lifecycle.on_disk(lifecycle.state.take, [each.asked for each in requests])
+        found = await lifecycle.in_thread(lifecycle.state.take, [each.key for each in requests])
         for position, request in enumerate(requests):
             if (known := found.get(position)) is None:
                 new.append(request)
@@ -192,12 +192,12 @@ class RequestQueue:
                 return
             bodies = [each.as_sent(self._api.output_limit) for each in batch]
             try:
-                token, doubt = await lifecycle.submit([each.asked for each in batch], bodies)
+                token, submit_error = await lifecycle.submit([each.key for each in batch], bodies)
             except Failure as failure:
                 failure.transient = False  # It has had its retries.
                 self._fail(batch, failure)
             else:
-                self._follow(token, doubt).update(enumerate(batch))
+                self._follow(token, submit_error).update(enumerate(batch))
 
     def _affordable(self, requests: Sequence[QueuedRequest]) -> list[QueuedRequest]:
         """Reserve for as many as the budgets allow. The rest wait for what those give back."""
@@ -244,15 +244,15 @@ class RequestQueue:
         if batch:
             yield batch
 
-    def _follow(self, token: str, doubt: Failure | None = None) -> dict[int, QueuedRequest]:
+    def _follow(self, token: str, submit_error: Failure | None = None) -> dict[int, QueuedRequest]:
         """The requests that wait for a batch, by their numbers in it."""
         if token not in self._sent:
             self._sent[token] = waiting = dict[int, QueuedRequest]()
-            self._start(self._deliver(token, waiting, doubt))
+            self._start(self._deliver(token, waiting, submit_error))
         return self._sent[token]
 
     async def _deliver(
-        self, token: str, waiting: dict[int, QueuedRequest], doubt: Failure | None
+        self, token: str, waiting: dict[int, QueuedRequest], submit_error: Failure | None
     ) -> None:
         try:
             results, is_over_quota = await self._lifecycle.collect(token, waiting.__contains__)
@@ -264,8 +264,8 @@ class RequestQueue:
             for number, request in waiting.items():
                 if results:
                     self._answer(request, BatchResult(results[number], token, number))
-                elif doubt and not is_over_quota:
-                    self._answer(request, copy(doubt))
+                elif submit_error and not is_over_quota:
+                    self._answer(request, copy(submit_error))
                 else:
                     request.reserve(None)
                     self._queued.append(request)
@@ -273,7 +273,7 @@ class RequestQueue:
         self._job.send_when_idle()  # Even if nobody wakes, what waited for this may now go.
 
     def _fail(self, requests: Iterable[QueuedRequest], error: Exception) -> None:
-        for request in requests:  # A run writes its step into the error that it gets.
+        for request in requests:  # Each gets a copy, since a run writes its step into its error.
             self._answer(request, copy(error) if isinstance(error, Failure | FatalError) else error)
 
     def _answer(self, request: QueuedRequest, outcome: BatchResult | Exception) -> bool:
@@ -281,7 +281,7 @@ class RequestQueue:
             request.reserve(None)
             return False
         request.call.is_unsent = False
-        self._job.force_acquire()  # Until it has woken, so that no batch goes without its next.
+        self._job.force_acquire()  # So that no batch is sent before this call's next request.
         request.outcome.set_result(outcome)
         return True
 

@@ -40,7 +40,7 @@ CREATE TABLE IF NOT EXISTS uses (
     request INTEGER REFERENCES requests ON DELETE CASCADE, process TEXT, job TEXT,
     PRIMARY KEY (request, process)) WITHOUT ROWID;
 """
-# A use with no job was given back by one that didn't succeed.
+# `uses.job` is null once that job has ended without success, which frees the result again.
 _UNUSED = """
 SELECT id, token, number, result, counted FROM requests WHERE digest = :digest {}
 AND (done IS NULL OR done > :start) AND NOT EXISTS (
@@ -49,8 +49,8 @@ ORDER BY id
 """
 
 
-class Asked(NamedTuple):
-    """What finds a request again."""
+class RequestKey(NamedTuple):
+    """Identifies a request across restarts: a hash of its body, and its row and address."""
 
     digest: bytes
     place: str
@@ -76,9 +76,9 @@ def folder_in(environment: Mapping[str, str]) -> Path:
             folder = Path(state, "agentic", "batches").expanduser()
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
     except (OSError, RuntimeError) as error:
-        raise _unusable("the home folder", error) from None
+        raise _folder_error("the home folder", error) from None
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise _unusable(folder, f"{nearest} is not a folder that can be written")
+        raise _folder_error(folder, f"{nearest} is not a folder that can be written")
     return folder
 
 
@@ -91,19 +91,21 @@ class BatchState:
 
     @asynccontextmanager
     async def submitting(self) -> AsyncGenerator[None]:
-        """Be the only one to look requests up and submit the rest. So in the block, a batch
-        that has no id is one whose submitter will never learn it."""
+        """Lock out other jobs while this one looks its requests up and submits the rest.
+
+        So in the block, a batch with no id is not being submitted: its id was lost.
+        """
         with _usable(self.path):
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             lock = _lock(self.path.with_suffix(".lock"))
-            while not _took(lock):  # noqa: ASYNC110  (Another process holds it.)
+            while not _try_lock(lock):  # noqa: ASYNC110  (Another process holds it.)
                 await asyncio.sleep(0.05)
         try:
             yield
         finally:
             lock.release()
 
-    def take(self, requests: Sequence[Asked]) -> dict[int, Submitted]:
+    def take(self, requests: Sequence[RequestKey]) -> dict[int, Submitted]:
         """Those of `requests` that were submitted before, by their positions."""
         found: dict[int, Submitted] = {}
         with self._transaction() as (db, process):
@@ -118,31 +120,31 @@ class BatchState:
             # Equal requests get their own answers back if they can, as later ones build on those.
             others: dict[bytes, list[int]] = {}
             own = _UNUSED.format("AND place = :place")
-            for position, asked in enumerate(requests):
-                if row := db.execute(own, {**given, **asked._asdict()}).fetchone():
+            for position, key in enumerate(requests):
+                if row := db.execute(own, {**given, **key._asdict()}).fetchone():
                     use(position, *row)
                 else:
-                    others.setdefault(asked.digest, []).append(position)
+                    others.setdefault(key.digest, []).append(position)
             for digest, positions in others.items():
                 rows = db.execute(_UNUSED.format(""), {**given, "digest": digest})
                 for position, row in zip(positions, rows.fetchmany(len(positions)), strict=False):
                     use(position, *row)
         return found
 
-    def intend(self, intent: BatchIntent, requests: Sequence[Asked]) -> None:
+    def save_intent(self, intent: BatchIntent, requests: Sequence[RequestKey]) -> None:
         """Write down a batch that is about to be submitted."""
         with self._transaction() as (db, process):
             db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, NULL, ?)", (*intent, time.time()))
             db.executemany(
                 "INSERT INTO requests (token, number, digest, place) VALUES (?, ?, ?, ?)",
-                ((intent.token, number, *asked) for number, asked in enumerate(requests)),
+                ((intent.token, number, *key) for number, key in enumerate(requests)),
             )
             db.execute(
                 "INSERT INTO uses SELECT id, ?, ? FROM requests WHERE token = ?",
                 (process, self._job, intent.token),
             )
 
-    def name(self, token: str, id: str) -> None:
+    def save_id(self, token: str, id: str) -> None:
         """Write down the provider's id of a batch."""
         with self._transaction() as (db, _):
             db.execute("UPDATE batches SET id = ? WHERE token = ?", (id, token))
@@ -158,7 +160,9 @@ class BatchState:
         with self._transaction() as (db, _):
             db.execute("DELETE FROM batches WHERE token = ?", (token,))
 
-    def keep(self, token: str, results: Sequence[bytes], is_awaited: Callable[[int], bool]) -> None:
+    def save_results(
+        self, token: str, results: Sequence[bytes], is_awaited: Callable[[int], bool]
+    ) -> None:
         """Write down a batch's results, in the order of its requests."""
         with self._transaction() as (db, _):
             db.executemany(
@@ -167,14 +171,14 @@ class BatchState:
                 ((result, is_awaited(n), token, n) for n, result in enumerate(results)),
             )
 
-    def end(self, ending: Ending, dead_ends: Sequence[tuple[str, int]]) -> None:
+    def end(self, ending: Ending, unusable: Sequence[tuple[str, int]]) -> None:
         """Leave the results to the next job, unless this one succeeded. If it failed, the next
-        should ask again for its `dead_ends`."""
+        should ask again for the `unusable` ones."""
         if ending == "succeeded":
             return
         with self._transaction() as (db, _):
             if ending == "failed":
-                db.executemany("DELETE FROM requests WHERE token = ? AND number = ?", dead_ends)
+                db.executemany("DELETE FROM requests WHERE token = ? AND number = ?", unusable)
             db.execute("UPDATE uses SET job = NULL WHERE job = ?", (self._job,))
 
     @contextmanager
@@ -237,7 +241,7 @@ def _this_process(pid: int) -> _Process:
 
 def _has_users(path: Path) -> bool:
     for file in path.parent.glob(f"{path.stem}.*.user"):
-        if not _took(lock := _lock(file)):
+        if not _try_lock(lock := _lock(file)):
             return True
         lock.release()
         file.unlink(missing_ok=True)
@@ -256,7 +260,7 @@ def _lock(path: Path) -> BaseFileLock:
     return FileLock(path, mode=0o600, thread_local=False)
 
 
-def _took(lock: BaseFileLock) -> bool:
+def _try_lock(lock: BaseFileLock) -> bool:
     with suppress(Timeout):
         lock.acquire(timeout=0)
     return lock.is_locked
@@ -267,10 +271,10 @@ def _usable(path: Path) -> Generator[None]:
     try:
         yield
     except (OSError, sqlite3.Error, NotImplementedError) as error:
-        raise _unusable(path, error) from None
+        raise _folder_error(path, error) from None
 
 
-def _unusable(where: object, why: object) -> BatchError:
+def _folder_error(where: object, why: object) -> BatchError:
     return BatchError(
         f"batches can't be kept track of in {where}, so no more will be submitted ({why}): "
         f"set {_FOLDER_VARIABLE} to a folder that can be written and that outlasts this process"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import inf
 
 from llguidance import LLMatcher
 
@@ -75,7 +76,8 @@ def _json_rule(schema: Mapping[str, Json]) -> str:
 
 
 def _enforceable(part: dict[str, Json]) -> Json:
-    """`part` without its pattern, if that looks ahead or behind, as no grammar can."""
+    """`part` without what no grammar holds: an infinite bound, or a pattern with a lookaround."""
+    part = {key: value for key, value in part.items() if value not in (inf, -inf)}
     if isinstance(pattern := part.get("pattern"), str):
         alone = json.dumps({"type": "string", "pattern": pattern})
         if LLMatcher.validate_grammar(f"start: %json {alone}"):

@@ -18,7 +18,7 @@ A = TypeVar("A")
 
 
 class Abandoned(Exception):
-    """Unwinds a job whose caller has gone. It never leaves this module's `work`."""
+    """Unwinds a job whose caller has gone. No user's code sees it."""
 
 
 class Caller:
