@@ -112,9 +112,8 @@ class Lifecycle:
         )
 
     async def _search(self, intent: BatchIntent) -> Collected:
-        log.warning(
-            "looking for a batch of %s whose id never came", counted(intent.size, "request")
-        )
+        size = counted(intent.size, "request")
+        log.warning("looking for a batch of %s whose id never came", size)
         clock, others = asyncio.get_running_loop().time, set[str]()
         start = clock()
         while True:
