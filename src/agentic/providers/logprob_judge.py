@@ -41,11 +41,7 @@ class LogprobJudge:
         ask_for_numbers: Callable[[int], Awaitable[Turn]],
         attempt: int = 1,
     ) -> Turn:
-<<<<<<< Updated upstream
-        """A turn that states the probabilities. `ask_for_numbers` has the model write them itself."""
-=======
         """A turn that states the probabilities. With `ask_for_numbers`, the model writes them."""
->>>>>>> Stashed changes
         listed, problem, lacks_logprobs = self._listed, "", False
 
         def read(reply: Wire) -> Turn:
