@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import chain
-from operator import attrgetter
-from typing import Literal
 
 from agentic._text import counted
 from agentic.contracts import Json
 from agentic.errors import ConfigError
 from agentic.evals.changes import ChangedRow, changed_row, step_names
-from agentic.evals.comparison_views import Contrast, comparison_page, comparison_text
-from agentic.evals.estimates import Estimate, difference_of
+from agentic.evals.comparison_views import ComparisonData, comparison_page, comparison_text
+from agentic.evals.estimates import difference_of
 from agentic.evals.report import Report
 from agentic.evals.rows import example_scores, repeats_of
 from agentic.evals.snapshots import as_text, canonical, clipped
@@ -21,34 +18,18 @@ _ROUNDING = 1e-12  # The same scores in another order may differ by this much.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(ComparisonData):
     """Two reports on the same examples, paired example by example."""
-
-    difference: Estimate
-    """The new score less the old."""
-    verdict: Literal["better", "worse", "unclear"]
-    """Unclear while the interval of `difference` holds 0."""
-    cost: Decimal | None
-    """The change in the flow's cost for one run on every example, if the prices are known."""
-    tokens: float
-    """The change in its tokens, likewise."""
-    changed: Sequence[ChangedRow]
-    """The greatest fall first, and the greatest rise last."""
-    old: Report[object]
-    new: Report[object]
 
     def to_html(self) -> str:
         """One page with what changed, and under it the new report's, as `Report.to_html` has it."""
-        return comparison_page(self._contrast())
+        return comparison_page(self)
 
     def __str__(self) -> str:
-        return comparison_text(self._contrast())
+        return comparison_text(self)
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}, {self.difference:+.3f}>"
-
-    def _contrast(self) -> Contrast:
-        return Contrast(*attrgetter(*Contrast._fields)(self))
 
 
 def compare(old: Report[object], new: Report[object]) -> Comparison:

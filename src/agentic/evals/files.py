@@ -14,7 +14,7 @@ from agentic._text import printable
 from agentic.contracts import Left, Right
 from agentic.contracts.faults import explain
 from agentic.errors import DecodeError
-from agentic.evals.estimates import Estimate
+from agentic.evals.findings import ReportData
 from agentic.evals.judgements import AnyAnswer, answer_of, label
 from agentic.evals.rows import SavedError, ScoredRow, ShownRow, StepOutput
 from agentic.questions import Choice, Score, YesNo
@@ -69,13 +69,13 @@ class _SavedReport(TypedDict):
 _READER = TypeAdapter(_SavedReport)
 
 
-def save(report: ReportParts, score: Estimate, path: str | PathLike[str]) -> None:
+def save(report: ReportData[object], path: str | PathLike[str]) -> None:
     """Replace the file at `path`, or leave it as it was."""
     head = {
         _MARK: _VERSION,
         "name": printable(report.name),
-        "score": score,  # For people and scripts. Loading works it out again.
-        "examples": len(report.rows) // report.repeat,
+        "score": report.score,  # For people and scripts. Loading works it out again.
+        "examples": report.examples,
         "repeat": report.repeat,
         "spend": report.spend,
         "flow_spend": report.flow_spend,

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from agentic._text import counted
 from agentic.evals import findings, markup, plots
-from agentic.evals.findings import Findings, cost_text, place_text
+from agentic.evals.findings import ReportData, cost_text, place_text
 from agentic.evals.judgements import forecasts_of
 from agentic.evals.markup import LONGEST_CELL, MOST_ROWS, figure, section, tag
 from agentic.evals.rows import example_scores
@@ -16,13 +16,13 @@ from agentic.evals.text import heading
 _MOST_IN_MATRIX = 12
 
 
-def report_page(report: Findings) -> str:
+def report_page(report: ReportData[object]) -> str:
     """The whole page."""
     title = f"Evaluation of {clipped(report.name, 200)}" if report.name else "Evaluation"
     return markup.page(title, *report_sections(report))
 
 
-def report_sections(report: Findings) -> Iterator[Element]:
+def report_sections(report: ReportData[object]) -> Iterator[Element]:
     """All that is under the title."""
     figures = tag("dl", *_figures(report), class_="figures")
     yield tag("section", figures, plots.score_plot(report.score))
@@ -33,7 +33,7 @@ def report_sections(report: Findings) -> Iterator[Element]:
     yield from _spend(report)
 
 
-def _figures(report: Findings) -> Iterator[Element]:
+def _figures(report: ReportData[object]) -> Iterator[Element]:
     score, spend, failed = report.score, report.spend, report.failed
     yield figure("Score", f"{score.value:.3f}", f"95% interval {score.low:.3f} to {score.high:.3f}")
     times = "once" if report.repeat == 1 else f"{report.repeat} times"
@@ -47,14 +47,14 @@ def _figures(report: Findings) -> Iterator[Element]:
         yield figure("Cost", cost, f"{calls}{replayed}, {tokens}")
 
 
-def _failures(report: Findings) -> Iterator[Element]:
+def _failures(report: ReportData[object]) -> Iterator[Element]:
     if kinds := findings.failures_of(report):
         rows = [(len(rows), place_text(rows[0]), str(rows[0].shown.output)) for rows in kinds]
         about = "These rows raised an error, and scored 0. The first of each kind is shown."
         yield section("Failures", about, *markup.table(("Rows", "First at", "Error"), rows))
 
 
-def _plots(report: Findings) -> Iterator[Element]:
+def _plots(report: ReportData[object]) -> Iterator[Element]:
     if (forecasts := forecasts_of(report.rows)) and (calibration := report.calibration):
         of, true = (
             ("yes", "Share that were yes") if forecasts.of_yes else ("the choice", "Share right")
@@ -95,7 +95,7 @@ def _plots(report: Findings) -> Iterator[Element]:
         )
 
 
-def _matrix(report: Findings, labels: Sequence[str]) -> Element:
+def _matrix(report: ReportData[object], labels: Sequence[str]) -> Element:
     def line(want: str) -> Iterator[Element]:
         counts = [report.confusions.get((want, got), 0) for got in labels]
         yield tag("th", clipped(want, 24), scope="row")
@@ -115,7 +115,7 @@ def _matrix(report: Findings, labels: Sequence[str]) -> Element:
     )
 
 
-def _labels(report: Findings) -> Iterator[Element]:
+def _labels(report: ReportData[object]) -> Iterator[Element]:
     wanted, given = Counter[str](), Counter[str]()
     for (want, got), count in report.confusions.items():
         wanted[want] += count
@@ -136,7 +136,7 @@ def _labels(report: Findings) -> Iterator[Element]:
         )
 
 
-def _worst(report: Findings) -> Iterator[Element]:
+def _worst(report: ReportData[object]) -> Iterator[Element]:
     rows = [
         (
             place_text(row),
@@ -152,7 +152,7 @@ def _worst(report: Findings) -> Iterator[Element]:
         yield section(title, "The lowest score first.", *table)
 
 
-def _spend(report: Findings) -> Iterator[Element]:
+def _spend(report: ReportData[object]) -> Iterator[Element]:
     rows = [
         (model, spend.calls, spend.replayed, spend.usage.tokens, cost_text(spend.cost))
         for model, spend in report.by_model.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agentic._text import counted
 from agentic.evals.findings import (
-    Findings,
+    ReportData,
     expected_text,
     failures_of,
     mean_score,
@@ -19,7 +19,7 @@ MOST_LISTED = 5
 WIDTH = 88
 
 
-def report_text(report: Findings) -> str:
+def report_text(report: ReportData[object]) -> str:
     """The figures, and then the first few of each list."""
     sections = _figures(report), _failures(report), _mistakes(report), _worst(report)
     return "\n\n".join(filter(None, map("\n".join, sections)))
@@ -30,7 +30,7 @@ def heading(title: str, total: int, most: int = MOST_LISTED) -> str:
     return f"{title} ({most} of {total:,})" if total > most else title
 
 
-def _figures(report: Findings) -> Iterator[str]:
+def _figures(report: ReportData[object]) -> Iterator[str]:
     if report.name:
         yield f"Flow         {clipped(report.name, WIDTH)}"
     yield f"Score        {report.score}"
@@ -47,7 +47,7 @@ def _figures(report: Findings) -> Iterator[str]:
         yield f"Calibration  error {calibration.error:.3f}, Brier {calibration.brier:.3f}{auc}"
 
 
-def _failures(report: Findings) -> Iterator[str]:
+def _failures(report: ReportData[object]) -> Iterator[str]:
     if kinds := failures_of(report):
         yield heading("Failures", len(kinds))
     for rows in kinds[:MOST_LISTED]:
@@ -56,14 +56,14 @@ def _failures(report: Findings) -> Iterator[str]:
         yield f"{len(rows):>6,}  first at {place_text(first)}: {error}"
 
 
-def _mistakes(report: Findings) -> Iterator[str]:
+def _mistakes(report: ReportData[object]) -> Iterator[str]:
     if mistakes := mistakes_of(report):
         yield heading("Confusions", len(mistakes))
     for want, got, rows in mistakes[:MOST_LISTED]:
         yield f"{rows:>6,}  expected {clipped(want, 50)}, got {clipped(got, 50)}"
 
 
-def _worst(report: Findings) -> Iterator[str]:
+def _worst(report: ReportData[object]) -> Iterator[str]:
     if report.worst:
         yield heading("Worst examples", len(report.worst))
     for row in report.worst[:MOST_LISTED]:

@@ -32,11 +32,11 @@ from agentic.usage import Spend
 
 Attempted: TypeAlias = Left[Exception] | Right[Any]
 
-_NOT_THE_FLOWS = BadKey, QuotaSpent
-_IN_TURN = frozenset(("round", "attempt", "turn", "recursion"))
+_ACCOUNT_ERRORS = BadKey, QuotaSpent
+_SEQUENTIAL = frozenset(("round", "attempt", "turn", "recursion"))
 
 
-class _Seen(NamedTuple):
+class _NamedOutput(NamedTuple):
     at: Address
     text: str
 
@@ -49,7 +49,9 @@ class Trials:
     ) -> None:
         self._repeats, self._models = repeat > 1, runtime.live.models
         # Events would double the cost of a plain step, so they are asked for only if needed.
-        self._is_observed = runtime.store is not None or any(map(_is_of_note, _within(flow.node)))
+        self._is_observed = runtime.store is not None or any(
+            map(_needs_events, _all_nodes(flow.node))
+        )
         whole = around(
             nodes.Each(nodes.Catch((Exception,), flow.node)) if repeat > 1 else flow.node, flow
         )
@@ -66,7 +68,7 @@ class Trials:
 
     async def run(
         self, inputs: list[Any], slot: Slot
-    ) -> tuple[Sequence[Attempted], list[list[_Seen]]]:
+    ) -> tuple[Sequence[Attempted], list[list[_NamedOutput]]]:
         """How each run ended, and its named steps. An error that isn't the flow's is raised."""
         observer = _TrialObserver(self, len(inputs)) if self._is_observed else None
         watching = (observer,) if observer else ()
@@ -81,12 +83,12 @@ class Trials:
             if self._repeats or isinstance(error, FatalError):
                 raise
             results = (Left(error),)
-        if observer and observer.halt:
-            raise observer.halt
+        if observer and observer.account_error:
+            raise observer.account_error
         for result in results:
             if isinstance(result, Left):
                 for failure in result.value, *other_failures(result.value):
-                    if isinstance(failure, _NOT_THE_FLOWS):
+                    if isinstance(failure, _ACCOUNT_ERRORS):
                         raise failure
         return results, observer.seen if observer else []
 
@@ -102,7 +104,7 @@ class Trials:
                 self._replayed += spend
 
 
-def in_order(seen: Sequence[_Seen]) -> tuple[StepOutput, ...]:
+def in_order(seen: Sequence[_NamedOutput]) -> tuple[StepOutput, ...]:
     """The named steps of one run, each after those that it holds or needs."""
     if len(seen) == 1:  # As when only the whole flow has a name.
         return (StepOutput(seen[0].at.names, 0, seen[0].text),)
@@ -112,16 +114,16 @@ def in_order(seen: Sequence[_Seen]) -> tuple[StepOutput, ...]:
     for at, text in order:
         steps[at] = StepOutput(at.names, counts[at.names[-1]], text)
         counts[at.names[-1]] += 1
-    # The flow's order doesn't depend on timing, but only the clock's is right across rounds.
-    loops = any(kind in _IN_TURN for at in steps for kind, _ in at.indices)
+    # Order by place doesn't depend on timing, but across rounds only order by time is right.
+    loops = any(kind in _SEQUENTIAL for at in steps for kind, _ in at.indices)
     return tuple(steps[each.at] for each in (seen if loops else order))
 
 
 class _TrialObserver:
     def __init__(self, trials: Trials, count: int) -> None:
         self._trials = trials
-        self.seen: list[list[_Seen]] = [[] for _ in range(count)]
-        self.halt: BaseException | None = None
+        self.seen: list[list[_NamedOutput]] = [[] for _ in range(count)]
+        self.account_error: BaseException | None = None
         """An error that says nothing of the flow, even if the flow has handled it."""
 
     def __call__(self, event: Event) -> None:
@@ -135,13 +137,13 @@ class _TrialObserver:
             if event.turn.replayed:
                 self._trials.note_replay(event.at, event.turn)
         elif type(event) is StepFailed:
-            if isinstance(event.error, _NOT_THE_FLOWS):
-                self.halt = self.halt or event.error
+            if isinstance(event.error, _ACCOUNT_ERRORS):
+                self.account_error = self.account_error or event.error
             if event.at.site.is_named and isinstance(event.error, Exception):
                 self._note(event.at, f"raised {type(event.error).__name__}")
 
     def _note(self, at: Address, text: str) -> None:
-        self.seen[self._trials.item_of(at)].append(_Seen(at, text))
+        self.seen[self._trials.item_of(at)].append(_NamedOutput(at, text))
 
 
 def _text_of(event: StepFinished) -> str:
@@ -150,14 +152,14 @@ def _text_of(event: StepFinished) -> str:
     return abridged(snapshot(event.output, event._type))  # pyright: ignore[reportPrivateUsage]
 
 
-def _within(root: nodes.Node) -> Iterator[nodes.Node]:
+def _all_nodes(root: nodes.Node) -> Iterator[nodes.Node]:
     pending = [root]
     while pending:
         yield (node := pending.pop())
         pending += children(node)
 
 
-def _is_of_note(node: nodes.Node) -> bool:
+def _needs_events(node: nodes.Node) -> bool:
     """Whether it has a name, as a tool has, or may handle an error."""
     is_guard = isinstance(node, nodes.Catch | nodes.Retry | nodes.OrElse)
     return (
