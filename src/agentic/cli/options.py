@@ -1,17 +1,15 @@
 """The options for a runtime, which several commands share, and those for a job."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Callable
 from math import isnan
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import click
 
+from agentic.cli.option_groups import Command, grouped
 from agentic.providers import BUILT_IN
 
 PROVIDERS = (*BUILT_IN, "learned", "invented")
-
-_Command: TypeAlias = Callable[..., None]
 
 
 class RuntimeOptions(NamedTuple):
@@ -108,34 +106,17 @@ _JOB_OPTIONS = (
 )
 
 
-def runtime_options(command: _Command) -> _Command:
+def runtime_options(command: Command) -> Command:
     """Add the options to `command`, which gets them together as `options: RuntimeOptions`."""
-    return _grouped(command, "options", RuntimeOptions, _OPTIONS)
+    return grouped(command, "options", RuntimeOptions, _OPTIONS)
 
 
-def job_options(command: _Command) -> _Command:
+def job_options(command: Command) -> Command:
     """Add the options to `command`, which gets them together as `job: JobOptions`."""
-    return _grouped(command, "job", JobOptions, _JOB_OPTIONS)
+    return grouped(command, "job", JobOptions, _JOB_OPTIONS)
 
 
-def _grouped(
-    command: _Command,
-    name: str,
-    group: type[RuntimeOptions | JobOptions],
-    options: Sequence[Callable[[_Command], _Command]],
-) -> _Command:
-    @wraps(command)
-    def gathered(**given: Any) -> None:  # Click has parsed each value for its option.
-        given[name] = group(*map(given.pop, group._fields))
-        command(**given)
-
-    decorated: _Command = gathered
-    for option in reversed(options):
-        decorated = option(decorated)
-    return decorated
-
-
-takes_option: Callable[[_Command], _Command] = click.option(
+takes_option: Callable[[Command], Command] = click.option(
     "--takes",
     metavar="TYPE",
     help="The input's type, where the flow doesn't declare it: str, 'list[int]', or a name in the "

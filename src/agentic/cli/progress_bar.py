@@ -4,17 +4,26 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import TextIO, cast
+
+from agentic.cli.options import RuntimeOptions
+from agentic.flow.agentic import Erased
+from agentic.flow.nodes import WaitFor
+from agentic.runtime.plan import plan_of
 
 _REDRAW_SECONDS = 0.2
 _ERASE = "\r\x1b[K"
 
 
-def can_draw() -> bool:
-    """Whether stderr is a terminal whose last line can be redrawn."""
-    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+def choose_bar(flows: Iterable[Erased], options: RuntimeOptions) -> tuple[bool, RuntimeOptions]:
+    """Whether a job has a bar, and `options` without the default progress report if it has."""
+    can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    asks = any(isinstance(s, WaitFor) for flow in flows for s in plan_of(flow).effects.values())
+    if asks or not can_redraw or options.progress is False:
+        return False, options
+    return True, options._replace(progress=bool(options.progress))
 
 
 class ProgressBar:

@@ -14,7 +14,7 @@ from agentic.cli.console import emit, explain
 from agentic.cli.eval_options import EvalOptions
 from agentic.cli.event_loop import run_async
 from agentic.cli.options import JobOptions, RuntimeOptions
-from agentic.cli.progress_bar import ProgressBar, can_draw
+from agentic.cli.progress_bar import ProgressBar, choose_bar
 from agentic.cli.running import cap_of, ready
 from agentic.cli.tables import LabelColumn, Table, TableOptions, TableRow, open_input
 from agentic.cli.tables.table import tell
@@ -33,9 +33,7 @@ from agentic.flow import Agentic, io_types
 from agentic.flow.agentic import Erased
 from agentic.flow.annotations import exact, parameter_type
 from agentic.flow.example import Example
-from agentic.flow.nodes import WaitFor
 from agentic.questions import Choice, Score, YesNo
-from agentic.runtime.plan import plan_of
 
 _MOST_UNREAD = 5
 
@@ -144,10 +142,7 @@ async def _evaluated(
     job: JobOptions,
     options: RuntimeOptions,
 ) -> Report[Any]:
-    asks = any(isinstance(s, WaitFor) for flow in flows for s in plan_of(flow).effects.values())
-    has_bar = can_draw() and options.progress is not False and not asks
-    if has_bar and options.progress is None:
-        options = options._replace(progress=False)
+    has_bar, options = choose_bar(flows, options)
     totals = Totals(size, 0, job.trial)
 
     def count(rows: Sequence[ScoredRow[object]]) -> None:

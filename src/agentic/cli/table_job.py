@@ -11,7 +11,7 @@ import click
 from agentic.cli.console import explain, safe_lines
 from agentic.cli.event_loop import on_interrupt, read_in_thread
 from agentic.cli.options import JobOptions, RuntimeOptions
-from agentic.cli.progress_bar import ProgressBar, can_draw
+from agentic.cli.progress_bar import ProgressBar, choose_bar
 from agentic.cli.running import capped, ready
 from agentic.cli.tables import Table, TableRow
 from agentic.cli.tables.results import ResultWriter
@@ -37,10 +37,7 @@ async def run_table(
     options: RuntimeOptions,
 ) -> None:
     """Write a result or an error for each row that the output lacks, and then a summary."""
-    asks = any(isinstance(step, WaitFor) for step in plan_of(flow).effects.values())
-    has_bar = can_draw() and options.progress is not False and not asks
-    if has_bar and options.progress is None:
-        options = options._replace(progress=False)
+    has_bar, options = choose_bar([flow], options)
     async with ready(flow, options) as runtime:
         with opening as results:
             await TableJob(runtime, flow, table, results, job).run(has_bar=has_bar)
@@ -61,12 +58,12 @@ class TableJob(Job[TableRow, object]):
         self, runtime: Runtime, flow: Erased, table: Table, results: ResultWriter, job: JobOptions
     ) -> None:
         self._table, self._results, self._options = table, results, job
-        self._is_kept = results.path is not None and results.path.is_file()
+        self._to_file = results.path is not None and results.path.is_file()
         self._totals = Totals(table.size, results.skipped, job.trial)
-        self._flow, self._cap = capped(runtime, flow, job, self._totals.ledger)
+        self._flow, self._budget = capped(runtime, flow, job, self._totals.ledger)
         pending = islice(results.pending(), job.trial)
         rows = read_in_thread(pending) if table.size is None else pending
-        super().__init__(self._run_one, rows, self._cap, ordered=not self._is_kept)
+        super().__init__(self._run_one, rows, self._budget, ordered=not self._to_file)
         steps = plan_of(flow).effects.values()
         self._model_steps = sum(isinstance(step, ModelStep) for step in steps)
         self._acts = [step for step in steps if isinstance(step, Act)]
@@ -91,28 +88,30 @@ class TableJob(Job[TableRow, object]):
                     stack.enter_context(self._bar.shown())
                 async with self as rows:
                     async for row in rows:
-                        if not self._is_kept:
+                        if not self._to_file:
                             self._write(row.input, row.result)
         except BudgetSpent as error:
             raise self._stopped(str(error.args[0])) from error
         finally:
-            is_empty = not (totals.done or totals.left or self._results.skipped or self.is_cut)
+            is_empty = not (
+                totals.done or totals.left or self._results.skipped or self._ended_early
+            )
             _tell("The input is empty, so nothing was run." if is_empty else totals.summary())
         if self._is_interrupted:
             raise self._stopped("interrupted")
-        if self._halt and self._is_kept:
+        if self._halt and self._to_file:
             raise self._stopped(f"{type(self._halt.cause).__name__} at {self._halt.where}")
         if self._options.trial and totals.done > totals.failed and not self._halt:
-            _tell(totals.estimate(None if self._cap.batches else self._options.jobs))
+            _tell(totals.estimate(None if self._budget.batches else self._options.jobs))
         if totals.failed:
             failed = f"{totals.failed} of {totals.done} {self._table.unit}s failed"
-            again = ". The same command tries them again" if self._is_kept else ""
+            again = ". The same command tries them again" if self._to_file else ""
             raise click.ClickException(failed + again)
 
     @property
-    def is_cut(self) -> bool:
+    def _ended_early(self) -> bool:
         """Whether the job was ended before its input."""
-        return self._is_interrupted or self._cap.has_refused
+        return self._is_interrupted or self._budget.has_refused
 
     def is_ended_by(self, error: Exception) -> bool:
         return super().is_ended_by(error) and not isinstance(error, BadKey | QuotaSpent)
@@ -123,8 +122,8 @@ class TableJob(Job[TableRow, object]):
                 raise _NotRun(self._halt.cause, self._halt.where)
             if row.error:
                 raise row.error
-            if self._acts and (limit := self._cap.reached()):  # They would run again next time.
-                raise self._cap.overspent(limit)
+            if self._acts and (limit := self._budget.reached()):  # They would run again next time.
+                raise self._budget.overspent(limit)
             output = await self._flow(row.input, slot)
         except Exception as error:
             if not self.is_ended_by(error):
@@ -142,7 +141,7 @@ class TableJob(Job[TableRow, object]):
         if not row.error:
             self._ran += 1
             self._pace()
-        if self._is_kept:
+        if self._to_file:
             try:
                 self._write(row, result)
             except OSError as failure:
@@ -151,7 +150,7 @@ class TableJob(Job[TableRow, object]):
                 self.stop()
 
     def _write(self, row: TableRow, result: Left[Exception] | Right[object]) -> None:
-        if self._bar and not self._is_kept and os.isatty(1):
+        if self._bar and not self._to_file and os.isatty(1):
             self._bar.erase()
         if isinstance(result, Right):
             try:
@@ -162,8 +161,8 @@ class TableJob(Job[TableRow, object]):
             except Exception as unwritable:
                 self._totals.failed += 1
                 result = Left(unwritable)
-                if self._cap.batches:  # So that its answers are kept for the next try.
-                    self._cap.batches.has_failures = True
+                if self._budget.batches:  # So that its answers are kept for the next try.
+                    self._budget.batches.has_failures = True
         if isinstance(error := result.value, _NotRun):
             self._results.write_error(row, error.cause, str(error))
         else:
@@ -172,7 +171,7 @@ class TableJob(Job[TableRow, object]):
 
     def _pace(self) -> None:
         """Run no more rows at once than the cap has room for, so that it cuts few of them short."""
-        limits, cap, room = self._cap.limits, self._cap, float(self._options.jobs)
+        limits, cap, room = self._budget.limits, self._budget, float(self._options.jobs)
         if cap.batches:  # Rows that wait have no slot, and reservations see to a cap on cost.
             if limits.calls and self._model_steps:
                 each = cap.calls / self._ran if self._ran and cap.calls else self._model_steps
@@ -201,7 +200,7 @@ class TableJob(Job[TableRow, object]):
 
     def _stopped(self, reason: str) -> click.ClickException:
         advice = "With --output FILE, a job can go on from where it stopped"
-        if self._is_kept:
+        if self._to_file:
             advice = "Run the same command to go on"
         return click.ClickException(f"stopped: {reason}. {advice}")
 

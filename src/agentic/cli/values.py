@@ -100,16 +100,18 @@ class FlowTypes:
             refuse_unknown_fields(reader, text, value, fix, others)
         return value, text
 
-    def read(self, source: BinaryIO | None, name: str = "") -> object:
-        """The one value that `source` holds, or with no source, `None`."""
-        if source is None:
-            try:
-                return None if self.takes is None else self.reader().accept(None)
-            except DecodeError:
-                raise click.UsageError(
-                    f"the flow takes {self.reader().name}: add --input FILE, or --input - for stdin"
-                ) from None
-        reader, name = self.reader(), name or name_of(source)
+    def no_input(self) -> object:
+        """What the flow gets without `--input`: `None`, if it takes that."""
+        try:
+            return None if self.takes is None else self.reader().accept(None)
+        except DecodeError:
+            raise click.UsageError(
+                f"the flow takes {self.reader().name}: add --input FILE, or --input - for stdin"
+            ) from None
+
+    def read(self, source: BinaryIO, name: str) -> object:
+        """The one value in the file `source`, which messages call `name`."""
+        reader = self.reader()
         try:
             return self.load(source.read())
         except DecodeError as error:
@@ -182,11 +184,6 @@ def parse_answer(form: Any, typed: str) -> object:
             return reader.accept(typed)
     refuse_unknown_fields(reader, typed, value)
     return value
-
-
-def name_of(source: BinaryIO) -> str:
-    """What to call `source` in a message."""
-    return str(getattr(source, "name", "<stdin>"))
 
 
 def _named(expression: str, module: ModuleType) -> object:

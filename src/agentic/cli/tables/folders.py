@@ -15,8 +15,8 @@ from agentic.contracts.graph import Anything, Converted, Node, OneOf, Scalar, ba
 from agentic.errors import DecodeError
 from agentic.recording.lines import HEADER
 
-_SORTS = dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp"), "image") | {".pdf": "PDF"}
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__")
+_KINDS = dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp"), "image") | {".pdf": "PDF"}
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__")
 _RECORDING = HEADER.decode()
 _NAME_FIELDS = {"file": "file", "path": "file", "name": "name", "filename": "name"}
 _CONTENT_FIELDS = ("text", "content", "contents", "body", "document")
@@ -32,13 +32,13 @@ class FolderTable(Table):
     ) -> None:
         self._root = path if path.is_dir() else path.parent
         self._reader, node = ends.reader(), ends.compiled.node
-        self._field = None if _holders(node) else _content_field(node)
-        self._holders = _holders(self._field.node if self._field else node)
-        if options.columns or not self._holders:
+        self._field = None if _classes_for(node) else _content_field(node)
+        self._classes = _classes_for(self._field.node if self._field else node)
+        if options.columns or not self._classes:
             raise refusal(
                 f"a folder has no columns, and its files can't be read as {self._reader.name}: "
                 "the flow must take str, Document or Image, or a record with one such field"
-                if not self._holders
+                if not self._classes
                 else "a folder has no columns to choose from: leave out --column"
             )
         top = [f.path[0] for f in fields_of(node) if self._field and f.path != self._field.path]
@@ -48,12 +48,12 @@ class FolderTable(Table):
         own = Path(options.output).resolve() if options.output else None
         names = sorted(_walk(path)) if path.is_dir() else [path.name]
         names = [name for name in names if own is None or (self._root / name).resolve() != own]
-        sorts = {name: self._sort(name) for name in names}
-        self._files = {name: sort for name, sort in sorts.items() if sort in self._holders}
+        kinds = {name: self._kind_of(name) for name in names}
+        self._files = {name: kind for name, kind in kinds.items() if kind in self._classes}
         self.size: int | None = len(self._files)
         if others := [name for name in names if name not in self._files]:
-            takes = f"the flow takes {' or '.join(self._holders)} files"
-            if "PDF" not in self._holders and any(sorts[name] == "PDF" for name in others):
+            takes = f"the flow takes {' or '.join(self._classes)} files"
+            if "PDF" not in self._classes and any(kinds[name] == "PDF" for name in others):
                 takes += " (for PDFs, its input must be a Document)"
             if not self._files:
                 raise refusal(f"{takes}, but {path} has only {listed(others)}")
@@ -77,25 +77,25 @@ class FolderTable(Table):
             raise data
         if not data.strip():
             raise DecodeError("the file is empty")
-        sort = self._files[name]
-        holder = self._holders[sort]
+        kind = self._files[name]
+        cls = self._classes[kind]
         content: Image | Document | None = None
-        if issubclass(holder, Image):
-            content = holder.from_file(self._root / name)
-        elif issubclass(holder, Document):
-            is_text = sort == "text" and file.suffix.lower() != ".md"
+        if issubclass(cls, Image):
+            content = cls.from_file(self._root / name)
+        elif issubclass(cls, Document):
+            is_text = kind == "text" and file.suffix.lower() != ".md"
             media_type = "text/plain" if is_text else None
-            content = holder.from_bytes(data, media_type=media_type, name=file.name)
+            content = cls.from_bytes(data, media_type=media_type, name=file.name)
         given: object = content or text_of(data).replace("\r\n", "\n")
         if self._field:
             given = {self._field.path[0]: given} | {k: columns[c] for k, c in self._named.items()}
         return self._reader.accept(given), self._label and self._label[1](columns[self._label[0]])
 
-    def _sort(self, name: str) -> str:
+    def _kind_of(self, name: str) -> str:
         """Whether a file is "text", a "PDF" or an "image". Text that isn't UTF-8 is refused."""
         suffix = PurePosixPath(name).suffix.lower()
-        if suffix in _SORTS or "text" not in self._holders:
-            return _SORTS.get(suffix, "")
+        if suffix in _KINDS or "text" not in self._classes:
+            return _KINDS.get(suffix, "")
         is_text = (guess_type(f"file{suffix}")[0] or "").startswith("text/") or suffix == ".md"
         try:
             with open(self._root / name, encoding="utf-8") as file:
@@ -115,23 +115,23 @@ class FolderTable(Table):
 
 def takes_file(node: Node, path: Path) -> bool:
     """Whether `path` is a PDF, an image or a text that `node` holds as an attachment."""
-    sort = _SORTS.get(path.suffix.lower(), "text" if path.suffix.lower() in (".txt", ".md") else "")
-    field = None if _holders(node) else _content_field(node)
-    return _holders(field.node if field else node).get(sort, str) is not str
+    kind = _KINDS.get(path.suffix.lower(), "text" if path.suffix.lower() in (".txt", ".md") else "")
+    field = None if _classes_for(node) else _content_field(node)
+    return _classes_for(field.node if field else node).get(kind, str) is not str
 
 
-def _holders(node: Node) -> dict[str, type]:
-    """For each sort of file that `node` takes, the class that holds it."""
+def _classes_for(node: Node) -> dict[str, type]:
+    """For each kind of file that `node` takes, the class that holds it."""
     match node := bare(node):
         case OneOf():
-            each = [_holders(member.node) for member in node.members]
+            each = [_classes_for(member.node) for member in node.members]
             return {k: v for one in sorted(each, key=len, reverse=True) for k, v in one.items()}
         case Converted(cls=type() as cls) if issubclass(cls, Image):
             return {"image": cls}
         case Converted(cls=type() as cls) if issubclass(cls, Document):
             return {"text": cls, "PDF": cls}
         case Converted():
-            return _holders(node.inner)
+            return _classes_for(node.inner)
         case Anything():
             return {"text": str, "PDF": Document, "image": Image}
         case Scalar(cls=cls) if cls is str:
@@ -146,14 +146,14 @@ def _content_field(node: Node) -> InputField | None:
     named = [f for f in fields if folded(f.path[0]) in _NAME_FIELDS and _is_text(f.node)]
     others = [field for field in fields if field not in named]
     required = [field for field in others if not field.optional]
-    media = [field for field in others if _holders(field.node) and not _is_text(field.node)]
+    media = [field for field in others if _classes_for(field.node) and not _is_text(field.node)]
     usual = [field for field in others if matches(_CONTENT_FIELDS, field.path)]
     found = required or media or usual or others
     return found[0] if len(found) == 1 else None
 
 
 def _is_text(node: Node) -> bool:
-    return _holders(node) == {"text": str}
+    return _classes_for(node) == {"text": str}
 
 
 def _column(name: str) -> str:
@@ -164,7 +164,7 @@ def _column(name: str) -> str:
 
 def _walk(root: Path) -> Iterator[str]:
     def shown(name: str) -> bool:
-        return not name.startswith((".", "~$")) and name.lower() not in _LITTER
+        return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_FILES
 
     def refuse(error: OSError) -> None:
         raise refusal(f"{error.filename}: {error.strerror}")

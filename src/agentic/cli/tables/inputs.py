@@ -56,7 +56,7 @@ def _opened(
         if form or has_columns:
             what = "--lines" if options.lines else "a table"
             raise click.UsageError(f"{what} needs input: add --input FILE, or --input - for stdin")
-        return SingleInput(ends.read(None))
+        return SingleInput(ends.no_input())
     path, node = Path(options.source), ends.compiled.node
     if path.is_dir() or (form is None and path.is_file() and takes_file(node, path)):
         return FolderTable(path, ends, options, label)

@@ -12,7 +12,7 @@ from agentic.cli.field_names import folded, matches, records_of
 from agentic.cli.tables.columns import LabelReader, field_named, fields_of, sole_field
 from agentic.cli.tables.options import TableOptions
 from agentic.cli.tables.table import LabelColumn, Table, listed, refusal, tell
-from agentic.cli.tables.text_files import SAVE_AS_UTF8, TextFile, bytes_of
+from agentic.cli.tables.text_files import SAVE_AS_UTF8, UNDECODED, TextFile, bytes_of
 from agentic.cli.unknown_fields import unknown_fields
 from agentic.cli.values import FlowTypes, text_of
 from agentic.contracts.decoding import parse
@@ -182,7 +182,7 @@ def _items(file: TextFile) -> Iterator[str]:
                 end -= at
                 if read_more():
                     continue
-            if not (item := text[at:end]).isascii() and re.search("[\udc80-\udcff]", item):
+            if not (item := text[at:end]).isascii() and UNDECODED.search(item):
                 raise refusal(f"{file.name} is not in UTF-8, at item {count + 1}: {SAVE_AS_UTF8}")
             yield item
             at, count, expected = end, count + 1, ","

@@ -1,12 +1,10 @@
 """The options that say how a table is read, and where its results go."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import click
 
-_Command: TypeAlias = Callable[..., None]
+from agentic.cli.option_groups import Command, grouped
 
 
 class TableOptions(NamedTuple):
@@ -98,23 +96,11 @@ _OUTPUT = (
 )
 
 
-def input_options(command: _Command) -> _Command:
+def input_options(command: Command) -> Command:
     """Add the options for reading. `command` gets them together as `tables: TableOptions`."""
-
-    @wraps(command)
-    def gathered(**given: Any) -> None:  # Click has parsed each value for its option.
-        ours = {name: given.pop(name) for name in TableOptions._fields if name in given}
-        command(tables=TableOptions(**ours), **given)
-
-    return _added(_INPUT, gathered)
+    return grouped(command, "tables", TableOptions, _INPUT)
 
 
-def table_options(command: _Command) -> _Command:
+def table_options(command: Command) -> Command:
     """Add the options for reading and writing, as `input_options` does."""
-    return input_options(_added(_OUTPUT, command))
-
-
-def _added(options: tuple[Callable[[_Command], _Command], ...], command: _Command) -> _Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return grouped(command, "tables", TableOptions, (*_INPUT, *_OUTPUT))

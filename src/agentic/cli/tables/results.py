@@ -82,7 +82,7 @@ class ResultWriter:
             yield self
             return
         with (
-            _alone(self.path),
+            _locked(self.path),
             closing(_scratch_table()) as finished,
             self._resumed(self.path, finished).open("ab") as file,
         ):
@@ -190,7 +190,7 @@ def _bytes(rank: str) -> bytes:
 
 
 @contextmanager
-def _alone(path: Path) -> Generator[None]:
+def _locked(path: Path) -> Generator[None]:
     """Two jobs with one output would each pay for every row."""
     if not path.parent.is_dir():
         raise refusal(f"there is no folder {path.parent} for --output")

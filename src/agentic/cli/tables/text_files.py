@@ -9,7 +9,7 @@ from agentic.cli.tables.table import refusal
 
 SAVE_AS_UTF8 = 'save the file as UTF-8 (in Excel, as "CSV UTF-8")'
 
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_TEXT = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or an archive: save the sheet as CSV UTF-8",
     rb"\x1f\x8b": "compressed: unpack it first",
@@ -41,7 +41,7 @@ class TextFile:
         read = text.readline if size < 0 else text.read
         try:
             piece = read(size)
-            self.refuse_other_formats(bytes_of(piece[:8]))
+            self._refuse_other_formats(bytes_of(piece[:8]))
             while piece:
                 yield piece
                 piece = read(size)
@@ -52,11 +52,11 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """Each line. One that isn't UTF-8 is an error."""
         for number, line in enumerate(self.pieces(), 1):
-            if not line.isascii() and _UNDECODED.search(line):
+            if not line.isascii() and UNDECODED.search(line):
                 raise refusal(f"{self.name} is not in UTF-8, at line {number}: {SAVE_AS_UTF8}")
             yield line
 
-    def refuse_other_formats(self, start: bytes) -> None:
+    def _refuse_other_formats(self, start: bytes) -> None:
         """Name what the file is, if its `start` shows that it is no UTF-8 text."""
         for signature, what in _NOT_TEXT.items():
             if re.match(signature, start):
