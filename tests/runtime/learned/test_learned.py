@@ -353,3 +353,24 @@ def test_a_broken_model_is_refused(folder):
     (folder / "model_quantized.onnx").write_bytes(b"not a network")
     with pytest.raises(ConfigError, match="can't embed text with"):
         Learned(folder).learn(kind, KINDS)
+
+
+@needs_model
+def test_learning_uses_one_blas_thread_and_then_restores_the_count(monkeypatch):
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    from agentic.providers.learned import training
+
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during, minimize = set(), training.minimize
+
+    def watched(*given, **named):
+        during.update(threads())
+        return minimize(*given, **named)
+
+    monkeypatch.setattr(training, "minimize", watched)
+    with threadpool_limits(2, "blas"):
+        Learned().learn(kind, KINDS)
+        assert (during, threads()) == ({1}, {2})

@@ -150,7 +150,8 @@ class Learned(Provider):
             problem = f"was taught {question.text!r} with other options or descriptions"
         else:
             problem = f"wasn't taught {question.text!r}, and knows {known or 'no question'}"
-        return f"`Learned` {problem}: use the judge that `.learn(question, examples)` returns"
+        makers = "`.learn(question, examples)` or `Learned.load(path)`"
+        return f"`Learned` {problem}: use the judge that {makers} returns"
 
 
 def _hints(question: Question) -> list[str]:
@@ -163,4 +164,6 @@ def _hints(question: Question) -> list[str]:
 
 @cache
 def _require_extra() -> None:
-    require_extra("learned", "huggingface_hub", "numpy", "onnxruntime", "scipy", "tokenizers")
+    require_extra(
+        "learned", "huggingface_hub", "numpy", "onnxruntime", "scipy", "threadpoolctl", "tokenizers"
+    )

@@ -6,6 +6,7 @@ for every option.
 """
 
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
+from threadpoolctl import threadpool_limits
 
 from agentic.providers.learned.classifier import Classifier, Vocabulary, terms_of
 from agentic.providers.learned.embedding import Embedded, Integers
 
 Array: TypeAlias = NDArray[Any]
 
+_LIMITING_THREADS = Lock()  # The limit is the process's, so two that overlap could leave it set.
 _PENALTY = 0.06
 _MOST_TERMS = 30_000
 _FOLDS = 10
@@ -138,11 +141,14 @@ def _cross_entropy(logits: Array, targets: Array) -> tuple[float, Array]:
 
 
 def _minimum(loss: Callable[[Array], tuple[float, Array]], size: int, tolerance: float) -> Array:
-    found = minimize(
-        loss,
-        np.zeros(size),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": 200, "maxcor": 5, "ftol": tolerance},
-    )
+    # NumPy and SciPy each have BLAS threads, which spin while the other's work. With them, these
+    # small products took over ten times as long.
+    with _LIMITING_THREADS, threadpool_limits(1, "blas"):
+        found = minimize(
+            loss,
+            np.zeros(size),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": 200, "maxcor": 5, "ftol": tolerance},
+        )
     return found.x
