@@ -21,7 +21,7 @@ from agentic.cli.tables.table import tell
 from agentic.cli.targets import load, load_flow
 from agentic.cli.totals import Totals
 from agentic.cli.values import FlowTypes
-from agentic.contracts import Left
+from agentic.contracts import Left, plain_of
 from agentic.errors import BudgetSpent, ConfigError
 from agentic.evals import NoThreshold, Report, ScoredRow, compare, threshold
 from agentic.evals.acts import refuse_acts
@@ -63,7 +63,7 @@ def evaluate_table(
     label = LabelColumn(wanted.label, _label_type(ends, target, score, wanted.label_type))
     with open_input(ends, tables, label) as table:
         assert isinstance(table, Table)  # With a label, it always is.
-        rows = _readable(table, job.trial)
+        rows = _readable(table, job.trial, label)
     examples = [Example(row.input, row.label) for row in rows]
     evaluation = Evaluation(ends.flow, examples, score, wanted.repeat, wanted.acts)
     if old:
@@ -122,12 +122,19 @@ def _label_type(ends: FlowTypes, target: str, score: Any, named: str | None) -> 
     )
 
 
-def _readable(table: Table, most: int | None) -> list[TableRow]:
+def _readable(table: Table, most: int | None, label: LabelColumn) -> list[TableRow]:
     """A row that can't be read is the table's fault, and must not count against the flow."""
     rows = list(islice(table, most))
     if errors := [f"{table.unit} {row.place}: {explain(row.error)}" for row in rows if row.error]:
         count = f"{len(errors):,} of {len(rows):,} {table.unit}s can't be read, so nothing was run:"
-        raise click.ClickException("\n".join([count, *errors[:_MOST_UNREAD]]))
+        lines = [count, *errors[:_MOST_UNREAD]]
+        if len(errors) == len(rows):
+            form: Any = label.form
+            lines.append(
+                f"Labels are read as {plain_of(form).name}. If they are something else, add "
+                "--score, or name a flow that gives the same: for a gate, its `judge(question)`."
+            )
+        raise click.ClickException("\n".join(lines))
     return rows
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast, get_args, get_origin
 
 import numpy as np
 
-from agentic.contracts import Left, enumeration_of
+from agentic.contracts import Left, Right, enumeration_of
 from agentic.contracts.declared import UNKNOWN, Declared, declared, either, tuple_of
 from agentic.errors import ConfigError, ContractError
 from agentic.evals.judgements import decision, is_answer, options_of
@@ -25,6 +25,7 @@ AnyScore: TypeAlias = Callable[[Any, Any], float] | Erased | None
 _SCORING = "(score)"
 _NUMBERS: tuple[type, ...] = float, int, Real, Decimal, np.bool_
 _SEQUENCES: set[type] = {tuple, list}
+_SIDES: set[type] = {Left, Right}
 _ROUNDING = 1e-6  # A cosine in single precision may pass 1 by about this much.
 _MOST_LISTED = 5
 
@@ -100,6 +101,11 @@ def _equality(output: Any, expected: Any, example: int) -> float:
         output = decision(output)[0]
     elif isinstance(output, Enum) and not isinstance(expected, Enum | None):
         check_option(expected, list(type(output)), example)
+    elif type(output) in _SIDES and not (expected is None or type(expected) in _SIDES):
+        raise ConfigError(
+            f"example {example} expects {_spelt(expected)}, but the flow gives a `Left` or a "
+            "`Right`. To measure a gate, evaluate `judge(question)`; otherwise pass a `score=`"
+        )
     elif (right := _all_right(output, expected, example)) is not None:
         return float(right)
     try:

@@ -11,7 +11,7 @@ from tests.runtime.cli_runner import invoke
 
 FLOWS = """
 from dataclasses import dataclass
-from agentic import Runtime, act, arr, judge, yes_no
+from agentic import Runtime, act, arr, identity, judge, yes_no
 from agentic.testing import answers
 
 @dataclass
@@ -34,6 +34,7 @@ def closeness(got: int, want: float) -> float:
 spam = judge(yes_no("Is it spam?")).named("spam")
 typed = arr(read) >> spam
 acting = act(read) >> spam
+gated = identity(str).gate(0.5, yes_no("Is it spam?"))
 broken = arr(fail)
 length = arr(len)
 sharp = Runtime(system_one=answers(odds))
@@ -167,3 +168,7 @@ def test_a_missing_extra_is_named_before_anything_runs(package):
 @pytest.mark.parametrize("options", ["--save mails.csv", "--save a --html a", "--of yes"])
 def test_options_that_would_lose_a_file_or_do_nothing_are_refused(options):
     assert run("typed", options).exit_code == 2
+
+
+def test_labels_that_the_flow_cannot_give_are_told_what_they_were_read_as():
+    assert "for a gate, its `judge(question)`" in run("gated", "--column text").stderr

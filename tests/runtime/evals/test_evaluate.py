@@ -361,3 +361,10 @@ async def test_values_that_hold_themselves_need_a_score():
     other.append(other)
     with pytest.raises(ConfigError, match="pass `score=`"):
         await evaluate(identity(object), [Example(one, other)], NO_MODELS)
+
+
+async def test_a_gate_is_not_scored_zero_against_yes_and_no():
+    gate = identity(int).branch(lambda number: number > 0)
+    with pytest.raises(ConfigError, match="To measure a gate"):
+        await evaluate(gate, [Example(1, True)], Runtime())
+    assert (await evaluate(gate, [Example(1, Right(1))], Runtime())).score.value == 1
