@@ -27,6 +27,16 @@ def column(takes, *cells, options="", delimiter=","):
         ("float", ["1,234", "0,5"], [1.234, 0.5]),
         ("float", ["1,234", "12,34,567.5"], [1234, 1234567.5]),
         ("Decimal", ["0.10", "1'234.50", "-$3"], ["0.10", "1234.50", "-3"]),
+        (
+            "float",
+            ["1'234.50 CHF", "R$ 2,50", "3 kr.", "4 z\u0142", "-5 \u20bd"],
+            [1234.5, 2.5, 3, 4, -5],
+        ),
+        (
+            "bool",
+            ["VERDADEIRO", "FALSKT", "TOSI", "FA\u0141SZ", "YANLI\u015e"],
+            [True, False, True, False, False],
+        ),
         ("bool", ["TRUE", "no", " Y ", "0"], [True, False, True, False]),
         ("Urgency", ["low", "HIGH", "Very_High"], ["low", "very high", "very high"]),
         ("Literal['A+', 'A-', 3]", ["a+", "a-", "3"], ["A+", "A-", 3]),
@@ -104,3 +114,14 @@ def test_a_column_that_is_written_both_ways_settles_nothing():
 def test_a_cell_that_contradicts_the_option_fails_its_row():
     [row] = rows(*column("date", "04/25/2026", options="--dates dmy"))
     assert "--dates dmy" in row["error"]
+
+
+def test_a_doubtful_date_is_offered_only_the_orders_that_fit_it():
+    assert "dmy for the day first, or --dates ymd for the year" in refusal(
+        *column("date", "25/03/26")
+    )
+    assert "three ways" in refusal(*column("date", "04/03/26"))
+
+
+def test_a_word_that_is_no_currency_fails_its_row():
+    assert rows(*column("float", "5 mio"))[0]["error_class"] == "DecodeError"

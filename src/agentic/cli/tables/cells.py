@@ -25,16 +25,19 @@ _Convert: TypeAlias = Callable[[str], object]
 ABSENT = object()
 """An empty cell that leaves its field out."""
 
-_TRUE = "true t yes y on 1 1.0 wahr ja vrai oui verdadero sí vero waar"
-_FALSE = "false f no n off 0 0.0 falsch nein faux non falso onwaar"
+_TRUE = (
+    "true t yes y on 1 1.0 wahr ja vrai oui verdadero sí vero waar verdadeiro sant sand sann "
+    "tosi prawda pravda igaz doğru истина"
+)
+_FALSE = (
+    "false f no n off 0 0.0 falsch nein faux non falso onwaar falskt falsk usann "
+    "epätosi fałsz nepravda hamis yanliş ложь"
+)
 _TRUTH: dict[str, bool] = {word: word in _TRUE.split() for word in f"{_TRUE} {_FALSE}".split()}
 _NULLS = {"null", "none", "nan", "na", "n/a", "#n/a", "\\n", "-"}
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # How exports keep a spreadsheet from dropping zeros.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
-_NOTATIONS = {
-    "decimal": "--decimal point for 1,234.56, or --decimal comma for 1.234,56",
-    "dates": "--dates dmy for the day first, or --dates mdy for the month first",
-}
+_FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
 class AmbiguousCell(InvalidValue):
@@ -221,7 +224,11 @@ class CellReader:
 
 
 def _doubt(kind: str, text: str) -> str:
-    return f'"{text}" can be read in two ways. Add {_NOTATIONS[kind]}'
+    ways = ["--decimal point for 1,234.56", "--decimal comma for 1.234,56"]
+    if kind == "dates":
+        ways = [f"--dates {order} for the {_FIRST[order]} first" for order in date_readings(text)]
+    count = "three" if len(ways) == 3 else "two"
+    return f'"{text}" can be read in {count} ways. Add {", or ".join(ways)}'
 
 
 def _is_text(node: Node) -> bool:

@@ -16,7 +16,12 @@ _NUMBERS = {
 }
 _PLAIN = str.maketrans("\u2212\u2019", "-'")
 _SURELY_POINT = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.ASCII)
-_SIGNED = re.compile(r"([-+]?) ?[$€£¥₹]? ?([-+]?)(.*?) ?[$€£¥₹]?", re.DOTALL)
+# Only known currencies, since other letters may change the amount, as in `5 mio`.
+_CURRENCY = (
+    r"(?:[$€£¥₹₽₩₺₪₫₴₱₦฿]|(?:r|us|ca?|au?|nz|hk)\$"
+    r"|kr\.?|zł|kč|usd|eur|gbp|chf|sek|nok|dkk|pln)?"
+)
+_SIGNED = re.compile(rf"([-+]?) ?{_CURRENCY} ?([-+]?)(.*?) ?{_CURRENCY}", re.DOTALL)
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:length]: n for n, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
