@@ -59,6 +59,7 @@ once: Agentic[Ticket, Reply] = act(log) >> answer
 twice = once >> draft(Reply, "Make it shorter")
 
 clerk = Runtime(system_two=Clerk())
+unpriced = Runtime(system_two=scripted([]))
 thrifty = clerk.replace(limits=Limits(calls=1))
 
 

@@ -121,7 +121,7 @@ def test_a_cap_holds_for_one_input_too():
 
 
 def test_a_cap_on_cost_is_refused_where_no_price_is_known():
-    result = agentic("run desk:once --model invented --input in.csv --max-cost 1")
+    result = agentic("run desk:once --runtime desk:unpriced --input in.csv --max-cost 1")
     assert "--max-calls needs no price" in result.stderr and not Path("acts").exists()
 
 

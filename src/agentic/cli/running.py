@@ -26,7 +26,7 @@ def preflight(runtime: Runtime, flow: Erased) -> None:
     """Raise every fault of `flow` on `runtime` as one error."""
     if faults := runtime.check(flow):
         error = PreflightError(faults)
-        error.add_note("Here, --model or --runtime supplies what is missing: see --help.")
+        error.add_note("Here, --model, --system-two or --runtime supplies what is missing.")
         raise error
 
 

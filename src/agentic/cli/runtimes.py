@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import sys
 from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import (
@@ -170,7 +171,8 @@ def _provider(spec: str, base_url: str | None) -> object:
             raise click.UsageError("name the file that `Learned.save` wrote: `learned:topic.judge`")
         return providers.Learned.load(model)
     if name not in providers.BUILT_IN:
-        raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}")
+        hint = f". For a saved judge, write learned:{spec}" * os.path.isfile(spec)
+        raise click.UsageError(f"expected one of {', '.join(PROVIDERS)}, but got {name!r}{hint}")
     kind = getattr(providers, providers.BUILT_IN[name])
     settings: dict[str, object] = {"model": model} if model else {}
     service = getattr(kind, "service", None)

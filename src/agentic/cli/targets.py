@@ -12,6 +12,7 @@ import click
 from agentic.cli.console import divert_prints
 from agentic.flow import Agentic
 from agentic.flow.agentic import Erased
+from agentic.questions import Questions
 
 
 def load_flow(target: str) -> Erased:
@@ -21,7 +22,9 @@ def load_flow(target: str) -> Erased:
     if not isinstance(found, Agentic):
         holds_one = isinstance(getattr(found, "flow", None), Agentic)
         way = f": name {target}.flow, or use `agentic runs` for its runs" if holds_one else ""
-        raise click.ClickException(f"{target} must be a flow, but is of type {kind_of(found)}{way}")
+        kind = kind_of(found)
+        way = ": wrap it in `judge(...)`" if isinstance(found, Questions) else way
+        raise click.ClickException(f"{target} must be a flow, but is of type {kind}{way}")
     return flow
 
 

@@ -23,7 +23,7 @@ def price(model: ModelId, usage: Usage) -> Decimal | None:
     """The cost in US dollars, or `None` if neither the reply nor the list gives one."""
     if usage.reported_cost:
         return Decimal(f"{usage.reported_cost:.12g}")
-    if model.provider in ("local", "learned"):
+    if model.provider in ("local", "learned", "invented"):
         return Decimal(0)
     terms = _terms(model.settings)
     listed = _listed(model, usage, terms)

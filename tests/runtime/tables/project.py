@@ -17,7 +17,19 @@ from pydantic import (
     model_validator,
 )
 
-from agentic import Document, Image, act, arr, identity
+from agentic import (
+    Document,
+    Image,
+    Left,
+    Right,
+    Runtime,
+    act,
+    arr,
+    draft,
+    identity,
+    yes_no,
+)
+from agentic.testing import respond, scripted
 
 
 class Urgency(Enum):
@@ -96,6 +108,14 @@ def shout(note: Note) -> Note:
     return Note(note.body.upper())
 
 
+def sided(text: str) -> Left[str | dict[str, int]] | Right[Town]:
+    return Right(Town(city=text)) if text == "Oslo" else Left({"n": 1} if text == "n" else text)
+
+
+is_short = yes_no("Is it short?")
+shown = draft(str, "Repeat this")
+echo = Runtime(system_two=scripted(lambda asked: respond(repr(asked.input.data))))
+sides = arr(sided)
 same = arr(lambda value: value)
 tickets, notes, people = identity(Ticket), identity(Note), identity(Person)
 pets, texts = identity(Cat | Dog), identity(str)

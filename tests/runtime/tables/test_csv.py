@@ -155,3 +155,21 @@ def test_a_row_that_an_unquoted_comma_has_shifted_fails_alone(row):
 )
 def test_a_file_that_cannot_be_read_gets_one_message_and_no_row_runs(command, contents, message):
     assert message in refusal(command, contents)
+
+
+def test_a_header_is_not_one_column_because_it_folds_as_a_wanted_name_does():
+    assert "repeat the option" in refusal("texts --keep id,text", "ID,Text\n1,a\n2,b\n")
+    assert "no column" in refusal("texts --column order_id", "Order,ID\n1,a\n2,b\n")
+
+
+def test_a_flow_that_declares_no_type_gets_a_lone_column_as_text_and_says_when_it_gets_more():
+    table = "ID,Text\n1,a\n"
+    assert outputs("shown --runtime desk:echo --keep id", table) == ["'a'"]
+    assert outputs("shown --runtime desk:echo", table) == ["{'ID': '1', 'Text': 'a'}"]
+    assert 'gets the columns "ID", "Text"' in run("shown --model invented", table).stderr
+    assert outputs("same --takes dict --keep id", table) == [{"Text": "a"}]
+
+
+@pytest.mark.parametrize("flow", ["texts", "same --takes dict", "shown --model invented"])
+def test_a_table_whose_columns_are_all_kept_is_refused(flow):
+    assert "no column is left" in refusal(f"{flow} --keep id --keep text", "ID,Text\n1,a\n")

@@ -104,3 +104,23 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_row_runs():
     with FileLock(".out.csv.lock"):
         assert "another job" in refusal("shouting --output out.csv")
     assert calls() == []
+
+
+def test_the_record_on_one_side_of_a_gate_has_columns_of_its_own():
+    header, *table = printed("sides", "text\nOslo\nno\nn\n")
+    assert header[1:5] == ["type", "value", "value.city", "value.zip_code"]
+    assert [row[1:4] for row in table] == [
+        ["Right", "", "Oslo"],
+        ["Left", "no", ""],
+        ["Left", '{"n": 1}', ""],
+    ]
+
+
+def test_a_capped_job_can_be_tried_on_the_invented_model():
+    assert "$0.00" in run("shown --model invented --max-cost 1", "text\na\n").stderr
+
+
+def test_a_question_or_a_saved_judge_in_the_wrong_place_is_told_the_way():
+    assert "wrap it in `judge(...)`" in refusal("is_short", "text\na\n")
+    Path("topic.judge").touch()
+    assert "write learned:topic.judge" in refusal("shown --model topic.judge")

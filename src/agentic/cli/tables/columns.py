@@ -76,7 +76,7 @@ class ColumnMap:
         self._label = label and (self._named(label.name), LabelReader(label, options))
         self._withheld = [self._label[0]] if self._label else []
         self.kept: dict[str, int] = {header[at]: at for at in map(self._named, options.keep)}
-        self._sources = self._matched(ends.compiled.node, options)
+        self._sources = self._matched(ends, options)
         self.used: set[int] = {*self._withheld, *self.kept.values()}
         self.used |= {source.column for source in self._sources}
 
@@ -107,7 +107,8 @@ class ColumnMap:
         label = self._label and self._label[1](cells[self._label[0]])
         return self._reader.accept(data), label
 
-    def _matched(self, node: Node, options: TableOptions) -> list[_Source]:
+    def _matched(self, ends: FlowTypes, options: TableOptions) -> list[_Source]:
+        node, is_declared = ends.compiled.node, ends.takes is not None
         self._groups: dict[str, dict[str, None]] = {}
         taken = {*self._withheld, *self.kept.values()}
         spare = [at for at, name in enumerate(self._header) if name and at not in taken]
@@ -118,19 +119,28 @@ class ColumnMap:
             return [_Source(column, (), self._cells(node))]
         if records_of(node) or options.renamed:
             return self._by_field(node, options, spare)
+        names = [self._header[at] for at in spare]
+        if not names:
+            raise refusal(
+                f"no column is left for the flow, as {self._has()}. "
+                "Name its input with --column NAME, which may be kept as well"
+            )
         match alternatives(node):
-            case [Entries(value=values)] | [Anything() as values]:
-                names = [self._header[at] for at in spare]
+            case [Entries(value=values)] | [Anything() as values] if is_declared or len(names) > 1:
+                if not is_declared:
+                    tell(
+                        f"The flow declares no input type, so it gets the columns {listed(names)}. "
+                        "For one of them alone, add --column NAME."
+                    )
                 return [_Source(self._named(n), (n,), self._cells(values)) for n in names]
             case [Many(item=item)] if records_of(item):
                 raise refusal(
                     f"the flow takes a whole {self._reader.name}, and a table runs a flow on each "
                     f"row: name a flow that takes one {name_of(item)}"
                 )
-            case _ if len(spare) == 1:
-                name = listed([self._header[spare[0]]])
+            case _ if len(names) == 1:
                 hint = " If that is no header, add --input-format text." * (len(self._header) == 1)
-                tell(f"Reading the column {name} as the input.{hint}")
+                tell(f"Reading the column {listed(names)} as the input.{hint}")
                 return [_Source(spare[0], (), self._cells(node))]
             case _:
                 raise refusal(
@@ -175,7 +185,8 @@ class ColumnMap:
     def _named(self, name: str) -> int:
         if close := matches([name], filter(None, self._header)):
             return self._only(close)
-        raise refusal(f"there is no column {listed([name])}: {self._has()}")
+        hint = ". For several columns, repeat the option" * ("," in name)
+        raise refusal(f"there is no column {listed([name])}: {self._has()}{hint}")
 
     def _only(self, names: list[str]) -> int:
         if len(names) > 1:

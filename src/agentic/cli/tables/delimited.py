@@ -19,6 +19,7 @@ from agentic.errors import DecodeError
 LONGEST_CELL = 20_000_000  # Characters. An unclosed quote makes one cell of the rest of a file.
 _SAMPLE = 50  # The rows among which the header is looked for.
 _TITLE_LINES = 10
+_DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # With one column, a spreadsheet may leave a comma unquoted.
 _BLANK = " \t\n\xa0\u200b\ufeff\x1a"
 _FENCE = re.compile("```(csv|tsv)?")  # A table that was copied from a chat.
@@ -129,7 +130,7 @@ def find_header(
     wanted = wanted_names(ends, options, label)
     stated = _SEP_LINE.fullmatch(next(file.lines(), ""))
     found: list[tuple[tuple[int, ...], HeaderRow]] = []
-    for delimiter in stated[1] if stated else dict.fromkeys([_NO_DELIMITER, usual, *",;\t|"]):
+    for delimiter in stated[1] if stated else dict.fromkeys([_NO_DELIMITER, usual, *_DELIMITERS]):
         rows: list[tuple[int, list[str]]] = []
         lines = islice(file.lines(), bool(stated), None)
         with suppress(_BadQuote):  # It is reported when the rows are read.
@@ -159,6 +160,8 @@ def _ranked(
     for (line, cells), (following, _) in pairwise([*rows, (0, [])]):
         names = [cell.strip() for cell in cells]
         known = len(wanted.intersection(folded(name[:200]) for name in names))
+        if len(names) == 1 and any(mark in names[0] for mark in _DELIMITERS):
+            known = 0  # The header `order,id` has two columns, though it folds as `order_id` does.
         stands_apart = following > line + 1 + "".join(cells).count("\n")
         is_full = is_table and sum(map(bool, names)) >= min(extent, max(2, extent // 2 + 1))
         is_full = is_full and _extent(names) >= extent - (not stands_apart)

@@ -112,7 +112,10 @@ class CsvFormat:
     ) -> bool:
         """Put each part of `data` in its column. Says whether all of them have one."""
         if path in self._inner and data.__class__ is dict:
-            return all(self._spread(part, (*path, key), cells) for key, part in data.items())
+            parts: dict[tuple[str, ...], object] = {}
+            if all(self._spread(part, (*path, key), parts) for key, part in data.items()):
+                cells |= parts
+                return True
         cells[path] = data
         return data is None or path in self._paths
 
@@ -134,7 +137,7 @@ def _paths(node: Node, within: tuple[Record, ...]) -> list[tuple[str, ...]]:
             if spec.excluded:
                 continue
             field = fields.get(name)
-            is_plain = field and name not in layout.serialized and len(records) == 1
+            is_plain = field and name not in layout.serialized
             inner = _paths(field.node, (*within, record)) if field and is_plain else [()]
             paths += [(field.key if field else spec.key, *path) for path in inner]
     return list(dict.fromkeys(paths)) or [()]
@@ -144,5 +147,5 @@ def _cell(value: object) -> str:
     if value is None or isinstance(value, int | float):
         return "" if value is None else str(value).lower()
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    # With quotes around all text, a spreadsheet that splits at both `,` and `;` keeps each cell whole.
+    # All text is quoted, so a spreadsheet that splits at both `,` and `;` keeps it whole.
     return '"' + guard_cell(text).replace('"', '""') + '"'
