@@ -1,6 +1,7 @@
 """Random functions that can be built as a workflow, or run from top to bottom in plain Python."""
 
 import json
+from functools import partial
 from itertools import count
 from zlib import crc32
 
@@ -29,16 +30,22 @@ def mix(name, value):
     return crc32(f"{name}{json.dumps(value)}".encode())
 
 
-def random_function(chance, *, acts_overlap, sight=1, depth=0, names=None, may_act=True):
-    """Lines `(kind, name, reads, inner)`, and what is returned. Values in sight go by number."""
-    names, lines = names or count(), []
+def random_function(
+    chance, *, acts_overlap, more=((), ()), sight=1, depth=0, names=None, may_act=True
+):
+    """Lines `(kind, name, reads, inner)`, and what is returned. Values in sight go by number.
+
+    `more` has further kinds of line: those with no inner function, and those with one.
+    """
+    names, lines, nested = names or count(), [], [*NESTED, *more[1]]
     for _ in range(chance.randint(1, 4 if depth else 9)):
-        kinds = ["pure", "tuple", "record", *["model"] * 5, *["act"] * may_act]
-        kind = chance.choice(kinds + NESTED * (depth < 2))
+        kinds = ["pure", "tuple", "record", *["model"] * 5, *["act"] * may_act, *more[0]]
+        kind = chance.choice(kinds + nested * (depth < 2))
         reads = [chance.randrange(sight) for _ in range(2 if kind in ("tuple", "record") else 1)]
-        inner = kind in NESTED and random_function(
+        inner = kind in nested and random_function(
             chance,
             acts_overlap=acts_overlap,
+            more=more,
             sight=sight + 1,
             depth=depth + 1,
             names=names,
@@ -75,8 +82,13 @@ def top_to_bottom(function, value, log, outer=()):
     return values[result]
 
 
-def built(function, effect, outer=()):
+def built(function, effect):
     """The workflow. Its acts call `effect(name, value)`, and its drafts ask for their names."""
+    return wired(function, partial(step_of, effect=effect))
+
+
+def wired(function, step, outer=()):
+    """The workflow in which each line's flow is `step(kind, name, inner)`."""
 
     def body(value):
         lines, result = function
@@ -88,14 +100,14 @@ def built(function, effect, outer=()):
             elif kind == "record":
                 values.append(join(a=read[0], b=read[1]))
             else:
-                flow = inner and built(inner, effect, values)
-                values.append(read[0] >> _step(kind, name, flow, effect))
+                flow = inner and wired(inner, step, values)
+                values.append(read[0] >> step(kind, name, flow))
         return values[result]
 
     return workflow(body)
 
 
-def _step(kind, name, inner, effect):
+def step_of(kind, name, inner, effect, mix=mix):
     async def do(value: object) -> int:
         return await effect(name, value)
 

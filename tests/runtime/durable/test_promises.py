@@ -8,27 +8,7 @@ from agentic.durable import Finished, Waiting
 from agentic.errors import DurableError
 from tests.runtime.durable.awkward_values import everything
 from tests.runtime.durable.drawn_flows import Gateway, Version, reply_to, runtime_for
-from tests.runtime.durable.kit import break_writes, on_journals
-
-
-class Process:
-    """A database that fails now and then, until the process may die at one of its writes."""
-
-    def __init__(self, runs, random, *, is_mortal):
-        self.runs, self.is_dead = runs, False
-        self._random, self._is_mortal, self._outage = random, is_mortal, 0
-        break_writes(runs, self._fails)
-        runs._storage.set_flag = lambda *_: None  # The dead leave no word.
-
-    def _fails(self):
-        if self.is_dead or self._outage:
-            self._outage -= not self.is_dead
-            return "before"
-        if self._random.random() > 0.08:
-            return None
-        self.is_dead = self._is_mortal and self._random.random() < 0.5
-        self._outage = self._random.randrange(4)
-        return self._random.choice(["before", "after"])
+from tests.runtime.durable.kit import Process, on_journals
 
 
 async def check(backend, seed):

@@ -1,0 +1,36 @@
+"""However a random mix of features is run, it gives and does what its plain run does."""
+
+import pytest
+
+from tests.runtime.combinations.cases import Case
+from tests.runtime.combinations.models import InProcess, OverHttp
+from tests.runtime.durable.conftest import Backend
+from tests.runtime.providers.batches.server import BatchServer
+
+
+async def run_every_way(case, folder):
+    await case.start()
+    await case.described()
+    await case.streamed()
+    await case.mapped()
+    await case.evaluated()
+    await case.replayed(folder / "calls.jsonl")
+    await case.topped_up(folder / "calls.jsonl")
+    await case.durable(Backend(folder / "runs.db", None), crashes=case.seed % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 12)) for n in range(60)]
+)
+async def test_in_process(seed, tmp_path):
+    await run_every_way(Case(seed, InProcess()), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(100, 112))
+async def test_over_each_api_and_in_batches(seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTIC_BATCH_DIR", str(tmp_path / "batches"))
+    with BatchServer(keep=False) as server:
+        await run_every_way(case := Case(seed, OverHttp(server, seed)), tmp_path)
+        await case.batched()
+    assert server.violations == []
