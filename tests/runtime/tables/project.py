@@ -27,6 +27,7 @@ from agentic import (
     arr,
     draft,
     identity,
+    judge,
     yes_no,
 )
 from agentic.testing import respond, scripted
@@ -115,6 +116,7 @@ def sided(text: str) -> Left[str | dict[str, int]] | Right[Town]:
 is_short = yes_no("Is it short?")
 shown = draft(str, "Repeat this")
 echo = Runtime(system_two=scripted(lambda asked: respond(repr(asked.input.data))))
+paired = identity(str).alongside(judge(is_short))
 sides = arr(sided)
 same = arr(lambda value: value)
 tickets, notes, people = identity(Ticket), identity(Note), identity(Person)

@@ -124,3 +124,9 @@ def test_a_question_or_a_saved_judge_in_the_wrong_place_is_told_the_way():
     assert "wrap it in `judge(...)`" in refusal("is_short", "text\na\n")
     Path("topic.judge").touch()
     assert "write learned:topic.judge" in refusal("shown --model topic.judge")
+
+
+def test_each_part_of_a_tuple_has_columns_of_its_own():
+    header, row = printed("paired --model invented", "text\na\n")
+    assert header[1:3] == ["output.0", "output.1.yes"]
+    assert row[1] == "a" and 0 <= float(row[2]) <= 1

@@ -13,7 +13,7 @@ from agentic.cli.tables.formulas import guard_cell, guard_name, guard_row
 from agentic.cli.tables.text_files import noting
 from agentic.contracts.compiler.compiling import compile_type
 from agentic.contracts.fields import layout_of
-from agentic.contracts.graph import Node, OneOf, Record, bare
+from agentic.contracts.graph import Fixed, Node, OneOf, Record, bare
 from agentic.errors import ContractError
 
 HASH = "input_hash"
@@ -76,7 +76,10 @@ class CsvFormat:
         self._inner = {path[:n] for path in self._paths for n in range(len(path))}
         taken = set(map(folded, [*self._before, *self._after, HASH]))
         names = [".".join(path) or "output" for path in self._paths]
-        names = [f"output.{name}" if folded(name) in taken else name for name in names]
+        names = [
+            f"output.{name}" if folded(name) in taken or name[0].isdigit() else name
+            for name in names
+        ]
         self._names = [guard_name(name) for name in (*self._before, *names, *self._after)]
         self.header: str = ",".join(n if n.isidentifier() else _cell(n) for n in self._names)
 
@@ -111,9 +114,10 @@ class CsvFormat:
         self, data: Any, path: tuple[str, ...], cells: dict[tuple[str, ...], object]
     ) -> bool:
         """Put each part of `data` in its column. Says whether all of them have one."""
-        if path in self._inner and data.__class__ is dict:
+        if path in self._inner and data.__class__ in (dict, list) and data != []:
             parts: dict[tuple[str, ...], object] = {}
-            if all(self._spread(part, (*path, key), parts) for key, part in data.items()):
+            keyed = data.items() if data.__class__ is dict else enumerate(data)
+            if all(self._spread(part, (*path, str(key)), parts) for key, part in keyed):
                 cells |= parts
                 return True
         cells[path] = data
@@ -121,8 +125,11 @@ class CsvFormat:
 
 
 def _paths(node: Node, within: tuple[Record, ...]) -> list[tuple[str, ...]]:
-    """The columns of a record, or of a union of them. Anything else is one cell."""
+    """The columns of a tuple, a record or a union of records. Anything else is one cell."""
     node = bare(node)
+    if isinstance(node, Fixed) and node.items:
+        items = enumerate(node.items)
+        return [(str(at), *path) for at, item in items for path in _paths(item, within)]
     members = [bare(member.node) for member in node.members] if isinstance(node, OneOf) else [node]
     records = [each for each in members if isinstance(each, Record) and each not in within]
     if len(records) < len(members) or len(within) > 3:
