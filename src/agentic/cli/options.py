@@ -57,7 +57,7 @@ _OPTIONS = (
     click.option(
         "--progress/--no-progress",
         default=None,
-        help="Report steps on stderr.  [default: if that is a terminal, where a batch has a bar "
+        help="Report steps on stderr.  [default: if that is a terminal, where a table has a bar "
         "instead]",
     ),
 )
@@ -85,7 +85,7 @@ _JOB_OPTIONS = (
         metavar="N",
         default=8,
         show_default=True,
-        help="How many rows of a batch run at once.",
+        help="How many rows of a table run at once.",
     ),
     click.option(
         "--max-cost",

@@ -62,7 +62,7 @@ def capped(
 async def once(ends: FlowTypes, value: object, job: JobOptions, options: RuntimeOptions) -> None:
     """Print the result of one run."""
     if job.trial:
-        raise click.UsageError("--trial is for a batch, and the input is one value")
+        raise click.UsageError("--trial is for a table, and the input is one value")
     async with ready(ends.flow, options) as runtime:
         if job.max_calls or job.max_cost:
             run, budget = capped(runtime, ends.flow, job, None)

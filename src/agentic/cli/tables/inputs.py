@@ -41,7 +41,7 @@ def opened_input(
         given = _opened(stack, ends, options, label)
         if isinstance(given, SingleInput) and (options.output or options.output_format):
             raise click.UsageError(
-                "--output and --output-format are for a batch, and the input is one value: "
+                "--output and --output-format are for a table, and the input is one value: "
                 "redirect stdout, or add --lines"
             )
         yield given

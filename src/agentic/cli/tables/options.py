@@ -86,12 +86,12 @@ _OUTPUT = (
     click.option(
         "--output",
         type=click.Path(dir_okay=False, allow_dash=True),
-        help="The file for a batch's results. Rows that it already has are not run again.",
+        help="The file for a table's results. Rows that it already has are not run again.",
     ),
     click.option(
         "--output-format",
         type=click.Choice(["jsonl", "csv"]),
-        help="How to write a batch's results.  [default: csv for a .csv file, or jsonl]",
+        help="How to write a table's results.  [default: csv for a .csv file, or jsonl]",
     ),
 )
 
