@@ -82,8 +82,8 @@ def serve(provider_url: str, folder: str) -> None:
     from agentic import Runtime
     from agentic.providers import Anthropic
     from agentic.testing import answers
+    from assistant.database import add_orders
     from service import create_app
-    from shop.database import add_orders
 
     customers, numbers = range(1, CUSTOMERS + 1), range(1, ORDERS + 1)
     add_orders(Path(folder), [(c, n, item(c, n), "shipped") for c in customers for n in numbers])

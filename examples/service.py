@@ -22,8 +22,8 @@ from pydantic import BaseModel, Field
 
 from agentic import Chat, Runtime, draft, yes_no
 from agentic.providers import Local
-from shop.chats import Chats, Stored
-from shop.database import add_orders
+from assistant.chats import Chats, Stored
+from assistant.database import add_orders
 
 
 class Message(BaseModel):
@@ -77,7 +77,7 @@ async def resumed(approvals: Approvals, chat: Held, chats: AllChats) -> AsyncIte
 
 @router.get("/")
 async def page() -> FileResponse:
-    return FileResponse(Path(__file__).parent / "shop" / "page.html")
+    return FileResponse(Path(__file__).parent / "assistant" / "page.html")
 
 
 @router.post("/chats")

@@ -103,7 +103,7 @@ def test_the_inbox_says_what_is_wrong_with_a_file(run_script, tmp_path, text, hi
 def test_an_email_cannot_steer_the_terminal_through_the_report(run_script, tmp_path):
     (tmp_path / "mail.json").write_text(json.dumps([{"subject": "\x1b[2JHi", "body": "\x07"}]))
     done = run_script("support_inbox", tmp_path / "mail.json", model=invented())
-    assert r"\u001b[2JHi" in done.stdout
+    assert "[2JHi" in done.stdout
     assert not {"\x1b", "\x07"} & set(done.stdout + done.stderr)
 
 

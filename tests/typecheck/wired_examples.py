@@ -12,7 +12,7 @@ from examples import (
     support_inbox,
     tictactoe,
 )
-from examples.shop import agents
+from examples.assistant import agents
 
 assert_type(agents.assistant, Agentic[agents.Turn, agents.Reply])
 assert_type(delegated_research.research, Agentic[str, delegated_research.Report])

@@ -110,8 +110,8 @@ async def by_deadline(
             finally:
                 _innermost.reset(outside)
     except (TimeoutError, CancelledError) as error:
-        cause = error.__cause__ if isinstance(error, TimeoutError) else error
-        # A TimeoutError of the body's own has no cancellation as its cause.
+        cause = error.__context__ if isinstance(error, TimeoutError) else error
+        # A TimeoutError of the body's own follows no cancellation. Python 3.11.2 sets no cause.
         if not (timer.expired() and isinstance(cause, CancelledError)):
             raise
         if overruns():  # A timeout further out has passed as well.

@@ -6,7 +6,7 @@ import re
 _OPENING = '{"value":"'
 # Whole characters and escapes. The first half of a surrogate pair waits for what follows it.
 _WHOLE = re.compile(
-    r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}(?:\\u\w{4}|(?=[^\\]|\\[^u])))*+'
+    r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}(?:\\u\w{4}|(?=[^\\]|\\[^u])))*'
 )
 _decode = json.JSONDecoder(strict=False).decode
 

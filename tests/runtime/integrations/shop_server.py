@@ -9,8 +9,8 @@ import uvicorn
 from agentic import Runtime
 from agentic.providers import Anthropic
 from agentic.testing import answers
+from assistant.database import add_orders
 from service import create_app
-from shop.database import add_orders
 
 ORDERS = [
     (1, 1001, "a kettle", "shipped"),

@@ -16,9 +16,9 @@ import pytest
 
 from agentic import Runtime, act, each
 from agentic.durable import Durable
+from assistant.agents import Turn, assistant
+from assistant.chats import SORRY
 from benchmarks.service_load import ROOT, WAVES, Probe, faults
-from shop.agents import Turn, assistant
-from shop.chats import SORRY
 from tests.runtime.integrations.shop_server import on_loopback, serving
 from tests.runtime.providers.dialects.wording import TALK
 from tests.runtime.providers.server import Call, Fault, Midway, Say, Server

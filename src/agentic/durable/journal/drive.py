@@ -89,7 +89,7 @@ class Drive:
                 with apart_from_outer_run(), closing(waits):
                     return Finished(await start_run(flow, value, settings, stack))
         except TimeoutError as error:
-            if stop.expired() and isinstance(error.__cause__, asyncio.CancelledError):
+            if stop.expired() and isinstance(error.__context__, asyncio.CancelledError):
                 return waits.stopped_on
             raise
 
