@@ -3,17 +3,17 @@
 from base64 import b64decode, b64encode
 from collections.abc import Generator
 from contextlib import contextmanager
-from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from agentic._text import printable
 from agentic.chat.log import Log, Native, is_models_output
 from agentic.chat.messages import Message, ToolCall, check_order
 from agentic.contracts import Document, Image, Media
+from agentic.contracts.faults import first_fault
 from agentic.contracts.showing import sendable_text
+from agentic.contracts.typeforms import adapter_of
 from agentic.errors import DecodeError
 
 FORMAT = 1
@@ -78,11 +78,9 @@ def load_chat(data: Any) -> Log:
     """The log that `dump_chat` gave `data` for, or a `DecodeError` that says what is wrong."""
     _check_format(data)
     try:
-        stored = _adapter().validate_python(data)
+        stored: _StoredChat = adapter_of(_StoredChat).validate_python(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = printable(".".join(map(str, first["loc"])))[:200]
-        raise DecodeError(f"the chat is damaged: {place}: {first['msg']}") from None
+        raise DecodeError(f"the chat is damaged: {first_fault(error)}") from None
     messages: list[Message] = []
     natives: list[Native | None] = []
     with _damage():
@@ -116,11 +114,6 @@ def _damage() -> Generator[None]:
         yield
     except DecodeError as error:
         raise DecodeError(f"the chat is damaged: {error}") from None
-
-
-@cache
-def _adapter() -> TypeAdapter[_StoredChat]:
-    return TypeAdapter(_StoredChat)
 
 
 def _dump_message(message: Message, native: Native | None) -> dict[str, object]:

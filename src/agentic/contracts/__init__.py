@@ -2,7 +2,7 @@
 
 from agentic._pydantic import NEWEST_TESTED, VERSION
 from agentic.contracts.media import Document, Image, Media
-from agentic.contracts.options import Enumeration, Options, enumeration_of
+from agentic.contracts.options import Options, enumeration_of
 from agentic.contracts.plain import Plain, plain_of
 from agentic.contracts.shape import Shape, shape_of
 from agentic.contracts.showing import Shown, show
@@ -11,7 +11,6 @@ from agentic.contracts.types import (
     Codec,
     Contract,
     Either,
-    HasContract,
     Items,
     Json,
     K,
@@ -24,8 +23,6 @@ __all__ = [
     "Contract",
     "Document",
     "Either",
-    "Enumeration",
-    "HasContract",
     "Image",
     "Items",
     "Json",

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from agentic.contracts.json_schema import compact
+
 _NUMERIC = {
     "minimum": "At least {}.",
     "exclusiveMinimum": "Greater than {}.",
@@ -66,13 +68,12 @@ def annotate(schema: dict[str, Any], keywords: Mapping[str, Any]) -> dict[str, A
                 kept.pop("format", None)
         elif key == "examples":
             words.append(f"For example: {json.dumps(value, ensure_ascii=False)}.")
-        elif key == "allowed_schemes" and "https" not in value:  # That goes without saying.
+        elif key == "allowed_schemes" and "https" not in value:  # A model assumes https.
             words.append(f"The scheme is one of: {', '.join(value)}.")
         elif key == "ascii_only" and value:
             words.append("ASCII only.")
         elif key == "contentSchema":
-            inner = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-            words.append(f"JSON text, to this schema: {inner}." if value else "JSON text.")
+            words.append(f"JSON text, to this schema: {compact(value)}." if value else "JSON text.")
         elif key in _OTHER:
             words.append(_OTHER[key].format(value))
             if key == "pattern" and kind == "string":

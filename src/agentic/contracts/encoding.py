@@ -126,7 +126,7 @@ class Encoder:
             case OneOf():
                 return self.union(node, value)
             case Converted():
-                return self.via(node, value)
+                return self.converted(node, value)
             case Anything():
                 return self.anything(value)
             case _:
@@ -238,7 +238,7 @@ class Encoder:
             return data
         return {node.key: data.get(node.key) if node.own_key else member.tag, **data}
 
-    def via(self, node: Converted, value: object) -> object:
+    def converted(self, node: Converted, value: object) -> object:
         if node.cls and not isinstance(value, node.cls):
             raise _wrong_type(node, value)
         if not self.reveal and node.cls and RootModel in node.cls.__mro__:

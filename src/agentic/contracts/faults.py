@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Secret, SecretBytes, SecretStr, ValidationError
 
-from agentic._text import clip
+from agentic._text import clip, printable
 from agentic.errors import DecodeError
 
 SECRETS: tuple[type, ...] = (SecretStr, SecretBytes, Secret)
@@ -63,6 +63,13 @@ def explain(error: ValidationError, root: str = "", *, secret: bool = False) -> 
     if (more := error.error_count() - _MOST_FAULTS) > 0:
         lines.append(f"and {more} more")
     return "; ".join(dict.fromkeys(lines))
+
+
+def first_fault(error: ValidationError, whole: str = "") -> str:
+    """The first thing wrong with a stored document. `whole` names the document itself."""
+    first = error.errors()[0]
+    place = printable(".".join(map(str, first["loc"])))[:200]
+    return f"{place or whole}: {first['msg']}"
 
 
 def message_of(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """Free-form data, such as a `dict[str, Any]`, has no strict schema: a model writes JSON text."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from agentic.contracts.faults import InvalidValue
 from agentic.contracts.graph import Constrained, Definition, Entries, JsonText, Many, Node, Scalar
+from agentic.contracts.json_schema import compact
 from agentic.contracts.sets import SetSorter
 
 OPENING = "A string of JSON"
@@ -35,10 +35,6 @@ def as_one_text(node: Many | Entries) -> Node:
 def text_words(schema: str) -> str:
     """What a model is told about JSON text, given the schema of its content if there is one."""
     return f"{OPENING} that fits the JSON Schema {schema}." if schema else f"{OPENING}."
-
-
-def compact(data: object) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
 
 
 def _undescribed(node: Node) -> Node:

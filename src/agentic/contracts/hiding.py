@@ -72,7 +72,7 @@ class Visible:
 
     def __init__(self, cls: type[Any]) -> None:
         self.layout: Layout = layout_of(cls)
-        self._slots = [spec for spec in self.layout.specs.values() if not spec.excluded]
+        self._specs = [spec for spec in self.layout.specs.values() if not spec.excluded]
 
     @cached_property
     def secret_fields(self) -> dict[str, Declared]:
@@ -89,7 +89,7 @@ class Visible:
         """The fields to show, by name, after their serializers."""
         own: dict[str, Any] = self.layout.serialize(record) if self.layout.serialized else {}
         shown: dict[str, Any] = {}
-        for spec in self._slots:
+        for spec in self._specs:
             item = getattr(record, spec.name, ABSENT)
             if item is not ABSENT and not (spec.exclude_if and spec.exclude_if(item)):
                 shown[spec.name] = item

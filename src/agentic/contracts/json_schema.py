@@ -1,13 +1,20 @@
 """Walking and building JSON Schema."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 Schema: TypeAlias = dict[str, Any]
 
+NUMBER_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
 _BY_NAME = ("properties", "$defs")
 _LISTED = ("anyOf", "prefixItems")
 _SINGLE = ("items", "additionalProperties", "propertyNames")
+
+
+def compact(data: object) -> str:
+    """`data` as JSON text to quote to a model."""
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
 
 
 def closed_object(properties: Schema) -> Schema:

@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentic.contracts.bounds import annotate, describe
-from agentic.contracts.freeform import OPENING, compact
+from agentic.contracts.freeform import OPENING
 from agentic.contracts.graph import JSON_TYPES
-from agentic.contracts.json_schema import Schema
+from agentic.contracts.json_schema import NUMBER_BOUNDS, Schema, compact
 
 _MOST_CHOICES = 250
 """Providers limit the size of an `enum`, so a longer list goes in the description."""
 
-_NUMERIC = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
 _KEYWORDS: Mapping[str, tuple[str, ...]] = {
-    "integer": _NUMERIC,
-    "number": _NUMERIC,
+    "integer": NUMBER_BOUNDS,
+    "number": NUMBER_BOUNDS,
     # A decimal is text here, and a mapping is an array.
-    "string": (*_NUMERIC, "minLength", "maxLength", "pattern", "format"),
+    "string": (*NUMBER_BOUNDS, "minLength", "maxLength", "pattern", "format"),
     "array": ("minItems", "maxItems", "minProperties", "maxProperties", "uniqueItems"),
 }
 

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from agentic.contracts.bounds import annotate, describe
 from agentic.contracts.encoding import keyed_by_text
 from agentic.contracts.fields import layout_of
-from agentic.contracts.freeform import compact, text_words
+from agentic.contracts.freeform import text_words
 from agentic.contracts.graph import (
     JSON_TYPES,
     Anything,
@@ -36,7 +36,7 @@ from agentic.contracts.graph import (
     free_name,
     kinds,
 )
-from agentic.contracts.json_schema import Schema, closed_object, map_subschemas
+from agentic.contracts.json_schema import Schema, closed_object, compact, map_subschemas
 from agentic.contracts.narrowing import narrow
 from agentic.contracts.options import label_of
 from agentic.contracts.scalars import UNCHECKED

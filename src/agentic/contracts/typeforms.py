@@ -8,6 +8,8 @@ from itertools import cycle
 from types import NoneType, UnionType
 from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
 
+from pydantic import TypeAdapter
+
 T = TypeVar("T")
 
 CACHED_TYPES = 2048
@@ -73,6 +75,10 @@ def per_type(build: Callable[[Any], T]) -> Callable[[object], T]:
         return build(key.form)
 
     return lambda form: cached(_TypeKey(_identity(form), form))
+
+
+adapter_of: Callable[[Any], TypeAdapter[Any]] = per_class(TypeAdapter)
+"""Pydantic's own validator of a class, built when it is first needed."""
 
 
 @dataclass(frozen=True)

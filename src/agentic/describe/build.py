@@ -44,26 +44,26 @@ class _Builder:
     """Reads nodes in the order that they run, following which steps made the value in hand."""
 
     def __init__(self, root: Node) -> None:
-        # Each maker has a declared result, which is looked up only if a model reads it.
-        self._makers: tuple[Node, ...] = (nodes.Pass(io_types.input_type(root)),)
-        self._made: dict[Node, Schema | None] = {}
-        self._makers_of: dict[Variable, tuple[Node, ...]] = {}
+        # A producer's declared result is looked up only if a model reads it.
+        self._producers: tuple[Node, ...] = (nodes.Pass(io_types.input_type(root)),)
+        self._schemas: dict[Node, Schema | None] = {}
+        self._producers_of: dict[Variable, tuple[Node, ...]] = {}
         self._values, self._recursions = ValueNames(), Recursions()
 
     def chain(self, node: Node) -> Parts:
         parts: list[Description] = []
-        fed = self._makers
+        fed = self._producers
         for link in chain(node):
             test = link.function if isinstance(link, nodes.Arr) else None
             if isinstance(link, nodes.Pass):
-                self._makers = self._makers if link.of is None else (link,)
+                self._producers = self._producers if link.of is None else (link,)
             elif isinstance(test, adapters.Gate | adapters.Keep):
                 # The link before is the judgement that `.gate` or `.keep` put there.
                 judged = next(part for part in parts[-1].walk() if part.kind == "judge")
                 parts[-1] = replace(judged, kind=test.kind, threshold=float(test.threshold))
-                self._makers = fed
+                self._producers = fed
             else:
-                fed = self._makers
+                fed = self._producers
                 parts.append(self._part(link))
         return tuple(parts)
 
@@ -78,21 +78,21 @@ class _Builder:
             case nodes.Arr():
                 function = _name(adapters.inner_function(node.function))
                 # A lambda declares nothing, and most often hands on a part of what it got.
-                self._makers = (node,) if function else self._makers
+                self._producers = (node,) if function else self._producers
                 return Description(node.kind, function=function)
             case nodes.Act():
-                self._makers = (node,)
+                self._producers = (node,)
                 using = node.using.name if node.using else ""
                 return Description(node.kind, function=_name(node.function), using=using)
             case nodes.Draft():
                 return self._draft(node)
             case nodes.Judge(questions, role):
-                reads, self._makers = self._reads(), (node,)
+                reads, self._producers = self._reads(), (node,)
                 return Description(
                     node.kind, questions=questions.asked, reads=reads, model=role or ""
                 )
             case nodes.WaitFor():
-                self._makers = (node,)
+                self._producers = (node,)
                 return Description(node.kind, text=node.question, writes=_schema(node.answer))
             case nodes.Fanout(branches):
                 return self._fork(node.kind, [""] * len(branches), branches)
@@ -142,13 +142,13 @@ class _Builder:
                 assert_never(node)
 
     def _fork(self, kind: ForkKind, labels: Iterable[str], bodies: Sequence[Node]) -> Description:
-        before = self._makers
+        before = self._producers
         after: list[Node] = []
         branches: list[Description] = []
         for label, body in zip(labels, bodies, strict=True):
-            self._makers = before
+            self._producers = before
             branches.append(Description("sequence", label=label, children=self.chain(body)))
-            after += self._makers
+            after += self._producers
         self._merge(after)
         return Description(kind, children=tuple(branches))
 
@@ -162,16 +162,16 @@ class _Builder:
                 name = values.give(node.itself, node.itself.owner.name.replace("<lambda>", "flow"))
                 return Description(node.kind, value=name, children=self.chain(node.body))
             name = values.give(node.input, node.parameter)
-            self._makers_of[node.input] = self._makers
+            self._producers_of[node.input] = self._producers
             lines = tuple(map(self._line, node.lines))
-        self._makers = self._makers_of[node.result]
+        self._producers = self._producers_of[node.result]
         source, inputs = values.sources[node.result].text, (values.names[node.result],)
         return Description(node.kind, value=name, source=source, inputs=inputs, children=lines)
 
     def _line(self, line: nodes.Line) -> Description:
-        self._merge(maker for read in line.reads for maker in self._makers_of[read])
+        self._merge(producer for read in line.reads for producer in self._producers_of[read])
         steps, names = Description("line", children=self.chain(line.body)), self._values.names
-        self._makers_of[line.gives] = self._makers
+        self._producers_of[line.gives] = self._producers
         name, source, is_folded = self._values.of_line(line, steps, is_glue=only_glue(steps))
         return replace(
             steps,
@@ -184,27 +184,29 @@ class _Builder:
             is_folded=is_folded,
         )
 
-    def _merge(self, makers: Iterable[Node]) -> None:
-        # One maker is kept for each type, or a long chain of forks would pile them up.
-        self._makers = tuple({self._result(maker): maker for maker in makers}.values())
+    def _merge(self, producers: Iterable[Node]) -> None:
+        # One producer is kept for each type, or a long chain of forks would pile them up.
+        self._producers = tuple(
+            {self._result(producer): producer for producer in producers}.values()
+        )
 
     def _declare(self, form: object) -> None:
         """Take the value in hand to be a `form`, if that is a type which a model can read."""
         if self._result(stated := nodes.Pass(exact(form))):
-            self._makers = (stated,)
+            self._producers = (stated,)
 
     def _draft(self, step: nodes.Draft) -> Description:
         brief, reads = step.brief, () if step.brief.is_chat else self._reads()
         inner = list(map(self._tool, brief.tools, step.bodies))
         if step.has_check:
-            self._makers = (nodes.Pass(brief.output.form),)
+            self._producers = (nodes.Pass(brief.output.form),)
             inner.append(Description("check", children=self.chain(step.bodies[len(inner)])))
         if step.compact_over:
-            self._makers, body = (), step.bodies[-1]
+            self._producers, body = (), step.bodies[-1]
             inner.append(
                 Description("compact", tokens=step.compact_over, children=self.chain(body))
             )
-        self._makers = (nodes.Pass(brief.output.form) if brief.is_chat else step,)
+        self._producers = (nodes.Pass(brief.output.form) if brief.is_chat else step,)
         return Description(
             step.kind,
             text=brief.instruction,
@@ -217,7 +219,7 @@ class _Builder:
         )
 
     def _tool(self, spec: ToolSpec, body: Node) -> Description:
-        self._makers = ()
+        self._producers = ()
         own, errors = unguarded(body)
         steps = self.chain(own)
         return Description(
@@ -231,16 +233,16 @@ class _Builder:
         )
 
     def _reads(self) -> tuple[Schema, ...]:
-        return tuple(filter(None, map(self._result, self._makers)))
+        return tuple(filter(None, map(self._result, self._producers)))
 
-    def _result(self, maker: Node) -> Schema | None:
-        if maker not in self._made:
-            self._made[maker] = None
+    def _result(self, producer: Node) -> Schema | None:
+        if producer not in self._schemas:
+            self._schemas[producer] = None
             with suppress(ContractError):  # A lambda may yet turn it into what a model can read.
                 # The cast is for a type that is found at run time.
-                if (form := io_types.output_type(maker)) is not None:
-                    self._made[maker] = _schema(shape_of(cast(type[object], form)))
-        return self._made[maker]
+                if (form := io_types.output_type(producer)) is not None:
+                    self._schemas[producer] = _schema(shape_of(cast(type[object], form)))
+        return self._schemas[producer]
 
 
 def _as_one(parts: Parts) -> Description:

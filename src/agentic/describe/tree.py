@@ -63,11 +63,9 @@ def _row(part: Part) -> _Row:
                 steps = [replace(steps[0], name="")]  # The row has just said it.
             row = _sequence(Part("sequence", children=tuple(steps)))
             return _Row(f"{line(part)} → {row.text}", row.below)
-        case "recurse":
-            return _Row(line(part))
         case "split" | "choose" | "route" | "or_else" | "draft":
             return _Row(line(part), list(map(_row, part.children)))
-        case "judge" | "keep" | "gate" | "act" | "wait_for" | "arr" | "branch" | "wrap":
+        case "judge" | "keep" | "gate" | "act" | "wait_for" | "arr" | "branch" | "wrap" | "recurse":
             return _Row(line(part))
         case _:
             assert_never(part.kind)

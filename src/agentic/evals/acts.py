@@ -9,7 +9,7 @@ from agentic.flow import nodes
 from agentic.flow.adapters import inner_function
 from agentic.flow.agentic import Erased
 from agentic.flow.labels import function_name_of
-from agentic.flow.stand_in_act import StandInAct
+from agentic.flow.nodes import StandInAct
 from agentic.runtime.address import Site
 from agentic.runtime.plan import plan_of
 

@@ -41,7 +41,7 @@ def _holds_placeholder(function: object) -> bool:
     return False
 
 
-# These go by `type`, since `isinstance` would wake a lazy proxy that a function holds.
+# These go by `type`, since `isinstance` would evaluate a lazy proxy that a function holds.
 
 
 def _is_placeholder(held: object) -> bool:

@@ -66,6 +66,10 @@ class Act:
     is_async: bool
 
 
+class StandInAct(Act):
+    """One that `stand_in` has put in place of another, so an evaluation runs it unasked."""
+
+
 @dataclass(frozen=True, eq=False)
 class Draft:
     """An LLM writes a value. `bodies` has a flow for each tool, then any check and summariser."""

@@ -48,10 +48,10 @@ class Progress:
         """Write the line for `event`, if it has one."""
         if self._began is None:
             self._began = time.monotonic()
-        news = _news(event)
-        if news is None:
+        line = _line_for(event)
+        if line is None:
             return
-        verb, colour, detail = news
+        verb, colour, detail = line
         if len(detail) > _DETAIL_LENGTH:
             detail = detail[:_DETAIL_LENGTH] + "…"
         file = self._file or sys.stderr
@@ -63,7 +63,7 @@ class Progress:
         file.flush()
 
 
-def _news(event: Event) -> tuple[str, str, str] | None:
+def _line_for(event: Event) -> tuple[str, str, str] | None:
     """A verb, its colour and a detail."""
     kind = event.at.site.kind
     match event:

@@ -11,17 +11,8 @@ from typing import TypeAlias
 
 from mypy.checker import TypeChecker
 from mypy.nodes import ARG_POS, CallExpr, Context, Expression, MemberExpr, OpExpr
-from mypy.plugin import (
-    MethodSigContext,
-)
-from mypy.types import (
-    CallableType,
-    FunctionLike,
-    Instance,
-    Type,
-    TypeType,
-    get_proper_type,
-)
+from mypy.plugin import MethodSigContext
+from mypy.types import CallableType, FunctionLike, Instance, Type, TypeType, get_proper_type
 
 from agentic.mypy_plugin.faults import WIRING, Diagnostic, show
 from agentic.mypy_plugin.operands import Before, Fit, attempt, checker_of, is_settled, pin_operands

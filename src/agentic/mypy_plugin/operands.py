@@ -21,17 +21,9 @@ from mypy.plugin import (
     MethodSigContext,
 )
 from mypy.subtypes import is_subtype
-from mypy.types import (
-    Type,
-    UninhabitedType,
-    get_proper_type,
-)
+from mypy.types import Type, UninhabitedType, get_proper_type
 
-from agentic.mypy_plugin.shapes import (
-    as_flow,
-    has_guess,
-    reported,
-)
+from agentic.mypy_plugin.shapes import as_flow, has_guess, reported
 
 Before: TypeAlias = FunctionSigContext | MethodSigContext
 After: TypeAlias = FunctionContext | MethodContext

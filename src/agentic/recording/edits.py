@@ -48,5 +48,5 @@ def rejection_in(exchange: Exchange) -> str:
 
 def follows(line: Mapping[str, Any], turn: Turn) -> bool:
     """Whether `line` is the request that came after this very turn, which its key proves."""
-    news = {name: line[name] for name in ("after", "rejection", "results") if name in line}
-    return bool(key_after(turn, news) == line["key"])
+    delta = {name: line[name] for name in ("after", "rejection", "results") if name in line}
+    return bool(key_after(turn, delta) == line["key"])

@@ -66,7 +66,7 @@ def _call(
         {
             "step": asked.at.site.label,
             "at": place,
-            **request.news,
+            **request.delta,
             "reply": {k: v for k, v in reply.items() if (k, v) != ("by", model.value)},
             "model": model.name,
             **({} if asked.role is None else {"role": asked.role}),

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -57,7 +58,7 @@ class RecordingFile:
         """The file as it was last read or written here, or `None` if there was none."""
         self._name, self._lock_path = str(path), str(lock_path(path))
         self._defined: set[str] = set()
-        self._ends_well = False
+        self._ends_cleanly = False
         self._known = _Extent()
 
     def stamp(self) -> Stamp | None:
@@ -72,7 +73,7 @@ class RecordingFile:
 
     def is_writable(self) -> bool:
         """Whether the last write here went through, and nothing is known to stop the next."""
-        return self._ends_well and os.access(self._name, os.W_OK)
+        return self._ends_cleanly and os.access(self._name, os.W_OK)
 
     def read(self) -> Contents:
         """All that the file holds. It takes no lock, so a read-only folder will do."""
@@ -80,7 +81,7 @@ class RecordingFile:
         with self._reporting("read"):
             data = self.path.read_bytes() if stamp else b""
         contents = lines.parse(data, self.path)
-        self.seen, self._defined, self._ends_well = stamp, set(contents.definitions), False
+        self.seen, self._defined, self._ends_cleanly = stamp, set(contents.definitions), False
         self._known = _Extent().plus(data)
         return contents
 
@@ -99,22 +100,22 @@ class RecordingFile:
         if stamp != self.seen:
             if known.size and not data.strip():  # It was saved with nothing added, so edited.
                 return None
-            self.seen, self._ends_well = stamp, False
+            self.seen, self._ends_cleanly = stamp, False
         self._known = known.plus(data)
-        added = enumerate(data.removeprefix(lines.BOM).split(b"\n")[:-1], known.lines + 1)
+        added = enumerate(data.removeprefix(BOM_UTF8).split(b"\n")[:-1], known.lines + 1)
         return [(number, text) for number, line in added if (text := line.strip())]
 
     def append(self, calls: Sequence[bytes], definitions: Mapping[str, Json]) -> None:
         """Add `calls`, after those of their `definitions` that the file may lack."""
         with self._locked():
             if self.stamp() != self.seen:
-                self._defined, self._ends_well = set(), False
+                self._defined, self._ends_cleanly = set(), False
             new = {name: it for name, it in definitions.items() if name not in self._defined}
             data = _joined(new, calls)
-            if not self._ends_well:
-                with self.path.open("a+b") as mended:
-                    data = _mend_end(mended) + data
-            self._ends_well = False  # Until the whole write is known to have gone through.
+            if not self._ends_cleanly:
+                with self.path.open("a+b") as repaired:
+                    data = _repair_end(repaired) + data
+            self._ends_cleanly = False  # Until the whole write is known to have gone through.
             file, written = os.open(self._name, _APPENDING, 0o666), 0
             try:
                 while written < len(data):
@@ -125,7 +126,7 @@ class RecordingFile:
             if stamp and stamp.size - len(data) == self._known.size:
                 self._known = self._known.plus(data)
             self._defined.update(new)
-            self.seen, self._ends_well = stamp, True
+            self.seen, self._ends_cleanly = stamp, True
 
     def replace(self, change: Callable[[Contents], tuple[Mapping[str, Json], list[bytes]]]) -> None:
         """Swap the file, in one step, for the definitions and calls that `change` makes of it."""
@@ -133,7 +134,7 @@ class RecordingFile:
             definitions, calls = change(self.read())
             with replacing(self.path, locked=True) as file:
                 file.write(lines.HEADER + b"\n" + _joined(definitions, calls))
-            self.seen, self._defined, self._ends_well = self.stamp(), set(definitions), True
+            self.seen, self._defined, self._ends_cleanly = self.stamp(), set(definitions), True
 
     @cached_property
     def _lock(self) -> "BaseFileLock":
@@ -195,7 +196,7 @@ def _joined(definitions: Mapping[str, Json], calls: Iterable[bytes]) -> bytes:
     return b"\n".join([*starmap(lines.definition, definitions.items()), *calls, b""])
 
 
-def _mend_end(file: BinaryIO) -> bytes:
+def _repair_end(file: BinaryIO) -> bytes:
     """Cut off a torn last line, and return what has to come before a new one."""
     size, span = file.seek(0, os.SEEK_END), 4096
     while True:
@@ -206,7 +207,7 @@ def _mend_end(file: BinaryIO) -> bytes:
         if begins or not start:
             break
         span *= 8
-    last = text[begins:].removeprefix(lines.BOM).strip()
+    last = text[begins:].removeprefix(BOM_UTF8).strip()
     torn = lines.is_torn(last)
     if not last or (torn and lines.HEADER.startswith(last) and start + begins < len(lines.HEADER)):
         file.truncate(0)

@@ -1,22 +1,23 @@
 """The format of a recording: a header, then a definition, a call or a cut-off on each line."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypeAlias
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from agentic._text import printable
 from agentic.contracts import Json
+from agentic.contracts.faults import first_fault
+from agentic.contracts.typeforms import adapter_of
 from agentic.errors import RecordingError
 
 VERSION = 1
 HEADER = b'{"agentic_recording": %d}' % VERSION
-BOM = b"\xef\xbb\xbf"
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 Slot: TypeAlias = tuple[str, str, str, int]
@@ -125,7 +126,7 @@ def is_torn(last_line: bytes) -> bool:
 
 def parse(data: bytes, path: Path) -> Contents:
     """The contents of a file, or an error that names the damaged line."""
-    lines = data.removeprefix(BOM).rstrip().splitlines()
+    lines = data.removeprefix(BOM_UTF8).rstrip().splitlines()
     numbered = [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip())]
     contents = Contents()
     if not numbered or (len(numbered) == 1 and HEADER.startswith(numbered[0][1])):
@@ -139,7 +140,7 @@ def parse(data: bytes, path: Path) -> Contents:
 
 def read_lines(numbered: list[tuple[int, bytes]], path: Path, contents: Contents) -> None:
     """Add whole lines, with their numbers, to `contents`."""
-    outline = _adapter(_CallOutline)
+    outline = adapter_of(_CallOutline)
     for number, line in numbered:
         try:
             call: _CallOutline | None = outline.validate_json(line)
@@ -163,11 +164,6 @@ def damaged(path: Path, number: int, problem: str) -> RecordingError:
     )
 
 
-@cache
-def _adapter(form: type) -> TypeAdapter[Any]:
-    return TypeAdapter(form)
-
-
 def _read_slowly(number: int, line: bytes, path: Path, contents: Contents) -> _CallOutline | None:
     """Read a line that is no call, is damaged, or has text that pydantic's parser refuses."""
     try:
@@ -178,18 +174,16 @@ def _read_slowly(number: int, line: bytes, path: Path, contents: Contents) -> _C
             case {"agentic_recording": _}:  # Two recordings were joined.
                 _check_header(number, line, path)
             case {"cut_off": _}:
-                cut = _adapter(_CutOff).validate_python(entry)
+                cut = adapter_of(_CutOff).validate_python(entry)
                 slot = cut["key"], "", cut["at"], cut["run"]
                 contents.calls.append(
                     RecordedCall(line, number, *slot, True, cut.get("spare", False))
                 )
             case _:
-                call: _CallOutline = _adapter(_CallOutline).validate_python(entry)
+                call: _CallOutline = adapter_of(_CallOutline).validate_python(entry)
                 return call
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc'])) or 'the line'}: {first['msg']}"
-        raise damaged(path, number, problem) from None
+        raise damaged(path, number, first_fault(error, "the line")) from None
     except (ValueError, RecursionError):
         raise damaged(path, number, f"expected JSON, but got {line[:40]!r}") from None
     return None

@@ -18,7 +18,7 @@ _Facts: TypeAlias = dict[str, str]
 
 _COMPARED = 200
 _LISTED = 6
-_NEWS = ("input", "glossary", "media", "chat", "results", "rejection")
+_DELTA_FIELDS = ("input", "glossary", "media", "chat", "results", "rejection")
 
 
 def explain(
@@ -28,19 +28,19 @@ def explain(
     calls = [call for call in contents.calls if call.model]
     if not calls:
         return "It holds no calls."
-    news, name = request.news, model.name if model else None
+    delta, name = request.delta, model.name if model else None
 
     def likeness(call: RecordedCall) -> tuple[int, ...]:
         line = call.read()
-        same_turn = line.get("after") == news.get("after")
-        shared = [line["task"] == request.task.name, line.get("input") == news.get("input")]
+        same_turn = line.get("after") == delta.get("after")
+        shared = [line["task"] == request.task.name, line.get("input") == delta.get("input")]
         same_kind = line["task"][:5] == request.task.name[:5]
         hints = sum(shared) + (line["step"] == step)
         return call.key == request.key, same_turn, same_kind, hints, call.model == name
 
     known = {**contents.definitions, **request.glossaries, request.task.name: request.task.value}
     known |= {model.name: model.value} if model else {}
-    now = _facts({**news, "task": request.task.name, "model": name}, known)
+    now = _facts({**delta, "task": request.task.name, "model": name}, known)
 
     def recorded(call: RecordedCall) -> _Facts:
         return _facts(call.read() | ({} if model else {"model": None}), known)
@@ -76,7 +76,7 @@ def _facts(line: Mapping[str, Any], known: Mapping[str, Json]) -> _Facts:
         else:
             yield path.removeprefix("task."), json.dumps(json_value, ensure_ascii=False)
 
-    fields = (field for field in ("model", "task", *_NEWS) if field in line)
+    fields = (field for field in ("model", "task", *_DELTA_FIELDS) if field in line)
     return {path: text for field in fields for path, text in leaves(line[field], field)}
 
 

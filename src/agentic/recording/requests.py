@@ -27,7 +27,7 @@ class Request(NamedTuple):
 
     key: str
     task: SharedValue
-    news: dict[str, Json]
+    delta: dict[str, Json]
     """The input, or for a later turn the key of the one before and what has happened since."""
     glossaries: dict[str, Json]
 
@@ -60,11 +60,11 @@ def _request(
         return Request(digest([task.name, opening]), task, opening, glossaries)
     last = history[-1]
     before = _keys.get(history[-2]) if len(history) > 1 else None
-    news: dict[str, Json] = {"after": before or _request(task, asked, history[:-1]).key}
+    delta: dict[str, Json] = {"after": before or _request(task, asked, history[:-1]).key}
     if last.rejection:
-        news["rejection"] = last.rejection
+        delta["rejection"] = last.rejection
     if last.results:
-        news["results"] = [
+        delta["results"] = [
             {"tool": result.call.name}
             | (
                 {"rejection": result.content}
@@ -73,15 +73,15 @@ def _request(
             )
             for result in last.results
         ]
-    key = _keys[last] = key_after(last.turn, news)
-    return Request(key, task, news, glossaries)
+    key = _keys[last] = key_after(last.turn, delta)
+    return Request(key, task, delta, glossaries)
 
 
-def key_after(turn: Turn, news: Json) -> str:
+def key_after(turn: Turn, delta: Json) -> str:
     """The key of the request that tells a model what came of its `turn`."""
     calls = [dump_record(call) for call in turn.calls]
     raw = json.dumps(turn.raw, sort_keys=True)  # It may have been through an editor.
-    return digest([turn.text, calls, raw, news])
+    return digest([turn.text, calls, raw, delta])
 
 
 def _shown(field: str, shown: Shown, glossaries: dict[str, Json]) -> dict[str, Json]:

@@ -195,11 +195,8 @@ class Session(Layer, Scheduler):
             raise
         finally:
             del matcher.open_calls[at]
-            branch.steps, branch.after, self._has_answers = (
-                branch.steps + 1,
-                asked.request.key,
-                True,
-            )
+            branch.steps += 1
+            branch.after, self._has_answers = asked.request.key, True
 
     def _why(self, unanswered: Unanswered, asked: RunCall, branch: RunBranch) -> Blocked:
         """What a call with no answer waits for. With nothing to wait for, it raises at once."""

@@ -20,13 +20,13 @@ from agentic.stored.comparing import SCALARS, attributes_of, fields_of
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def fingerprint(*values: object) -> str:
     """A durable run's hash of `values`. Every process agrees on it, whatever its hash seed."""
     try:
-        text = _to_json([_outline(value, set()) for value in values])
+        text = compact_json([_outline(value, set()) for value in values])
     except RecursionError:
         raise DurableError("the step's input nests too deeply to be journalled") from None
     return blake2b(text.encode(), digest_size=16).hexdigest()
@@ -47,7 +47,7 @@ def _outline(value: Any, around: set[int]) -> object:
 
 def _contents(value: Any, around: set[int]) -> object:
     def unordered(items: Iterable[object]) -> list[str]:
-        return sorted(_to_json(_outline(item, around)) for item in items)
+        return sorted(compact_json(_outline(item, around)) for item in items)
 
     match value:
         case list() | tuple() | deque():

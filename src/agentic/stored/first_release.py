@@ -25,16 +25,16 @@ Its own can't be made again, so one without this mark is taken on the step's lab
 """
 
 
-def as_released(essence: Any) -> object:
+def as_released(given: Any) -> object:
     """A shown input, or a list of tools' results, as that release showed it."""
-    if essence.__class__ is list:
-        return list(map(as_released, essence))
-    if not isinstance(essence, Shown) or SOURCE not in vars(essence):
-        return essence
+    if given.__class__ is list:
+        return list(map(as_released, given))
+    if not isinstance(given, Shown) or SOURCE not in vars(given):
+        return given
     try:
-        return _FirstPresenter().shown(vars(essence)[SOURCE])
+        return _FirstPresenter().shown(vars(given)[SOURCE])
     except ContractError:  # It couldn't show the value, so it stored no such request.
-        return essence
+        return given
 
 
 class _FirstPresenter(Presenter):

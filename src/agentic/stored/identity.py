@@ -43,7 +43,7 @@ def recorded_task(step: nodes.ModelStep) -> Json:
 
 
 def journal_identities(step: nodes.Effect) -> tuple[str, str | None]:
-    """A durable run's fingerprint of `step`, and that of 0.1.0 unless it hung on the hash seed."""
+    """A durable run's fingerprint of `step`, and that of 0.1.0 unless it varied by hash seed."""
     identity = _fingerprint(step, attrgetter("schema"))
     if isinstance(step, nodes.Draft):
         shapes = [step.brief.output, *(tool.takes for tool in step.brief.tools)]

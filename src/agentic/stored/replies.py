@@ -8,13 +8,14 @@ from dataclasses import fields
 from functools import cache
 from typing import Annotated, Any, NotRequired, TypeAlias, cast
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from agentic import errors
 from agentic.chat import ToolCall
 from agentic.contracts import Json
-from agentic.contracts.faults import MASK
+from agentic.contracts.faults import MASK, first_fault
+from agentic.contracts.typeforms import adapter_of
 from agentic.errors import DecodeError, ProviderError
 from agentic.questions import Reading
 from agentic.runtime.messages import ModelId, Turn, Verdict
@@ -91,13 +92,12 @@ def load_reply(data: Mapping[str, Json]) -> Reply:
     """The reply that `dump_reply` gave `data` for, or a `DecodeError`."""
     try:
         if "error" in data:
-            return _error(_adapter(_Failure).validate_python(data))
+            return _error(adapter_of(_Failure).validate_python(data))
         if "readings" in data:
-            return Verdict(**_adapter(_Verdict).validate_python(data))
-        return Turn(**_adapter(_Turn).validate_python(data))
+            return Verdict(**adapter_of(_Verdict).validate_python(data))
+        return Turn(**adapter_of(_Turn).validate_python(data))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise DecodeError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise DecodeError(first_fault(error)) from None
 
 
 def dump_record(record: Turn | Verdict | ToolCall | Reading | Usage | ModelId) -> dict[str, Json]:
@@ -123,11 +123,6 @@ def _plain(value: object) -> Json:
     if isinstance(value, tuple):
         return [_plain(item) for item in cast(tuple[object, ...], value)]
     return cast(Json, value)  # The records' other fields are all declared as JSON.
-
-
-@cache
-def _adapter(form: type) -> TypeAdapter[Any]:
-    return TypeAdapter(form)
 
 
 def _error(stored: _Failure) -> ProviderError:

@@ -16,7 +16,7 @@ from agentic._pydantic.classes import private_attributes
 from agentic.contracts.fields import is_record
 from agentic.stored.comparing import SCALARS, difference, fields_of
 from agentic.stored.containers import base_of, is_constant
-from agentic.stored.fingerprints import fingerprint
+from agentic.stored.fingerprints import compact_json, fingerprint
 from agentic.stored.leaves import is_numpy, pack_leaf
 from agentic.stored.records import defaults_of
 
@@ -28,7 +28,7 @@ def mark_of(value: object) -> str:
     outliner = _Outliner({})
     digest = fingerprint(outliner.outline(value))
     names = {cls: sorted(fields) for cls, fields in sorted(outliner.seen.items())}
-    return digest + (json.dumps(names, separators=(",", ":")) if names else "")
+    return digest + (compact_json(names) if names else "")
 
 
 def is_same_data(mark: str, value: object) -> bool:
@@ -98,9 +98,8 @@ class _Outliner:
         if issubclass(cls, Mapping | AbstractSet):
             items = value.items() if issubclass(cls, Mapping) else value
             return sorted(fingerprint(self.outline(item)) for item in items)
-        return (
-            is_numpy(value.__class__) and pack_leaf(value)
-        ) or value  # Its repr may leave items out.
+        # An array's repr may leave items out.
+        return (is_numpy(value.__class__) and pack_leaf(value)) or value
 
 
 def _data_of(record: Any) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from agentic.stored.by_contract import contract_of, dump_checked, reason
 from agentic.stored.class_names import find_class, name_of, own_name, with_subclasses
 from agentic.stored.containers import COLLECTIONS, MAPPINGS, base_of
 from agentic.stored.declared_types import classes_in, conformed, fits, hints_in
+from agentic.stored.fingerprints import compact_json
 from agentic.stored.leaves import LEAVES, is_numpy, is_pandas_scalar
 from agentic.stored.values import NoStoredForm, Reader, pack
 
@@ -33,8 +34,6 @@ __all__ = ["StoredType", "plain", "reason", "store", "store_input"]
 
 _OPENING = '{"$agentic":'
 """Starts every value of format 2. Format 1 is the bare JSON of the type's contract."""
-
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class StoredType(Plain[object]):
@@ -83,7 +82,7 @@ class StoredType(Plain[object]):
     def text_of(self, value: object, role: str) -> str:
         """`value` as JSON, or a `DurableError` that starts with `role`."""
         try:
-            return f'{self._heading},"value":{_to_json(pack(value, role))}}}'
+            return f'{self._heading},"value":{compact_json(pack(value, role))}}}'
         except DurableError as refusal:
             if self._refusal or not isinstance(refusal.__cause__, NoStoredForm):
                 raise
@@ -107,7 +106,7 @@ class StoredType(Plain[object]):
 
     @cached_property
     def _heading(self) -> str:
-        return _OPENING + _to_json([self.name, self._signatures])
+        return _OPENING + compact_json([self.name, self._signatures])
 
     @cached_property
     def _reader(self) -> Reader:

@@ -6,12 +6,13 @@ from random import Random
 from typing import Any
 
 from agentic.contracts import Json
+from agentic.contracts.json_schema import NUMBER_BOUNDS
 from agentic.testing.samples import DEEP, WORDS, Sampler, Schema, as_schema, lengths
 
 _IMPLIED = {
     "object": ("properties", "required", "additionalProperties", "patternProperties"),
     "array": ("items", "prefixItems", "contains", "minItems"),
-    "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "number": NUMBER_BOUNDS,
 }
 
 

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from enum import Enum
 from typing import Any, TypeAlias, cast
 
-from agentic.contracts import Shown, enumeration_of
+from agentic.contracts import Shown
+from agentic.contracts.options import label_of
 from agentic.errors import ScriptError
 from agentic.questions import Question, Questions, Reading
 from agentic.runtime.messages import Judgement, ModelId, Verdict
@@ -26,10 +27,10 @@ class Answers(Provider):
 
     is_test_double: bool = True
 
-    def __init__(self, scripts: Mapping[object, _Script], otherwise: Answerer | None) -> None:
+    def __init__(self, scripts: Mapping[object, _Script], for_all: Answerer | None) -> None:
         self.requests: list[Judgement] = []
         """Every request so far, in the order in which they came."""
-        self._scripts, self._otherwise = scripts, otherwise
+        self._scripts, self._for_all = scripts, for_all
 
     def identify(self, need: Need) -> ModelId:
         """The same for every script, as recordings and ledgers name it."""
@@ -59,8 +60,8 @@ class Answers(Provider):
             raise ScriptError(f"the script has unused answers: {'; '.join(unused)}")
 
     def _script_for(self, question: Question, names: tuple[str, ...]) -> Answer | Answerer:
-        if self._otherwise:
-            return self._otherwise
+        if self._for_all:
+            return self._for_all
         for key in (question, question.text, *reversed(names)):
             if (script := self._scripts.get(key)) is None:
                 continue
@@ -127,7 +128,8 @@ def _probabilities(answer: object, question: Question) -> tuple[float, ...]:
     by_label = dict.fromkeys(question.labels, 0.0)
     for option, probability in odds.items():
         _check_probability(probability)
-        if (label := _label(option)) not in by_label:
+        label = label_of(option) if isinstance(option, Enum) else str(option)
+        if label not in by_label:
             raise ScriptError(
                 f"the options of {question.text!r} are {', '.join(question.labels)}, "
                 f"but the script has {option!r}"
@@ -137,13 +139,6 @@ def _probabilities(answer: object, question: Question) -> tuple[float, ...]:
         total = sum(stated)
         raise ScriptError(f"the probabilities for {question.text!r} add up to {total:g}, not 1")
     return tuple(by_label.values())
-
-
-def _label(option: object) -> str:
-    if not isinstance(option, Enum):
-        return str(option)
-    listed = enumeration_of(type(option))
-    return listed.labels[listed.values.index(option)]
 
 
 def _check_probability(probability: float) -> None:

@@ -7,9 +7,7 @@ from agentic.chat import ToolCall
 from agentic.contracts import Contract, Shape
 from agentic.errors import ContractError, DecodeError, ScriptError
 from agentic.runtime.messages import Conversation, Turn
-from agentic.usage import Usage
-
-_FREE = Usage()
+from agentic.usage import NO_USAGE, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +49,13 @@ Reply: TypeAlias = ScriptedTurn | Exception
 """One turn of a script. An exception is raised, as a provider's failure would be."""
 
 
-def respond(value: Contract, *, usage: Usage = _FREE) -> ScriptedTurn:
+def respond(value: Contract, *, usage: Usage = NO_USAGE) -> ScriptedTurn:
     """Answer the draft with `value`. `usage` is what the turn claims to have cost."""
     return OutputReply(value, usage)
 
 
 def call_tool(
-    name: str, value: Contract, *, saying: str = "", usage: Usage = _FREE
+    name: str, value: Contract, *, saying: str = "", usage: Usage = NO_USAGE
 ) -> ToolCallsReply:
     """Call a tool with `value`, after `saying` something. For several, write `call_tool(…) + …`."""
     return ToolCallsReply(((name, value),), usage, saying)

@@ -9,8 +9,7 @@ from agentic.errors import ScriptError
 from agentic.flow import Agentic, nodes
 from agentic.flow.agentic import operand
 from agentic.flow.annotations import annotations_of
-from agentic.flow.nodes import Node
-from agentic.flow.stand_in_act import StandInAct
+from agentic.flow.nodes import Node, StandInAct
 from agentic.flow.tool_functions import FunctionCall
 from agentic.flow.traversal import children, with_children
 

@@ -13,7 +13,6 @@ from typing_extensions import TypeAliasType
 
 from agentic.contracts import (
     Either,
-    Enumeration,
     Left,
     Options,
     Right,
@@ -23,6 +22,7 @@ from agentic.contracts import (
     type_name,
     union_members,
 )
+from agentic.contracts.options import Enumeration
 from agentic.errors import ContractError
 from tests.runtime.contracts.samples import Cat, Dog, Groan, Joke, Priority, T, check_round_trips
 

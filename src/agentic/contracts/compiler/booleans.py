@@ -49,7 +49,7 @@ def no_booleans_within(context: Context, node: Node, core: Core) -> Core:
 
     def check(data: object) -> object:
         try:
-            return checked(node, data)
+            return refuse_booleans(node, data)
         except InvalidValue as invalid:
             raise InvalidValue(invalid.at()) from None
 
@@ -62,7 +62,7 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def checked(node: Node, data: Any) -> object:
+def refuse_booleans(node: Node, data: Any) -> object:
     """`data`, unless it has a truth value where `node` takes none."""
     cls: type[object] = data.__class__
     if cls not in (bool, dict, list):
@@ -72,7 +72,7 @@ def checked(node: Node, data: Any) -> object:
         case _ if cls is bool and "boolean" not in kinds(node):
             raise InvalidValue(_RULE)
         case Converted(inner=inner) | OneOf(members=[Member(node=inner)]):
-            checked(inner, data)
+            refuse_booleans(inner, data)
         case Record(fields=fields) if cls is dict:
             parts = ((key, field.node, data[key]) for key, field in fields.items() if key in data)
         case Many(item=item) if cls is list:
@@ -85,7 +85,7 @@ def checked(node: Node, data: Any) -> object:
             pass
     for step, inner, part in parts:
         try:
-            checked(inner, part)
+            refuse_booleans(inner, part)
         except InvalidValue as invalid:
             raise invalid.under(step) from None
     return data

@@ -20,7 +20,7 @@ from agentic.contracts.annotations import core_of, undefined_name
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
 from agentic.contracts.compiler.booleans import no_boolean
-from agentic.contracts.compiler.context import Context, Found, noted
+from agentic.contracts.compiler.context import Context, Found, constrained
 from agentic.contracts.compiler.coroutines import (
     guarded,
     guarded_core,
@@ -83,8 +83,7 @@ def compile_type(
 
     A `lenient` validator takes a truth value for a number, and checks no table's row.
     """
-    context = _Compiler(type_name(form), wire)
-    context.stored, context.lenient = stored, lenient
+    context = _Compiler(type_name(form), wire=wire, stored=stored, lenient=lenient)
     try:
         node, core = context.form(form)
         for union, _, _ in context.unions:
@@ -113,8 +112,10 @@ def compile_type(
 
 
 class _Compiler(Context):
-    def __init__(self, root: str, wire: bool) -> None:
-        super().__init__(root, wire)
+    def __init__(
+        self, root: str, *, wire: bool, stored: bool = False, lenient: bool = False
+    ) -> None:
+        super().__init__(root, wire=wire, stored=stored, lenient=lenient)
         self.named: dict[str, Definition] = {}
         self.unfinished: set[str] = set()
         self.definitions: list[Core] = []
@@ -149,7 +150,7 @@ class _Compiler(Context):
             if coded or "ref" in core:
                 return self.define(f"codec:{id(cls)}" if coded else core["ref"], core, cls)
             node, changed = self.structure(core)
-        return self.hooked(noted(node, keywords_of(core, self.sets)), core), changed
+        return self.hooked(constrained(node, keywords_of(core, self.sets)), core), changed
 
     def as_data(self, core: Core | None) -> Node:
         apart = _Compiler(path_text(self.root, self.path), wire=False)
@@ -171,11 +172,13 @@ class _Compiler(Context):
                 refuse_functions(self, codec.decode, codec.encode)
                 inner, wire = self.form(codec.wire)
                 about = "" if is_media else class_doc(cls)
-                named.inner = Converted(cls, noted(inner, {"description": about}), codec.encode)
+                named.inner = Converted(
+                    cls, constrained(inner, {"description": about}), codec.encode
+                )
                 changed = validators.coded(cls, guarded(self, codec.decode), wire)
             else:
                 inner, changed = self.structure({k: v for k, v in core.items() if k != "ref"})
-                named.inner = self.hooked(noted(inner, keywords_of(core, self.sets)), core)
+                named.inner = self.hooked(constrained(inner, keywords_of(core, self.sets)), core)
             # A union's schema is still blank, so it can't be copied to take the reference.
             self.definitions.append({"type": "default", "schema": changed, "ref": ref})
             self.unfinished.remove(ref)
@@ -193,9 +196,8 @@ class _Compiler(Context):
             case _ if kind in _COLLECTIONS:
                 read = self.hashed if kind.endswith("set") else self.under
                 item, changed = read("[]", core.get("items_schema"))
-                return as_one_text(Many(_COLLECTIONS[kind], item)), runnable(
-                    lax | {"items_schema": changed}
-                )
+                changed = runnable(lax | {"items_schema": changed})
+                return as_one_text(Many(_COLLECTIONS[kind], item)), changed
             case "tuple":
                 return self.tuple_(lax)
             case "dict" | "ordered-dict" | "frozendict" | "counter":
@@ -228,12 +230,11 @@ class _Compiler(Context):
             core = core | {"allow_inf_nan": False}
         if core["type"] == "decimal":
             self.has_decimals = True
-            return noted(node, keywords if self.wire else {}), no_boolean(
-                self, validators.decimals(core)
-            )
+            core = no_boolean(self, validators.decimals(core))
+            return constrained(node, keywords if self.wire else {}), core
         if cls not in (str, bool, NoneType):
             core = validators.binary(core) if cls is bytes else no_boolean(self, runnable(core))
-        return noted(node, keywords), core
+        return constrained(node, keywords), core
 
     def constants(self, core: Core) -> Found:
         # An enum's `members` repeats a member for each of its aliases.

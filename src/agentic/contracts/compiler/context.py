@@ -18,10 +18,9 @@ ANY: Core = {"type": "any"}
 
 
 class Context(ABC):
-    def __init__(self, root: str, wire: bool) -> None:
+    def __init__(self, root: str, *, wire: bool, stored: bool, lenient: bool) -> None:
         self.root = root
-        self.wire = wire
-        self.stored = self.lenient = False
+        self.wire, self.stored, self.lenient = wire, stored, lenient
         self.path: list[str | int] = []
         self.config: Mapping[str, Any] = {}
         self.originals: dict[str, Core] = {}
@@ -52,6 +51,7 @@ class Context(ABC):
         return ContractError(f"{path_text(self.root, self.path)} has no contract: {problem}")
 
 
-def noted(node: Node, keywords: Mapping[str, Any]) -> Node:
+def constrained(node: Node, keywords: Mapping[str, Any]) -> Node:
+    """`node` with those of `keywords` that have a value."""
     stated = {key: value for key, value in keywords.items() if value not in (None, "")}
     return Constrained(node, stated) if stated else node

@@ -10,9 +10,9 @@ from agentic._pydantic.generating import Core
 from agentic.contracts.annotations import UnknownType, undefined_name
 from agentic.contracts.codecs import codec_of
 from agentic.contracts.compiler import validators
-from agentic.contracts.compiler.booleans import checked, no_booleans_within
+from agentic.contracts.compiler.booleans import no_booleans_within, refuse_booleans
 from agentic.contracts.compiler.constraints import bound_where_it_fits, text_rule_where_it_fits
-from agentic.contracts.compiler.context import Context, Found, noted
+from agentic.contracts.compiler.context import Context, Found, constrained
 from agentic.contracts.compiler.coroutines import guarded_core
 from agentic.contracts.faults import SECRETS, InvalidValue
 from agentic.contracts.freeform import json_text
@@ -42,9 +42,8 @@ def custom(context: Context, core: Core) -> Found:
             changed = bound_where_it_fits(guarded_core(context, core)) | {"schema": inner}
             if makes_a_secret(core, SECRETS):
                 context.has_secrets = True
-                return Converted(None, node, lambda value: value), validators.unwrapping_secrets(
-                    changed
-                )
+                changed = validators.unwrapping_secrets(changed)
+                return Converted(None, node, lambda value: value), changed
         case "lax-or-strict" if core["lax_schema"]["type"] in ("union", "function-plain"):
             # A path or an IP address, of which only the strict half says what it reads.
             node, changed = context.visit(core["strict_schema"])[0], core["lax_schema"]
@@ -63,20 +62,19 @@ def custom(context: Context, core: Core) -> Found:
             # Pydantic puts a pattern here if it follows a validator.
             for step in core["steps"][1:]:
                 pattern = keywords_of(_unwrapped(step), context.sets).get("pattern")
-                node = noted(node, {"pattern": pattern})
+                node = constrained(node, {"pattern": pattern})
         case "json":
             inner = declared_schema(core, context.sets).get("contentSchema", {})
             node = Constrained(Scalar(str, "string"), {"contentSchema": inner})
-            return Converted(None, node, lambda value: to_json(value).decode()), _checked_json(
-                context, core
-            )
+            node = Converted(None, node, lambda value: to_json(value).decode())
+            return node, _checked_json(context, core)
         case _:
             node = _opaque(context, core)
             if isinstance(node, Anything | JsonText):
                 return node, guarded_core(context, core)
             return node, no_booleans_within(context, node, guarded_core(context, core))
     if isinstance(bare(node), Scalar):
-        node = noted(node, {"format": declared_schema(core, context.sets).get("format")})
+        node = constrained(node, {"format": declared_schema(core, context.sets).get("format")})
         if "serialization" in core and not core["serialization"].get("is_field_serializer"):
             node = Converted(None, node, spelling(core))
     return Constrained(node, {}, validated=True), changed
@@ -103,9 +101,8 @@ def from_text(context: Context, core: Core) -> Node | None:
         # If it doesn't say what it reads, that is what it writes.
         writes = serialization.get("return_schema", serialization).get("type")
         silent = not any(each and each["type"] != "any" for each in _inputs(core))
-        is_data = (
-            not context.wire and inner["type"] == "function-plain"
-        )  # A file may hold any JSON.
+        # A file may hold any JSON.
+        is_data = not context.wire and inner["type"] == "function-plain"
         if writes in ("str", "to-string") and silent and not (is_data or _coded(inner)):
             return Converted(None, string, spelling(core))
     choices = choices_of(inner) if inner["type"] == "union" else []
@@ -130,7 +127,7 @@ def _checked_json(context: Context, core: Core) -> Core:
     def check(text: object) -> object:
         try:
             if isinstance(text, str):
-                checked(content, parse_field(text))
+                refuse_booleans(content, parse_field(text))
         except InvalidValue as invalid:
             raise InvalidValue(invalid.at()) from None
         return text
@@ -166,7 +163,7 @@ def _self_described(context: Context, core: Core) -> Node | None:
     declared = declared_schema(core, context.sets)
     for cls, json_type, _ in SCALARS.values():
         if declared.get("type") == json_type:
-            node = noted(Scalar(cls, json_type), keywords_of(declared, context.sets))
+            node = constrained(Scalar(cls, json_type), keywords_of(declared, context.sets))
             return Converted(None, context.hooked(node, core, whole=True), spelling(core))
     return None
 

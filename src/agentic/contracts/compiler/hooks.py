@@ -17,11 +17,11 @@ from agentic._pydantic.core_schemas import (
     with_schema_extra,
 )
 from agentic._pydantic.generating import Core
-from agentic.contracts.json_schema import Schema
+from agentic.contracts.json_schema import NUMBER_BOUNDS, Schema
 from agentic.contracts.sets import SetSorter
 
 _RULES = (
-    *("enum", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"),
+    *("enum", *NUMBER_BOUNDS),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
     *("pattern", "format", "uniqueItems"),
 )

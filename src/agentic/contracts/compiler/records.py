@@ -6,7 +6,7 @@ from typing import Any
 from agentic._pydantic.generating import Core
 from agentic._pydantic.versions import runnable
 from agentic.contracts.compiler.booleans import no_booleans_within
-from agentic.contracts.compiler.context import ANY, Context, Found, noted
+from agentic.contracts.compiler.context import ANY, Context, Found, constrained
 from agentic.contracts.compiler.coroutines import guarded_core, refuse_async
 from agentic.contracts.compiler.tables import is_table, stored_table, table
 from agentic.contracts.compiler.validators import fields_first
@@ -35,7 +35,7 @@ def record(context: Context, core: Core) -> Found:
         inner, root = context.visit(core["schema"])
         context.sets.within.pop()
         layout = layout_of(core["cls"])
-        inner = noted(inner, {"description": layout.about or layout.specs["root"].about})
+        inner = constrained(inner, {"description": layout.about or layout.specs["root"].about})
         node, changed = Converted(core["cls"], inner, attrgetter("root")), core | {"schema": root}
     else:
         node = Record(core["cls"])
@@ -128,7 +128,7 @@ def _field(context: Context, owner: Record, name: str, core: Core) -> Core:
     key = next((path[0] for path in paths if len(path) == 1), name)
     about = words.pop("description", spec.about)
     default = None if spec.excluded or spec.secret else inner.get("default")
-    node = context.hooked(noted(node, words), core)
+    node = context.hooked(constrained(node, words), core)
     owner.fields[key] = Field(name, key, node, about, optional, default)
     aliases = {"validation_alias": [*paths, [key]]} if paths and [key] not in paths else {}
     return core | {"schema": changed} | aliases

@@ -6,13 +6,7 @@ from typing import Any
 from agentic._pydantic.generating import Core
 from agentic.contracts.compiler.validators import before
 from agentic.contracts.faults import UNSEEN, InvalidValue
-from agentic.contracts.graph import (
-    Member,
-    OneOf,
-    Scalar,
-    bare,
-    kind_of,
-)
+from agentic.contracts.graph import Member, OneOf, Scalar, bare, kind_of
 from agentic.contracts.unions import best_members, tagged
 
 

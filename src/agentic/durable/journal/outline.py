@@ -13,7 +13,7 @@ from agentic.flow.nodes import Node
 from agentic.flow.traversal import chain, children
 from agentic.runtime.address import Place, Site
 from agentic.runtime.plan import site_of
-from agentic.stored.fingerprints import fingerprint
+from agentic.stored.fingerprints import compact_json, fingerprint
 
 
 class OutlineStep(NamedTuple):
@@ -146,7 +146,7 @@ def drafts_around(outline: Sequence[OutlineStep]) -> list[int]:
 
 def text_of(outline: Sequence[OutlineStep]) -> str:
     """`outline` as it is stored."""
-    return json.dumps(outline, separators=(",", ":"))
+    return compact_json(outline)
 
 
 def outline_in(text: str) -> list[OutlineStep]:

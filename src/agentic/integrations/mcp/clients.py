@@ -30,7 +30,7 @@ def new_client(server: ServerSource) -> Client:
     return replace(client, validate_tool_results=False, keep_open_on_network_error=is_url)
 
 
-def is_turned_away(client: Client, error: MCPError) -> bool:
+def is_unknown_session(client: Client, error: MCPError) -> bool:
     """Whether the server says that it ran nothing, as it doesn't know the session."""
     if client.extensions:  # One may send requests of its own once the tool has run.
         return False
@@ -40,7 +40,7 @@ def is_turned_away(client: Client, error: MCPError) -> bool:
 @asynccontextmanager
 async def _http_transport(url: str) -> AsyncGenerator[Any]:  # The streams' type isn't public.
     async with (
-        httpx2.AsyncClient(timeout=_TIMEOUT, event_hooks={"response": [_mend_status]}) as http,
+        httpx2.AsyncClient(timeout=_TIMEOUT, event_hooks={"response": [_correct_status]}) as http,
         streamable_http_client(
             url,
             http_client=http,
@@ -51,7 +51,7 @@ async def _http_transport(url: str) -> AsyncGenerator[Any]:  # The streams' type
         yield streams
 
 
-async def _mend_status(response: httpx2.Response) -> None:
+async def _correct_status(response: httpx2.Response) -> None:
     """The reference server's refusal is no valid JSON-RPC, so the SDK would drop its words."""
     if response.status_code == 400 and "mcp-session-id" in response.request.headers:
         await response.aread()

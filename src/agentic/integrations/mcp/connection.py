@@ -21,7 +21,7 @@ from mcp import (
 
 from agentic._text import printable
 from agentic.errors import ConfigError, ToolServerError
-from agentic.integrations.mcp.clients import ServerSource, is_turned_away, new_client
+from agentic.integrations.mcp.clients import ServerSource, is_unknown_session, new_client
 
 T = TypeVar("T")
 
@@ -127,7 +127,7 @@ class McpConnection:
         try:
             return await session.send(request)
         except MCPError as error:
-            if not is_turned_away(session.client, error):
+            if not is_unknown_session(session.client, error):
                 raise
             # If the session still works, it was the tool that failed with those words.
             if (fresh := await self._working_session()) is session:
@@ -142,7 +142,7 @@ class McpConnection:
         if self._connecting is None or self._connecting.done():
             # It outlives the run that needed it, so it must not hold on to that run's context.
             self._connecting = asyncio.create_task(self._connect(), context=self._context.copy())
-            # Its failure is no news if all who waited for it have been cancelled.
+            # Retrieve its error, or asyncio logs it when every waiter has been cancelled.
             self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
         connecting = self._connecting
         await asyncio.wait([connecting])  # It is shared, so no caller's cancellation reaches it.

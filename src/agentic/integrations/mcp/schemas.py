@@ -11,7 +11,7 @@ from referencing.jsonschema import DRAFT202012
 
 from agentic.contracts.bounds import annotate
 from agentic.contracts.faults import InvalidValue
-from agentic.contracts.json_schema import Schema
+from agentic.contracts.json_schema import Schema, compact
 
 _REFERENCE = re.compile(r'(?<!\\)"\$ref":("(?:[^"\\]|\\.)*")')
 _BOUNDS = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength"
@@ -55,14 +55,14 @@ class SchemaDocument:
         bounds = {key: value for key, value in bounds.items() if not isinstance(value, bool)}
         lines = [schema.get("description"), annotate({"type": kind}, bounds).get("description")]
         if schema.get("default") is not None:
-            lines.append(f"Default: {_compact(schema['default'])}.")
+            lines.append(f"Default: {compact(schema['default'])}.")
         if rules := {key: schema[key] for key in _QUOTED if key in schema}:
             lines.append(f"It must also fit the JSON Schema {self.quote(rules)}")
         return "\n".join(filter(None, lines))
 
     def quote(self, schema: object) -> str:
         """`schema` as text. What it refers to is kept for `definitions`."""
-        text = _compact(schema)
+        text = compact(schema)
         for reference in _references(text):
             if reference not in self.quoted:
                 self.quoted[reference] = target = self._lookup(reference)
@@ -71,7 +71,7 @@ class SchemaDocument:
 
     def definitions(self) -> str:
         """What the quoted schemas refer to, if anything."""
-        return f"Schemas by `$ref`: {_compact(self.quoted)}" if self.quoted else ""
+        return f"Schemas by `$ref`: {compact(self.quoted)}" if self.quoted else ""
 
     def _lookup(self, reference: str) -> Schema | bool:
         try:
@@ -100,7 +100,3 @@ def merge(first: Schema, second: Schema) -> Schema:
 
 def _references(text: str) -> Iterator[str]:
     return map(json.loads, _REFERENCE.findall(text))
-
-
-def _compact(data: object) -> str:
-    return json.dumps(data, separators=(",", ":"), ensure_ascii=False)
