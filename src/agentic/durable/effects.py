@@ -65,8 +65,8 @@ class Effect(NamedTuple):
             return not request.startswith(SORTED) and step == str(self.at)
         if not isinstance(self.request, Conversation | Judgement):
             return False
-        essence = as_released(_varying_part(self.step, self.request))
-        return request == fingerprint(self.step.released_identity, essence)
+        given = as_released(_varying_part(self.step, self.request))
+        return request == fingerprint(self.step.released_identity, given)
 
 
 def visit(steps: Steps, at: Address, request: object) -> Effect:

@@ -13,7 +13,7 @@ from agentic.contracts.faults import expecting, message_of
 from agentic.durable.answers import is_same_answer
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
 from agentic.durable.steps import Step, Steps, load_stored
-from agentic.errors import ConfigError, DurableError, Fault
+from agentic.errors import ConfigError, DurableError, Fault, ResultNotStored
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
 from agentic.flow.secrets import taking
@@ -21,7 +21,7 @@ from agentic.runtime.batching import batched_steps
 from agentic.runtime.preflight import model_faults, raise_faults, supply_faults
 from agentic.runtime.runtime import Runtime
 from agentic.stored.comparing import difference
-from agentic.stored.typed_values import plain, store, store_input
+from agentic.stored.typed_values import store, store_input, stored_type
 
 I = TypeVar("I")
 O = TypeVar("O")
@@ -30,7 +30,7 @@ RuntimeFor: TypeAlias = Runtime | Callable[[I], Runtime]
 """One runtime for every run, or a function that gives a run's own from its input."""
 
 _LONGEST_ID = 200
-_FIRST_LOOK, _LAST_LOOK = 0.02, 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 
 class Runs(ABC, Generic[I, O]):
@@ -42,7 +42,7 @@ class Runs(ABC, Generic[I, O]):
             self._checked(runtime)
         self.runtime: RuntimeFor[I] = runtime
         self._steps = Steps(self.flow)
-        self._takes = plain(takes)
+        self._takes = stored_type(takes)
 
     async def start(self, id: str, value: I) -> Finished[O] | Waiting:
         """Run the flow on `value` until it finishes or only waits.
@@ -64,10 +64,9 @@ class Runs(ABC, Generic[I, O]):
         """
         return await self.answer_many(id, {wait_id: reply})
 
+    @abstractmethod
     async def answer_many(self, id: str, replies: Mapping[str, object]) -> Finished[O] | Waiting:
         """Answer several waits of one run, by their ids, and resume it once."""
-        await self._store_answers(id, replies)
-        return await self._after_answers(id)
 
     async def supply_result(
         self, id: str, result: object, *, key: str | None = None
@@ -118,9 +117,9 @@ class Runs(ABC, Generic[I, O]):
                 workers.create_task(work())
         return {id: outcome for id, outcome in outcomes.items() if outcome is not None}
 
+    @abstractmethod
     async def check(self) -> dict[str, Exception]:
         """The stored runs that this code would refuse, each with why. No effect is run."""
-        raise ConfigError(f"`{type(self).__name__}` can't check its runs")
 
     async def result(self, id: str) -> O:
         """The run's result, for which this waits through other people's answers and timeouts."""
@@ -152,19 +151,19 @@ class Runs(ABC, Generic[I, O]):
         """The step of a wait of the run, open or not."""
 
     @abstractmethod
-    async def _keep_all(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
+    async def _add_answers(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
         """Store answers by their waits' ids, and give the waits that have closed without them.
 
         Each comes with the answer that stands, if any. If there is one, the rest may be unstored.
         """
 
+    @abstractmethod
     async def _unstored(self, id: str) -> dict[str, Step]:
         """The acts of a run whose results couldn't be stored, by their idempotency keys."""
-        return {}
 
+    @abstractmethod
     async def _resolve(self, id: str, key: str | None, text: str | None) -> None:
         """Store `text` as the result of the act with `key`, or with neither let acts try again."""
-        raise ConfigError(f"`{type(self).__name__}` can't try an act again")
 
     async def _interrupted(self) -> list[str]:
         """The ids of the runs that `recover` is for."""
@@ -172,9 +171,6 @@ class Runs(ABC, Generic[I, O]):
 
     async def _recover(self, id: str) -> Finished[O] | Waiting | None:
         """Resume an interrupted run, or give `None` if someone else has since."""
-        return await self._follow(id)
-
-    async def _after_answers(self, id: str) -> Finished[O] | Waiting:
         return await self._follow(id)
 
     async def _create(self, id: str, value: object) -> None:
@@ -189,7 +185,7 @@ class Runs(ABC, Generic[I, O]):
             wait_id: _stored(step, replies[wait_id], "the answer")
             for wait_id, step in steps.items()
         }
-        while texts and (closed := await self._keep_all(id, texts)):
+        while texts and (closed := await self._add_answers(id, texts)):
             for wait_id, kept in closed.items():
                 wait, load = f"the wait {wait_id} of the run {id!r}", steps[wait_id].gives.load
                 if kept is None:
@@ -253,11 +249,11 @@ def _stored(step: Step, given: object, role: str) -> str:
 
 
 def pauses() -> Iterator[float]:
-    """How long to leave between looks at something that another process changes."""
-    pause = _FIRST_LOOK
+    """The pauses between polls of something that another process changes."""
+    pause = _FIRST_PAUSE
     while True:
         yield pause
-        pause = min(1.5 * pause, _LAST_LOOK)
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
 
 
 def summary_of(error: Exception) -> str:
@@ -273,6 +269,18 @@ def no_such_run(id: str, where: object) -> DurableError:
 def no_such_wait(id: str, wait_id: str) -> DurableError:
     """The error for a wait's id that isn't the run's."""
     return DurableError(f"the run {id!r} has no wait {wait_id!r}: `waits` lists its ids")
+
+
+def already_resolved(id: str) -> DurableError:
+    """The error for a result that is supplied too late."""
+    return DurableError(f"another caller has just resolved that act of the run {id!r}")
+
+
+def not_stored(id: str, key: str, reason: str, step: str) -> ResultNotStored:
+    """The error for the act with `key`, raised outside the run that would have named its step."""
+    error = ResultNotStored(id, key, reason)
+    error.step = step
+    return error
 
 
 def checked_id(id: object) -> str:

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from agentic.contracts import Plain
 from agentic.errors import ContractError, DurableError, Fault, PreflightError
 from agentic.flow import nodes
 from agentic.flow.agentic import Erased
 from agentic.flow.io_types import output_type
-from agentic.runtime.address import Address, Place, Site
+from agentic.runtime.address import Address, Indices, Place, Site
 from agentic.runtime.plan import plan_of
+from agentic.stored.by_contract import reason_for
 from agentic.stored.first_release import SORTED
 from agentic.stored.identity import journal_identities
-from agentic.stored.typed_values import plain, reason
+from agentic.stored.typed_values import StoredType, stored_type
 
 
 class Entry(NamedTuple):
@@ -43,12 +43,17 @@ class Mismatch(DurableError):
         self.step: str = str(step)
 
 
-def load_stored(form: Plain[object], text: str, step: object) -> object:
+def indices_in(data: Any) -> Indices:
+    """Indices that have been through JSON."""
+    return tuple((kind, index) for kind, index in data)
+
+
+def load_stored(form: StoredType, text: str, step: object) -> object:
     """The value that `step` stored, unless its type has changed too much since."""
     try:
         return form.load(text)
     except Exception as error:
-        why = error if isinstance(error, DurableError) else reason(error)
+        why = error if isinstance(error, DurableError) else reason_for(error)
         raise Mismatch(step, f"what it stored is no {form.name} ({why})") from error
 
 
@@ -62,7 +67,7 @@ class Step:
     """A fingerprint of all that the step asks, whatever its input. Names are no part of it."""
     rank: int
     """How many steps of the same identity come before it in the flow."""
-    gives: Plain[object]
+    gives: StoredType
     """How an act's result or a wait's answer is stored."""
     released_identity: str | None
     """Its identity in the first release, or None if that depended on the hash seed."""
@@ -109,7 +114,7 @@ class Steps:
                 continue
             identity, released = journal_identities(node)
             try:
-                step = Step(site, node, identity, ranks[identity], plain(form), released)
+                step = Step(site, node, identity, ranks[identity], stored_type(form), released)
                 self.by_place[site.place] = step
                 ranks[identity] += 1
             except ContractError as error:

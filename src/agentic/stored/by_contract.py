@@ -13,7 +13,7 @@ def contract_of(form: object) -> Plain[object]:
     return Plain(form, stored=True)
 
 
-def reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     """Why a value didn't load. A validator may raise anything, which no `.retry` must see."""
     return (
         str(error)
@@ -28,7 +28,7 @@ def dump_checked(contract: Plain[object], value: object) -> str:
         text = contract.dump(value, reveal=True).decode()
         path = difference(value, contract.load(text), exact=True)
     except Exception as error:
-        raise InvalidValue(reason(error)) from error
+        raise InvalidValue(reason_for(error)) from error
     if path is not None:
         raise InvalidValue("it would not come back as it is", *path)
     return text

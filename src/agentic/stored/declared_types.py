@@ -13,7 +13,7 @@ from agentic.contracts.fields import is_qualified, is_record, layout_of
 from agentic.contracts.foreign import converter_of
 from agentic.contracts.typeforms import per_class, per_type, type_name, union_members
 from agentic.errors import ContractError
-from agentic.stored.by_contract import contract_of, reason
+from agentic.stored.by_contract import contract_of, reason_for
 from agentic.stored.records import defaults_of
 
 # Every walk here is over values and types of any kind at all, hence `Any`.
@@ -95,7 +95,7 @@ def conformed(form: object, value: Any) -> object:
         try:
             return contract_of(form).accept(value)
         except Exception as error:
-            raise InvalidValue(f"it is no {type_name(form)} ({reason(error)})") from error
+            raise InvalidValue(f"it is no {type_name(form)} ({reason_for(error)})") from error
     _conform_records(value)
     return value
 

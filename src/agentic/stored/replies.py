@@ -22,7 +22,7 @@ from agentic.runtime.messages import ModelId, Turn, Verdict
 from agentic.stored.class_names import with_subclasses
 from agentic.stored.comparing import SCALARS
 from agentic.stored.exceptions import state_of
-from agentic.stored.typed_values import plain
+from agentic.stored.typed_values import stored_type
 from agentic.stored.values import pack, unpack
 from agentic.usage import Shares, Usage
 
@@ -172,7 +172,7 @@ def _masked(value: Any, name: object) -> object:
     if cls in (list, tuple, set, frozenset):
         rebuild: Any = value.__class__
         return rebuild(_masked(item, name) for item in value)
-    return plain(cls).accept(_masked(json.loads(plain(cls).dump(value)), name))
+    return stored_type(cls).accept(_masked(json.loads(stored_type(cls).dump(value)), name))
 
 
 def _full_name(cls: type) -> str:

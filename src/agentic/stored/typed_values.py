@@ -1,7 +1,7 @@
 """Storing a value that has a declared type, so that it still loads once that type has changed.
 
-    text, copy = store(plain(Receipt), receipt, "the act's result")
-    receipt = plain(Receipt).load(text)  # Also reads what format 1 stored.
+    text, copy = store(stored_type(Receipt), receipt, "the act's result")
+    receipt = stored_type(Receipt).load(text)  # Also reads what format 1 stored.
 
 The value is packed by its own classes. The declared type tells where a class has moved to, what
 it has been renamed to, and whether the value still fits.
@@ -22,7 +22,7 @@ from agentic.contracts.faults import SECRETS, InvalidValue
 from agentic.contracts.fields import is_record
 from agentic.contracts.typeforms import per_type, type_name
 from agentic.errors import ContractError, DecodeError, DurableError
-from agentic.stored.by_contract import contract_of, dump_checked, reason
+from agentic.stored.by_contract import contract_of, dump_checked, reason_for
 from agentic.stored.class_names import find_class, name_of, own_name, with_subclasses
 from agentic.stored.containers import COLLECTIONS, MAPPINGS, base_of
 from agentic.stored.declared_types import classes_in, conformed, fits, hints_in
@@ -30,14 +30,12 @@ from agentic.stored.fingerprints import compact_json
 from agentic.stored.leaves import LEAVES, is_numpy, is_pandas_scalar
 from agentic.stored.values import NoStoredForm, Reader, pack
 
-__all__ = ["StoredType", "plain", "reason", "store", "store_input"]
-
 _OPENING = '{"$agentic":'
 """Starts every value of format 2. Format 1 is the bare JSON of the type's contract."""
 
 
 class StoredType(Plain[object]):
-    """A declared type, whose `load` reads what `store` wrote. Get one from `plain`."""
+    """A declared type, whose `load` reads what `store` wrote. Get one from `stored_type`."""
 
     def __init__(self, form: object) -> None:
         self._refusal: ContractError | None = None
@@ -162,7 +160,7 @@ def _needs_no_contract(cls: Any) -> bool:
 
 
 @per_type
-def plain(form: object) -> StoredType:
+def stored_type(form: object) -> StoredType:
     """How values of `form` are stored.
 
     This is the check before a run: it raises `ContractError`, naming the field, if the type alone
@@ -171,23 +169,22 @@ def plain(form: object) -> StoredType:
     return StoredType(form)
 
 
-def store(form: Plain[object], value: object, role: str) -> tuple[str, object]:
+def store(form: StoredType, value: object, role: str) -> tuple[str, object]:
     """`value` as JSON and the copy that loading it gives, or a `DurableError` that says why not.
 
     A run goes on with the copy, so that it does the same whether or not it is ever resumed. As in
     a plain run, the value need not be of the declared type.
     """
-    stored = form if isinstance(form, StoredType) else plain(form.form)
     try:
-        text = stored.text_of(value, role)
-        return text, stored.load(text)
+        text = form.text_of(value, role)
+        return text, form.load(text)
     except DurableError:
         raise
     except Exception as error:  # A property or a `__hash__` may raise anything.
-        raise DurableError(f"{role} can't be stored as {form.name}: {reason(error)}") from error
+        raise DurableError(f"{role} can't be stored as {form.name}: {reason_for(error)}") from error
 
 
-def store_input(form: Plain[object], value: object) -> tuple[str, object]:
+def store_input(form: StoredType, value: object) -> tuple[str, object]:
     """`store` for a run's input, which must be of its type, since nothing has been done yet."""
     role = "the run's input"
     if not fits(form.form, value):

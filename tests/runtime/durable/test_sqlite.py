@@ -129,7 +129,7 @@ async def test_a_run_is_taken_over_when_its_process_dies_and_not_before(on_file)
 
 
 async def test_an_answer_accepted_just_before_the_deadline_counts(on_file, monkeypatch):
-    monkeypatch.setattr("agentic.durable.journal.waits._LOOK_SECONDS", 1000)
+    monkeypatch.setattr("agentic.durable.journal.waits._POLL_SECONDS", 1000)
     decided = asyncio.Event()
 
     async def busy(_: int) -> None:

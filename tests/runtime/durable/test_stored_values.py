@@ -25,7 +25,7 @@ from agentic import Runtime, act
 from agentic.durable import Durable
 from agentic.errors import ContractError, DecodeError, DurableError, PreflightError
 from agentic.stored.same_data import is_same_data, mark_of
-from agentic.stored.typed_values import plain, store
+from agentic.stored.typed_values import store, stored_type
 from agentic.stored.values import pack, unpack
 from tests.runtime.durable.awkward_values import (
     LEAVES,
@@ -40,7 +40,7 @@ from tests.runtime.durable.awkward_values import (
 
 
 def reloaded(value, old, new=None):
-    return plain(new or old).load(store(plain(old), value, "it")[0].encode().decode())
+    return stored_type(new or old).load(store(stored_type(old), value, "it")[0].encode().decode())
 
 
 def model(name="Order", **fields):
@@ -80,9 +80,9 @@ def test_the_clock_cannot_make_a_stored_value_invalid():
         return day
 
     form = model(day=(Annotated[date, AfterValidator(ahead)], ...))
-    text, copy = store(plain(form), form(day=date(2030, 1, 2)), "it")
+    text, copy = store(stored_type(form), form(day=date(2030, 1, 2)), "it")
     today[0] = date(2031, 1, 1)
-    assert plain(form).load(text) == copy
+    assert stored_type(form).load(text) == copy
 
 
 def test_times_of_pandas_and_dateutil_keep_their_zones():
@@ -149,7 +149,9 @@ def test_a_record_with_a_flag_takes_a_new_field():
 
 def test_what_format_1_stored_still_loads():
     form = model(at=(datetime, ...))
-    assert plain(form).load('{"at":"2030-01-01T00:00:00Z"}').at == datetime(2030, 1, 1, tzinfo=UTC)
+    assert stored_type(form).load('{"at":"2030-01-01T00:00:00Z"}').at == datetime(
+        2030, 1, 1, tzinfo=UTC
+    )
 
 
 class Colour:
@@ -184,7 +186,7 @@ def test_a_class_that_only_an_annotation_explains_is_stored_by_it():
 )
 def test_what_cannot_be_kept_is_refused_with_its_field(contents, why):
     with pytest.raises(DurableError, match=why):
-        store(plain(Crate), Crate(contents), "it")
+        store(stored_type(Crate), Crate(contents), "it")
 
 
 def test_a_type_that_shows_it_cannot_be_kept_is_refused_before_the_run(tmp_path):
@@ -197,7 +199,7 @@ def test_a_type_that_shows_it_cannot_be_kept_is_refused_before_the_run(tmp_path)
     with pytest.raises(PreflightError, match="Colour"):
         Durable(act(connect), takes=int, runtime=Runtime(), path=tmp_path / "runs.db")
     with pytest.raises(ContractError):
-        plain(list[Colour])
+        stored_type(list[Colour])
     assert type(reloaded([numpy.float32(1)], list[numpy.float32])[0]) is numpy.float32
 
 

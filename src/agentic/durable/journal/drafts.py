@@ -83,7 +83,7 @@ def missing_tools(stored: str, brief: Brief) -> list[str]:
     return [name for name, *_ in json.loads(stored)[2] if name not in names]
 
 
-def as_begun(stored: str, brief: Brief) -> Brief:
+def load_brief(stored: str, brief: Brief) -> Brief:
     """`brief`, with the instruction, the tools and the examples that were `stored`."""
     instruction, schema, tools, *examples = json.loads(stored)
     takes = {tool.name: tool.takes for tool in brief.tools}

@@ -20,7 +20,16 @@ from agentic.durable.journal.storage import RunStorage
 from agentic.durable.journal.unstored import UnstoredResults
 from agentic.durable.keys import new_seed
 from agentic.durable.outcomes import Finished, OpenWait, RunInfo, Waiting
-from agentic.durable.runs import I, O, Runs, RuntimeFor, checked_id, no_such_run, no_such_wait
+from agentic.durable.runs import (
+    I,
+    O,
+    Runs,
+    RuntimeFor,
+    already_resolved,
+    checked_id,
+    no_such_run,
+    no_such_wait,
+)
 from agentic.durable.steps import Mismatch, Step
 from agentic.errors import DurableError
 from agentic.flow import Agentic
@@ -55,6 +64,10 @@ class JournalRuns(Runs[I, O]):
         """
         return await self._follow(id, despite_failure=True)
 
+    async def answer_many(self, id: str, replies: Mapping[str, object]) -> Finished[O] | Waiting:
+        """Answer several waits of one run, by their ids, and resume it once."""
+        return await self._answer(id, replies, None)
+
     def stream(
         self,
         id: str,
@@ -79,8 +92,7 @@ class JournalRuns(Runs[I, O]):
                 await self._create(id, value)
             if answers is None:
                 return await self._follow(id, channel, despite_failure=True)
-            await self._store_answers(id, answers)
-            return await self._after_answers(id, channel)
+            return await self._answer(id, answers, channel)
 
         return Streamed(follow, sub_agents=sub_agents)
 
@@ -131,15 +143,16 @@ class JournalRuns(Runs[I, O]):
             place = (await self._step_at(run, row.address, row.wait.step)).site.place
         return self._steps.expect(place, row.wait.identity, row.wait.step)
 
-    async def _keep_all(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
+    async def _add_answers(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
         run = await self._find(id)
         self._preflight(self._runtime_for(run.input))
         return await _committed(self._storage.add_answers(run, texts))
 
-    async def _after_answers(
-        self, id: str, channel: Channel | None = None
+    async def _answer(
+        self, id: str, replies: Mapping[str, object], channel: Channel | None
     ) -> Finished[O] | Waiting:
-        outcome = await self._take_turn(id, channel, wait=False, despite_failure=False)
+        await self._store_answers(id, replies)
+        outcome = await self._lock_and_drive(id, channel, wait=False, despite_failure=False)
         return outcome or Waiting(await self.waits(id))
 
     async def _interrupted(self) -> list[str]:
@@ -152,7 +165,7 @@ class JournalRuns(Runs[I, O]):
         run = await self._storage.find_run(id)
         if run is None or run.state in ("finished", "failed"):
             return None
-        return await self._take_turn(id, None, wait=False, despite_failure=False)
+        return await self._lock_and_drive(id, None, wait=False, despite_failure=False)
 
     async def _unstored(self, id: str) -> dict[str, Step]:
         run = await self._find(id)
@@ -178,15 +191,17 @@ class JournalRuns(Runs[I, O]):
             if changes.entries:
                 await _committed(self._storage.commit(run, changes))
             elif text is not None:
-                raise DurableError(f"another caller has just resolved that act of the run {id!r}")
+                raise already_resolved(id)
 
     async def _follow(
         self, id: str, channel: Channel | None = None, *, despite_failure: bool = False
     ) -> Finished[O] | Waiting:
-        outcome = await self._take_turn(id, channel, wait=True, despite_failure=despite_failure)
+        outcome = await self._lock_and_drive(
+            id, channel, wait=True, despite_failure=despite_failure
+        )
         return cast(Finished[O] | Waiting, outcome)
 
-    async def _take_turn(
+    async def _lock_and_drive(
         self, id: str, channel: Channel | None, *, wait: bool, despite_failure: bool
     ) -> Finished[O] | Waiting | None:
         """Drive the run, or give `None` if another caller is and we don't `wait`."""

@@ -150,7 +150,7 @@ class DryRun(Replay):
         if (made := self.find("made", at)) and made.outcome:
             first = Address(at.site, (*at.indices, ("turn", 0)))
             self._check_item(cast(Entry, self.find("result", first)), start, first)
-            self._pass_over(at)
+            self._mark_seen(at)
         return await super().draft(step, start, body, at)
 
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
@@ -158,7 +158,7 @@ class DryRun(Replay):
             self._check_item(first, conversation, at)
             whole = Address(at.site, at.indices[:-1])
             if step.ends_with_reply and self.find("made", whole):
-                self._pass_over(whole)
+                self._mark_seen(whole)
             else:
                 self._keep_brief(step, whole)
         return await super().turn(step, conversation, at)
@@ -253,10 +253,10 @@ class DryRun(Replay):
         if stored and (gone := missing_tools(stored.outcome, step.brief)):
             if not self._failed_bodies:
                 raise Mismatch(whole, f"it is half done, and its tool {gone[0]!r} has gone")
-            self._pass_over(whole)
+            self._mark_seen(whole)
             raise EndOfJournal(whole)
 
-    def _pass_over(self, draft: Address) -> None:
+    def _mark_seen(self, draft: Address) -> None:
         """Take the turns and tools of a draft that has ended as seen."""
         depth = sum(kind == "turn" for kind, _ in draft.indices)
         intents: list[tuple[Indices, Entry]] = []

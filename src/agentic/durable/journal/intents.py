@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from agentic.durable.journal.rows import History
-from agentic.durable.steps import Entry
+from agentic.durable.steps import Entry, indices_in
 from agentic.runtime.address import Indices
 
 
@@ -14,13 +14,13 @@ class Intent(NamedTuple):
     key: str
     indices: Indices
     tries: int
-    """It makes each try a real write, so that none starts on a database that is full."""
+    """Counted so that every try writes something, and none starts on a full database."""
 
     @classmethod
     def of(cls, entry: Entry) -> "Intent":
         """The intent that `entry` holds."""
         key, indices, tries = json.loads(entry.outcome)
-        return cls(key, tuple((kind, index) for kind, index in indices), tries)
+        return cls(key, indices_in(indices), tries)
 
     @property
     def text(self) -> str:

@@ -5,7 +5,7 @@ A query yields statements and is sent each one's rows, so any driver can run it,
 """
 
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -26,6 +26,17 @@ _BARE_RUN = ", ".join((*RunRow._fields[:-2], "''", "''"))
 _ENTRY = ", ".join(Entry._fields)
 _WAIT = ", ".join(f"waits.{field}" for field in StoredWait._fields)
 _OPEN = "closed = 0 AND (deadline IS NULL OR deadline > ?)"
+
+
+def run_query(query: Query[A], execute: Callable[[str, Sequence[Any]], Sequence[Any]]) -> A:
+    """The result of `query`, where `execute` gives the rows of a statement."""
+    try:
+        statement = next(query)
+        while True:
+            statement = query.send(execute(*statement))
+    except StopIteration as end:
+        result: A = end.value
+        return result
 
 
 def add_run(flow: str, id: str, seed: str, outline: StoredOutline, text: str) -> Query[str]:
@@ -73,7 +84,7 @@ def history(run: int) -> Query[History | None]:
 
 def commit(run: int, changes: Changes) -> Query[None]:
     if changes.goes_beyond_entries:
-        yield from _take_turn(run)
+        yield from _lock_row(run)
     if changes.is_migration:
         yield "DELETE FROM entries WHERE run = ?", (run,)
     entries = list(changes.entries.values())
@@ -102,7 +113,7 @@ def commit(run: int, changes: Changes) -> Query[None]:
 
 
 def set_waiting(flow: str, run: int, on: set[str]) -> Query[tuple[OpenWait, ...] | None]:
-    yield from _take_turn(run)
+    yield from _lock_row(run)
     waits = yield from open_waits(flow, run)
     if not on <= {wait.id for wait in waits}:
         return None
@@ -132,7 +143,7 @@ def open_waits(flow: str, run: int | None) -> Query[tuple[OpenWait, ...]]:
 
 
 def add_answers(run: int, texts: Mapping[str, str]) -> Query[dict[str, str | None]]:
-    yield from _take_turn(run)
+    yield from _lock_row(run)
     now, new = time.time(), dict(texts)
     refused: dict[str, str | None] = {}
     for wait, text in texts.items():
@@ -156,7 +167,7 @@ def answers_after(
     run: int, number: int, behind_writers: bool = False
 ) -> Query[tuple[dict[str, str], int]]:
     if behind_writers:
-        yield from _take_turn(run)
+        yield from _lock_row(run)
     query = "SELECT number, wait, value FROM answers WHERE run = ? AND number > ? ORDER BY 1"
     rows = yield query, (run, number)
     return {wait: value for _, wait, value in rows}, rows[-1][0] if rows else number
@@ -171,7 +182,7 @@ def _adding_entries(count: int) -> str:
     )
 
 
-def _take_turn(run: int) -> Query[None]:
+def _lock_row(run: int) -> Query[None]:
     """Wait for the other transactions on this run, where the database lets writers overlap."""
     yield "UPDATE runs SET format = format WHERE number = ?", (run,)
 

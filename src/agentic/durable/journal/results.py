@@ -3,12 +3,11 @@
 from contextlib import suppress
 from typing import cast
 
-from agentic.contracts import Plain
 from agentic.durable.outcomes import Finished
 from agentic.errors import ContractError, DurableError
 from agentic.flow.agentic import Erased
 from agentic.flow.io_types import output_type
-from agentic.stored.typed_values import plain, store
+from agentic.stored.typed_values import StoredType, store, stored_type
 
 
 def dump_result(result: object, flow: Erased) -> str:
@@ -30,10 +29,10 @@ def load_result(text: str, flow: Erased) -> Finished[object] | None:
     return None
 
 
-def _types_of(flow: Erased) -> list[Plain[object]]:
+def _types_of(flow: Erased) -> list[StoredType]:
     if _types_of not in flow.derived:
-        forms: list[Plain[object]] = [plain(object)]
+        forms: list[StoredType] = [stored_type(object)]
         with suppress(ContractError):
-            forms.insert(0, plain(output_type(flow.node) or object))
+            forms.insert(0, stored_type(output_type(flow.node) or object))
         flow.derived[_types_of] = forms
-    return cast(list[Plain[object]], flow.derived[_types_of])
+    return cast(list[StoredType], flow.derived[_types_of])

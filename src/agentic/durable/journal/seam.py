@@ -111,7 +111,7 @@ class Journal(Replay):
             asked = asked or wait_as_stored(wait, id, step.identity, mark_of(wait.input))
             for guard in _guards.get():
                 self._dry_run.waits_under[guard].add(asked.id)
-            if is_new:  # Or else a deploy has added or removed a timeout around it.
+            if is_new:  # That includes a wait whose timeout a deploy has added or removed.
                 self._dry_run.asked[address] = asked = asked._replace(deadline=end)
                 self._writer.changes.waits[asked.id] = WaitRow(address, asked)
                 await self._writer.commit()
@@ -119,7 +119,7 @@ class Journal(Replay):
         return load_stored(step.gives, answers[asked.id], wait.at)
 
     async def pause(self, seconds: float, at: Address, /) -> None:
-        left = await self._moment("pause", at, seconds) - time.time()
+        left = await self._stored_time("pause", at, seconds) - time.time()
         if left > 0 and _passed.get() is None:
             checkpoint()
             await self.inner.pause(left, at)
@@ -135,7 +135,7 @@ class Journal(Replay):
         elif at.site.place not in self.steps.around_waits:
             # This limits work, so the time for which a crashed run lay idle doesn't count.
             return await self.inner.within(seconds, body, at)
-        end, late = await self._moment("deadline", at, seconds), StepTimeout.after(seconds)
+        end, late = await self._stored_time("deadline", at, seconds), StepTimeout.after(seconds)
         if passed is None and end > time.time():
             try:
                 with ending_by(end):
@@ -144,8 +144,8 @@ class Journal(Replay):
                 if error is not late or not self._begun_under(address):
                     raise
         # An answer may have come in time while the run was busy elsewhere.
-        await self._waits.look(behind_writers=True)
-        await self._see_through(self._begun_under(address))
+        await self._waits.poll(behind_writers=True)
+        await self._finish_begun(self._begun_under(address))
         outer = _passed.set(end)
         try:
             return await body()
@@ -222,7 +222,7 @@ class Journal(Replay):
             if not any(("failure", around) in entries for around in act.guards)
         ]
 
-    async def _see_through(self, acts: list[BegunAct]) -> None:
+    async def _finish_begun(self, acts: list[BegunAct]) -> None:
         """Do acts ahead of the flow, which finds their results or errors when it gets to them."""
 
         async def job(index: int, _: Slot) -> None:
@@ -248,12 +248,12 @@ class Journal(Replay):
             if end is None or (self._waits.stopped_on and time.time() < end):
                 raise
             # An answer that was accepted in the last moment counts.
-            await self._waits.look(behind_writers=True)
+            await self._waits.poll(behind_writers=True)
             if id not in self.history.answers:
                 raise
             defer_cancel(cancellation)
 
-    async def _moment(self, kind: str, at: Address, seconds: float) -> float:
+    async def _stored_time(self, kind: str, at: Address, seconds: float) -> float:
         """The time `seconds` after the run first got to `at`."""
         entry = self.find(kind, at)
         if entry is None:

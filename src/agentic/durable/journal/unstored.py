@@ -6,7 +6,7 @@ from contextlib import suppress
 from agentic.durable.journal.intents import Intent, stopped, unfinished
 from agentic.durable.journal.rows import Changes, History, RunRow
 from agentic.durable.journal.storage import RunStorage
-from agentic.durable.runs import summary_of
+from agentic.durable.runs import not_stored, summary_of
 from agentic.durable.steps import Entry
 from agentic.errors import DurableError, ResultNotStored
 
@@ -38,8 +38,7 @@ class UnstoredResults:
         self._held[run.seed] = entries = list(results.values())
         self._storage.set_flag(run, True)
         reason = f"{_NOT_TAKEN} ({cause})"
-        error = ResultNotStored(run.id, next(iter(results)), reason)
-        error.step = entries[0].step
+        error = not_stored(run.id, next(iter(results)), reason, entries[0].step)
         with suppress(DurableError):  # There may be room for this much.
             changes = Changes(state="unstored", error=summary_of(error))
             for entry in entries:
@@ -80,6 +79,4 @@ class UnstoredResults:
 
 def _error(history: History, address: str, reason: str) -> ResultNotStored:
     intent = history.entries["intent", address]
-    error = ResultNotStored(history.run.id, Intent.of(intent).key, reason)
-    error.step = intent.step
-    return error
+    return not_stored(history.run.id, Intent.of(intent).key, reason, intent.step)

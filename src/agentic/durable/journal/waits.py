@@ -10,7 +10,7 @@ from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.pool import Slot
 from agentic.runtime.scheduler import Scheduler
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class ParkedWaits(Scheduler):
@@ -48,7 +48,7 @@ class ParkedWaits(Scheduler):
         if self._watcher:
             self._watcher.cancel()
 
-    async def look(self, *, behind_writers: bool = False) -> None:
+    async def poll(self, *, behind_writers: bool = False) -> None:
         """Take up new answers, and if `behind_writers`, those that are being committed too."""
         run, last = self._history.run, self._last
         try:
@@ -65,6 +65,6 @@ class ParkedWaits(Scheduler):
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             with suppress(DurableError):  # The run's next commit reports a broken database.
-                await self.look()
+                await self.poll()

@@ -45,7 +45,7 @@ class PostgresDatabase:
     async def has_tables(self, *, create: bool) -> bool:
         """Whether the tables are there, once we have made them if we may `create`."""
 
-        def look() -> Query[bool]:  # By its turn, another may have found them.
+        def look() -> Query[bool]:  # Another task may have found them while this one queued.
             if not self._has_tables and (
                 yield from transaction(BEGIN_WRITE, has_tables(create=create))
             ):
@@ -78,12 +78,12 @@ class PostgresDatabase:
         while True:
             attempt = start()
             try:
-                if shielded and not await _outlasting_cancellation(attempt):
+                if shielded and not await _wait_through_cancellation(attempt):
                     continue
                 result = await attempt
             except (psycopg.Error, DurableError, UnicodeError) as error:
                 # A first failure may only mean that the connection was stale.
-                if retry and self._may_pass(error) and (self._is_outage_short() or is_first):
+                if retry and self._is_transient(error) and (self._is_outage_short() or is_first):
                     failure = None
                 else:
                     failure = self._explained(error)
@@ -93,10 +93,10 @@ class PostgresDatabase:
             if failure:  # Raised out here, it keeps no link to psycopg's, which has the password.
                 raise failure
             pause = asyncio.create_task(asyncio.sleep(0 if is_first else _RETRY_SECONDS))
-            await (_outlasting_cancellation(pause) if shielded else pause)
+            await (_wait_through_cancellation(pause) if shielded else pause)
             is_first = False
 
-    def _may_pass(self, error: Exception) -> bool:
+    def _is_transient(self, error: Exception) -> bool:
         """A database that has never answered is more likely misnamed than restarting."""
         if not (self._has_answered and isinstance(error, psycopg.Error)):
             return False
@@ -120,7 +120,7 @@ class PostgresDatabase:
         return DurableError(f"can't use {self} for runs: {said}")
 
 
-async def _outlasting_cancellation(future: asyncio.Future[Any]) -> bool:
+async def _wait_through_cancellation(future: asyncio.Future[Any]) -> bool:
     """Wait for `future`. False if it was itself cancelled, as every task is when a loop ends."""
     ended = asyncio.Event()
     future.add_done_callback(lambda _: ended.set())
@@ -136,11 +136,11 @@ def database_at(source: Source) -> PostgresDatabase:
     return _databases.get(source) or _databases.setdefault(source, PostgresDatabase(source))
 
 
-def _start_afresh() -> None:
+def _reset_after_fork() -> None:
     for database in list(_databases.values()):
         database.presence.leave_to_parent()
     _databases.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -46,7 +46,7 @@ def take(lock: RunLock, *, evict: bool) -> Query[Claim]:
         if holder not in (None, lock.holder):
             if not (is_absent and evict):
                 return Claim.HOLDER_ABSENT if is_absent else Claim.HELD
-            # Nobody need wait for it again. Its tokens stay, for the runs that nobody takes.
+            # Free all of its locks. The tokens stay, so it can go on with runs that nobody takes.
             yield "UPDATE locks SET holder = NULL WHERE holder = ?", (holder,)
         if (
             yield (

@@ -10,7 +10,7 @@ import psycopg
 from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.rows import tuple_row
 
-from agentic.durable.journal.queries import Query
+from agentic.durable.journal.queries import Query, run_query
 from agentic.durable.postgres.schema import SCHEMA
 
 A = TypeVar("A")
@@ -49,15 +49,14 @@ def run_on(connection: Connection[Any], query: Query[A]) -> A:
     connection.set_autocommit(True)
     try:
         with Cursor(connection, row_factory=tuple_row) as cursor:
-            statement = next(query)
-            while True:
-                cursor.execute(*_for_psycopg(*statement))
+
+            def execute(sql: str, values: Sequence[object]) -> Sequence[object]:
+                cursor.execute(*_for_psycopg(sql, values))
                 while cursor.nextset():
                     pass
-                statement = query.send(_unescaped(cursor.fetchall()) if cursor.description else [])
-    except StopIteration as end:
-        result: A = end.value
-        return result
+                return _unescaped(cursor.fetchall()) if cursor.description else []
+
+            return run_query(query, execute)
     finally:
         with suppress(psycopg.Error):  # It is broken.
             connection.rollback()

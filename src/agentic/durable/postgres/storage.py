@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
-from agentic.durable.journal.queries import Query
+from agentic.durable.journal.queries import Query, run_query
 from agentic.durable.journal.rows import Changes, RunRow
 from agentic.durable.journal.storage import RunStorage
 from agentic.durable.postgres import locks
@@ -23,9 +23,9 @@ from agentic.runtime.cancellation import checkpoint
 
 A = TypeVar("A")
 
-# A holder that is absent may only be reconnecting, in the middle of an act. Looks are counted, and
-# not seconds, so that the time for which the server is down isn't held against it.
-_LOOKS_FOR_HOLDER, _LOOK_SECONDS = 12, 0.25
+# An absent holder may only be reconnecting, in the middle of an act. We count polls, and not
+# seconds, so that time in which the server is down doesn't count against it.
+_POLLS_FOR_HOLDER, _POLL_SECONDS = 12, 0.25
 
 
 class PostgresStorage(RunStorage):
@@ -51,7 +51,7 @@ class PostgresStorage(RunStorage):
 
     async def read(self, query: Callable[[], Query[A]]) -> A:
         if not await self._database.has_tables(create=False):
-            return _without_rows(query())
+            return run_query(query(), lambda _sql, _values: [])  # As from empty tables.
         return await self._database.run(lambda: transaction(BEGIN_READ, query()), shielded=False)
 
     async def write(
@@ -113,23 +113,12 @@ class PostgresStorage(RunStorage):
         return is_ours or await self.read(partial(locks.is_held, run.number))
 
     async def _take(self, lock: RunLock) -> bool:
-        looks = 0
+        polls = 0
         while True:
-            take = partial(locks.take, lock, evict=looks >= _LOOKS_FOR_HOLDER)
+            take = partial(locks.take, lock, evict=polls >= _POLLS_FOR_HOLDER)
             claim = await self._database.write(take)
             checkpoint()
             if claim is not Claim.HOLDER_ABSENT:
                 return claim is Claim.TAKEN
-            looks += 1
-            await asyncio.sleep(_LOOK_SECONDS)
-
-
-def _without_rows(query: Query[A]) -> A:
-    """What `query` would give if there were tables, and nothing in them."""
-    try:
-        next(query)
-        while True:
-            query.send([])
-    except StopIteration as end:
-        result: A = end.value
-        return result
+            polls += 1
+            await asyncio.sleep(_POLL_SECONDS)

@@ -4,13 +4,13 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Literal, NamedTuple, TypeAlias
 from weakref import WeakSet
 
-from agentic.durable.journal.queries import Query
+from agentic.durable.journal.queries import Query, run_query
 from agentic.durable.journal.rows import FORMAT
 from agentic.durable.sqlite.schema import bring_up_to_date, format_of
 
@@ -86,19 +86,13 @@ class FileConnection:
             self._format = format_of(db, self._path)
             _use_write_ahead_log(db)
         except BaseException:
-            with closing(db):
-                raise
+            db.close()
+            raise
         return db
 
 
 def _run(db: sqlite3.Connection, work: Work) -> object:
-    query = work.query()
-    try:
-        statement = next(query)
-        while True:
-            statement = query.send(db.execute(*statement).fetchall())
-    except StopIteration as end:
-        return end.value
+    return run_query(work.query(), lambda sql, values: db.execute(sql, values).fetchall())
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:

@@ -49,7 +49,7 @@ else:
     def _test(descriptor: int) -> None:
         os.lockf(descriptor, os.F_TEST, 1)
 
-    def _start_afresh() -> None:
+    def _reset_after_fork() -> None:
         """A child holds none of its parent's locks."""
         while _files:
             os.close(_files.popitem()[1].descriptor)
@@ -58,7 +58,7 @@ else:
     os.register_at_fork(
         before=_using.acquire,
         after_in_parent=_using.release,
-        after_in_child=_start_afresh,
+        after_in_child=_reset_after_fork,
     )
 
 

@@ -15,9 +15,9 @@ from temporalio.exceptions import ApplicationError
 from agentic.chat.chat import log_of
 from agentic.chat.log import Log
 from agentic.durable.effects import Effect, ask_model, call_act, dump_model_reply
-from agentic.durable.journal.drafts import as_begun
+from agentic.durable.journal.drafts import load_brief
 from agentic.durable.runs import summary_of
-from agentic.durable.steps import Mismatch
+from agentic.durable.steps import Mismatch, indices_in
 from agentic.durable.temporal.drafts import decoded, goes_on
 from agentic.durable.temporal.heartbeats import beat
 from agentic.durable.temporal.lookups import look_up
@@ -32,17 +32,14 @@ from agentic.durable.temporal.versions import Version
 from agentic.durable.temporal.visits import Outcome, Visit
 from agentic.errors import DurableError, FatalError
 from agentic.flow import nodes
-from agentic.runtime.address import Address, Indices
+from agentic.runtime.address import Address
 from agentic.runtime.cancellation import drop_deferred_cancel, wait_shielded
 from agentic.runtime.live import Live
 from agentic.runtime.messages import Conversation, Judgement, Turn
 from agentic.stored.typed_values import store
 from agentic.stored.values import unpack
 
-
-def indices_in(data: Any) -> Indices:
-    """Indices that have been through JSON."""
-    return tuple((kind, index) for kind, index in data)
+_YEAR = 365 * 86_400
 
 
 class Activities:
@@ -57,25 +54,25 @@ class Activities:
     @activity.defn(dynamic=True)
     async def perform(self, arguments: Sequence[RawValue]) -> RawValue:
         """A step's failure is this activity's result, so Temporal retries only what was cut off."""
-        order = from_payload(arguments[0])
-        end = order.get("deadline")
+        params = from_payload(arguments[0])
+        end = params.get("deadline")
         left = inf if end is None else end - activity.info().started_time.timestamp()
         due = asyncio.get_running_loop().time() + left
-        beating = asyncio.create_task(beat(inf if order.get("ends_itself") else left))
+        beating = asyncio.create_task(beat(inf if params.get("ends_itself") else left))
         try:
-            visit, live = await self._prepared(order)
-            if order.get("ends_itself"):
-                return await self._by_deadline(visit, live, order, due)
-            return await self._outcome(visit, live, order)
+            visit, live = await self._prepared(params)
+            if params.get("ends_itself"):
+                return await self._by_deadline(visit, live, params, due)
+            return await self._outcome(visit, live, params)
         finally:
             beating.cancel()
 
-    async def _prepared(self, order: dict[str, Any]) -> tuple[Visit, Live]:
+    async def _prepared(self, params: dict[str, Any]) -> tuple[Visit, Live]:
         """If this raises, the step is offered again, perhaps to a worker with the right code."""
         try:
-            visit = await (self._visit(order) if "facts" in order else self._released(order))
-            root = order.get("root") or str(activity.info().workflow_id)
-            return visit, await self._live_for(root, order["seed"])
+            visit = await (self._visit(params) if "facts" in params else self._released(params))
+            root = params.get("root") or str(activity.info().workflow_id)
+            return visit, await self._live_for(root, params["seed"])
         except WorkflowQueryFailedError as error:
             if Mismatch.OPENING not in error.message:
                 raise
@@ -83,22 +80,22 @@ class Activities:
         except FatalError as error:
             raise ApplicationError(summary_of(error), type=REFUSED) from error
 
-    async def _visit(self, order: dict[str, Any]) -> Visit:
-        place, indices, given, brief = order["place"], order["indices"], None, ""
-        if order["version"] != self._version.digest or "given" not in order:
+    async def _visit(self, params: dict[str, Any]) -> Visit:
+        place, indices, given, brief = params["place"], params["indices"], None, ""
+        if params["version"] != self._version.digest or "given" not in params:
             _, place, indices, given, brief = await look_up(
-                order["number"], order["facts"], self._version.digest
+                params["number"], params["facts"], self._version.digest
             )
-        return self._visit_to(place, indices, given or unpack(order["given"]), brief)
+        return self._visit_to(place, indices, given or unpack(params["given"]), brief)
 
-    async def _released(self, order: dict[str, Any]) -> Visit:
-        """The visit of an activity that 0.1.0 scheduled. `order` gains what it lacks."""
-        place, digest = tuple(order["place"]), order["digest"]
-        step = self._version.steps.expect(place, order["identity"], order["step"])
-        visit = self._visit_to(place, order["indices"], unpack(given_in(order)), "")
-        order["key"] = Effect(step, visit.at, None, digest).key(order["seed"])
-        order["facts"] = order["step"], digest
-        order["root"] = _root_of(str(activity.info().workflow_id))
+    async def _released(self, params: dict[str, Any]) -> Visit:
+        """The visit of an activity that 0.1.0 scheduled. `params` gains what it lacks."""
+        place, digest = tuple(params["place"]), params["digest"]
+        step = self._version.steps.expect(place, params["identity"], params["step"])
+        visit = self._visit_to(place, params["indices"], unpack(given_in(params)), "")
+        params["key"] = Effect(step, visit.at, None, digest).key(params["seed"])
+        params["facts"] = params["step"], digest
+        params["root"] = _root_of(str(activity.info().workflow_id))
         return visit
 
     def _visit_to(self, place: Any, indices: Any, given: Any, brief: str) -> Visit:
@@ -107,7 +104,7 @@ class Activities:
         match node := step.node:
             case nodes.Draft():
                 is_edited = brief not in ("", self._version.described[step.site.place].brief)
-                asked = as_begun(brief, node.brief) if is_edited else node.brief
+                asked = load_brief(brief, node.brief) if is_edited else node.brief
                 earlier = log_of(given[2]) if len(given) > 2 else Log()
                 request = Conversation(asked, given[0], given[1], None, step.site.names, earlier)
             case nodes.Judge():
@@ -119,17 +116,17 @@ class Activities:
         return Visit(0, step, Address(step.site, indices_in(indices)), request)
 
     async def _by_deadline(
-        self, visit: Visit, live: Live, order: dict[str, Any], due: float
+        self, visit: Visit, live: Live, params: dict[str, Any], due: float
     ) -> RawValue:
         """Do an act that ends by itself when a timeout is due, unless a crash has cut it off.
 
-        Then it may have paid, so it is seen through, within the timeouts on its own work.
+        Then it may have had its effect, so it runs to its end, within the timeouts on its work.
         """
         now = asyncio.get_running_loop().time()
         if activity.info().attempt > 1:
-            due = max(due, now + (order["seconds"] or inf))
+            due = max(due, now + (params["seconds"] or inf))
         if due > now:
-            work, ended = asyncio.create_task(self._outcome(visit, live, order)), asyncio.Event()
+            work, ended = asyncio.create_task(self._outcome(visit, live, params)), asyncio.Event()
             work.add_done_callback(lambda _: ended.set())
             timer = asyncio.get_running_loop().call_at(min(due, now + _YEAR), work.cancel)
             cancellation = await wait_shielded(ended, work.cancel)
@@ -138,21 +135,21 @@ class Activities:
                 return work.result()
             if cancellation:
                 raise cancellation
-        return _sealed(Outcome("cancelled", "", order["facts"], order["key"]))
+        return _payload_of(Outcome("cancelled", "", params["facts"], params["key"]))
 
-    async def _outcome(self, visit: Visit, live: Live, order: dict[str, Any]) -> RawValue:
-        node, blank = visit.step.node, Outcome("result", "", order["facts"], order.get("key", ""))
+    async def _outcome(self, visit: Visit, live: Live, params: dict[str, Any]) -> RawValue:
+        node, blank = visit.step.node, Outcome("result", "", params["facts"], params.get("key", ""))
         try:
             if isinstance(node, nodes.WaitFor):  # Only the question is stored. A person answers it.
-                return _sealed(blank._replace(kind="asked"))
+                return _payload_of(blank._replace(kind="asked"))
             if isinstance(node, nodes.Act):
                 result = await call_act(live, node, visit.request, visit.at, blank.key)
-                return _kept(visit, result, blank)
+                return _result_payload(visit, result, blank)
             return await self._reply(visit, node, live, blank)
         except Exception as error:
             model = astuple(live.models.asked(node)) if isinstance(node, nodes.ModelStep) else None
             text = json.dumps(pack_error(error))
-            return _sealed(blank._replace(kind="raised", text=text, model=model))
+            return _payload_of(blank._replace(kind="raised", text=text, model=model))
         finally:
             drop_deferred_cancel()  # What finished during its cancellation counts.
 
@@ -166,21 +163,18 @@ class Activities:
             begins = visit.at.indices[-1] == ("turn", 0) and goes_on(step, reply, values)
             brief = self._version.described[visit.at.site.place].brief if begins else ""
             outcome = outcome._replace(decoded=values, brief=brief)
-        return _sealed(outcome)
+        return _payload_of(outcome)
 
 
-_YEAR = 365 * 86_400
-
-
-def _kept(visit: Visit, result: object, blank: Outcome) -> RawValue:
+def _result_payload(visit: Visit, result: object, blank: Outcome) -> RawValue:
     try:
         text, _ = store(visit.step.gives, result, "its result")
-        return _sealed(blank._replace(text=text), "its result")
+        return _payload_of(blank._replace(text=text), "its result")
     except DurableError as error:
-        return _sealed(blank._replace(kind="unstored", text=str(error)))
+        return _payload_of(blank._replace(kind="unstored", text=str(error)))
 
 
-def _sealed(outcome: Outcome, role: str = "the step's result") -> RawValue:
+def _payload_of(outcome: Outcome, role: str = "the step's result") -> RawValue:
     return to_payload(
         {name: part for name, part in outcome._asdict().items() if part} | {"text": outcome.text},
         role,

@@ -9,8 +9,6 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import astuple
-from operator import sub
 from typing import Literal, TypeAlias
 
 from agentic.durable.temporal.commands import OUTGROWN, is_history_full
@@ -21,7 +19,7 @@ from agentic.runtime.limits import Limits
 from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
 from agentic.runtime.metering import Metered
 from agentic.runtime.seam import Layer
-from agentic.usage import Spend, Usage
+from agentic.usage import Spend
 
 Message: TypeAlias = Literal["request", "lend", "recall", "return", "deny"]
 Send: TypeAlias = Callable[[str, Message, Spend], Awaitable[None]]
@@ -52,9 +50,9 @@ class SharedBudget(Layer):
         async with self._held():
             return await self.inner.answer(step, request, at)
 
-    def hear(self, sender: str, message: Message, total: Spend) -> None:
+    def receive(self, sender: str, message: Message, total: Spend) -> None:
         """Take a message from the parent or a child."""
-        self._learn(total)
+        self._update_total(total)
         if message == "request" and is_history_full():
             self._post(sender, "deny")
         elif message in ("request", "recall"):
@@ -71,7 +69,7 @@ class SharedBudget(Layer):
         """Take the budget back from a child, if it had it."""
         if path in self._queue:
             self._queue.remove(path)
-        self.hear(path, "return", total)
+        self.receive(path, "return", total)
 
     @asynccontextmanager
     async def _held(self) -> AsyncGenerator[None]:
@@ -123,8 +121,8 @@ class SharedBudget(Layer):
             elif not asker.cancelled():
                 asker.set_exception(DurableError(OUTGROWN))
 
-    def _learn(self, total: Spend) -> None:
-        # The budget moves only with no call in flight, so more calls means later news.
+    def _update_total(self, total: Spend) -> None:
+        # The budget moves only with no call in flight, so the total with more calls is the later.
         if total.calls > self._meter.spent.calls:
             self._meter.carry(spent_since(self._meter.spent, total))
 
@@ -147,6 +145,5 @@ def has_budget(limits: Limits) -> bool:
 
 def spent_since(before: Spend, now: Spend) -> Spend:
     """What has been added to `before`."""
-    usage = Usage(*map(sub, astuple(now.usage), astuple(before.usage)))
     cost = None if now.cost is None or before.cost is None else now.cost - before.cost
-    return Spend(now.calls - before.calls, 0, usage, cost)
+    return Spend(now.calls - before.calls, 0, now.usage - before.usage, cost)

@@ -9,7 +9,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from agentic.durable.temporal.program import Program, programs
 from agentic.durable.temporal.seam import ActivitySeam
-from agentic.durable.temporal.server import order_in, out_of_order
+from agentic.durable.temporal.server import out_of_order, params_in
 from agentic.durable.temporal.workflows import PartWorkflow, RunWorkflow
 
 _ENDINGS = ("completed", "failed", "timed_out", "canceled")
@@ -52,5 +52,5 @@ async def _unfinished(client: Client, history: WorkflowHistory) -> dict[int, Any
         for ending in _ENDINGS:
             ended = getattr(event, f"activity_task_{ending}_event_attributes")
             scheduled.pop(ended.scheduled_event_id, None)
-    orders = [await order_in(client, sent) for sent in scheduled.values()]
-    return {order["number"]: order["facts"] for order in orders if "facts" in order}
+    all_params = [await params_in(client, sent) for sent in scheduled.values()]
+    return {params["number"]: params["facts"] for params in all_params if "facts" in params}

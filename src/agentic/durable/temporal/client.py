@@ -28,9 +28,11 @@ from agentic.durable.runs import (
     O,
     Runs,
     RuntimeFor,
+    already_resolved,
     checked_id,
     no_such_run,
     no_such_wait,
+    not_stored,
     pauses,
     summary_of,
 )
@@ -46,7 +48,7 @@ from agentic.durable.temporal.server import Gone, Server
 from agentic.durable.temporal.survey import Survey, survey, wait_in
 from agentic.durable.temporal.versions import Version
 from agentic.durable.temporal.worker import serving
-from agentic.errors import ConfigError, DurableError, ResultNotStored
+from agentic.errors import ConfigError, DurableError
 from agentic.flow import Agentic
 from agentic.flow.agentic import operand
 from agentic.runtime.live import Live
@@ -115,7 +117,7 @@ class Temporal(Runs[I, O]):
                 with suppress(Gone):
                     found = await survey(self._server, self._root(id))
                     for act in found.unstored:
-                        raise _not_stored(id, act)
+                        raise not_stored(id, act.key, act.reason, act.step)
                     if found.is_idle:
                         return _waiting(id, found)
                     if pause >= _SLOW_SECONDS:
@@ -176,7 +178,7 @@ class Temporal(Runs[I, O]):
         return _waiting(id, found).waits if found else ()
 
     async def _begin(self, id: str, text: str) -> str:
-        order = {
+        params = {
             "given": text,
             "root": self._root(id),
             "path": "",
@@ -189,7 +191,7 @@ class Temporal(Runs[I, O]):
             async with self._server.calling() as client:
                 await client.start_workflow(
                     RUN,
-                    to_payload(order, "the run's input"),
+                    to_payload(params, "the run's input"),
                     id=self._root(id),
                     task_queue=self._queue,
                     id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
@@ -220,7 +222,7 @@ class Temporal(Runs[I, O]):
         place = known.place if here and here.is_known_as(known.identity) else next(alike, ())
         return self._steps.expect(place, known.identity, known.step)
 
-    async def _keep_all(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
+    async def _add_answers(self, id: str, texts: Mapping[str, str]) -> dict[str, str | None]:
         by_owner: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for wait_id, text in texts.items():
             by_owner[self._owner(id, wait_id)][wait_id] = text
@@ -248,7 +250,7 @@ class Temporal(Runs[I, O]):
                         holder, "resolve", resolution, "the result"
                     )
         if key and not is_resolved:
-            raise DurableError(f"another caller has just resolved that act of the run {id!r}")
+            raise already_resolved(id)
 
     async def _live_of(self, root: str) -> Live:
         if isinstance(self.runtime, Runtime):
@@ -312,7 +314,7 @@ class Temporal(Runs[I, O]):
                 return RunInfo(id, "interrupted", run.start_time, summary_of(error))
             else:
                 for act in found.unstored:
-                    why = summary_of(_not_stored(id, act))
+                    why = summary_of(not_stored(id, act.key, act.reason, act.step))
                     return RunInfo(id, "unstored", run.start_time, why)
                 return RunInfo(id, "waiting" if found.is_idle else "running", run.start_time)
         try:
@@ -332,9 +334,3 @@ class Temporal(Runs[I, O]):
 
 def _waiting(id: str, found: Survey) -> Waiting:
     return Waiting(tuple(wait.opened(id) for wait in found.waits))
-
-
-def _not_stored(id: str, act: UnstoredAct) -> ResultNotStored:
-    error = ResultNotStored(id, act.key, act.reason)
-    error.step = act.step
-    return error

@@ -31,9 +31,9 @@ class Outbox:
         self._turn = asyncio.Lock()
         self._task = self._bytes = 0
 
-    async def make_room(self, order: RawValue) -> None:
-        """Wait until `order` fits in the current workflow task's message."""
-        info, size = workflow.info(), len(order.payload.data)
+    async def make_room(self, raw: RawValue) -> None:
+        """Wait until `raw` fits in the current workflow task's message."""
+        info, size = workflow.info(), len(raw.payload.data)
         async with self._turn:
             if self._task == info.get_current_history_length() and (
                 self._bytes + size > _MOST_TASK_BYTES
@@ -55,11 +55,11 @@ def is_history_full() -> bool:
 async def outcome_of(
     work: "asyncio.Task[A]",
     meanwhile: Callable[[], Awaitable[object]] | None = None,
-    spares: Callable[[], bool] = lambda: False,
+    ends_itself: Callable[[], bool] = lambda: False,
 ) -> A:
     """The result of an activity or a child. If that ends despite a cancellation, it counts.
 
-    A cancellation is passed on to it, unless `spares` says that it will end by itself.
+    A cancellation is passed on to it, unless `ends_itself` says that it will end by itself.
     """
     ended = asyncio.Event()
     work.add_done_callback(lambda _: ended.set())
@@ -68,11 +68,11 @@ async def outcome_of(
             await meanwhile()
         await ended.wait()
     except asyncio.CancelledError as cancellation:
-        is_spared = spares()
+        is_left_running = ends_itself()
         # The SDK drops a result that came in the same batch of events, unless it goes first.
         with suppress(asyncio.CancelledError):
             await workflow.wait_condition(lambda: True)
-        if not is_spared:
+        if not is_left_running:
             work.cancel()
         await wait_shielded(ended, lambda: None)
         if work.cancelled() or work.exception():

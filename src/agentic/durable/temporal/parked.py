@@ -88,7 +88,7 @@ class UnstoredActs:
         self._held[act.key] = act, resolved
         self.on_hold()
         # In a task of its own, which only the workflow's eviction from memory cancels.
-        await outcome_of(asyncio.create_task(resolved.wait()), spares=lambda: True)
+        await outcome_of(asyncio.create_task(resolved.wait()), ends_itself=lambda: True)
         return self._results.pop(act.key)
 
     def resolve(self, key: str, text: str | None) -> bool:

@@ -93,9 +93,9 @@ class ChildWorkflows:
         self, step: str, part: dict[str, Any], items: Sequence[object], slot: Slot
     ) -> list[object]:
         checkpoint()
-        is_released = self._seam.matched.is_released
+        is_first_release = self._seam.matched.is_first_release
         part |= {
-            "digest": (fingerprint if is_released else mark_of)(items),
+            "digest": (fingerprint if is_first_release else mark_of)(items),
             "seconds": work_limit.get(),
         }
         self._started += 1
@@ -103,12 +103,12 @@ class ChildWorkflows:
         spent = Spend() if self._budget else self._metered.spent
         part |= {"spent": pack(spent, "the spend"), "deadline": deadline.get()}
         part |= {"ends_at": self._seam.ends_at, "shares_budget": bool(self._budget)}
-        order = to_payload({**self._common, "path": path, "part": part}, "an item")
-        await self._seam.outbox.make_room(order)
+        payload = to_payload({**self._common, "path": path, "part": part}, "an item")
+        await self._seam.outbox.make_room(payload)
         child = asyncio.create_task(
             workflow.execute_child_workflow(
                 PART,
-                order,
+                payload,
                 id=workflow_id(self._common["root"], path),
                 result_type=RawValue,
                 static_summary=f"{step}, from item {part['first']}"[-200:],

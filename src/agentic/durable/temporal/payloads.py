@@ -34,9 +34,9 @@ def to_payload(data: object, role: str) -> RawValue:
     return RawValue(Payload(metadata={"encoding": encoding}, data=body))
 
 
-def from_payload(sealed: RawValue) -> Any:
+def from_payload(raw: RawValue) -> Any:
     """The data that `to_payload` was given. Its shape is for the two ends to agree on."""
-    payload = sealed.payload
+    payload = raw.payload
     is_text = payload.metadata["encoding"] == b"json/plain"
     return json.loads(payload.data if is_text else zlib.decompress(payload.data))
 
@@ -68,9 +68,9 @@ def _encoded(data: object) -> tuple[bytes, bytes]:
     return body, b"json/plain"
 
 
-def given_in(order: dict[str, Any]) -> Any:
+def given_in(params: dict[str, Any]) -> Any:
     """What a workflow or an activity is to work on.
 
     0.1.0 had other keys. Its workers would misread today's values, so they must not find them.
     """
-    return next(order[key] for key in ("given", "input", "items") if key in order)
+    return next(params[key] for key in ("given", "input", "items") if key in params)

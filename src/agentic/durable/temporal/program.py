@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from agentic.contracts import Plain
 from agentic.durable.temporal.versions import Version
 from agentic.flow.agentic import Erased
 from agentic.runtime.live import Live
+from agentic.stored.typed_values import StoredType
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Program:
 
     flow: Erased
     version: Version
-    takes: Plain[object]
+    takes: StoredType
     live: Live
     """It keeps time and handles failures. No workflow calls its models or its acts."""
     on_start: Callable[[Any], None] | None = None

@@ -97,8 +97,8 @@ class ActivitySeam(seam.Layer):
         visit = self._visit(at, conversation)
         visit.brief = self.half_done.brief(at)
         is_short = not (conversation.history or conversation.earlier.messages)
-        order = _giving((conversation.input, ())) if is_short else {}
-        outcome = await self._ask(step, visit, order)
+        params = _giving((conversation.input, ())) if is_short else {}
+        outcome = await self._ask(step, visit, params)
         turn = cast(Turn, load_model_reply(outcome.text))
         if outcome.decoded is None:  # A worker of 0.1.0 got this reply.
             self.half_done.end(at)
@@ -114,17 +114,17 @@ class ActivitySeam(seam.Layer):
         return cast(Verdict, load_model_reply(outcome.text))
 
     async def act(self, step: Act, value: object, at: Address, /) -> object:
-        visit, order = self._visit(at, value), _giving(value)
+        visit, params = self._visit(at, value), _giving(value)
         facts = Facts.of(visit, self.matched)
-        if self.matched.is_released:
+        if self.matched.is_first_release:
             key = visit.as_released(self.matched).key(self._run["seed"])
         else:
             key = self.keys.take(self.matched.ids[at.site.place], facts.data, at.indices, value)
             if end := deadline.get():
-                order |= {"ends_itself": True, "deadline": end, "seconds": work_limit.get()}
+                params |= {"ends_itself": True, "deadline": end, "seconds": work_limit.get()}
         text = None
         while text is None:
-            outcome = await self._schedule(visit, order | {"key": self.keys.sent_as(key)}, facts)
+            outcome = await self._schedule(visit, params | {"key": self.keys.sent_as(key)}, facts)
             self.keys.note(key, outcome.key or key)
             text = _text_of(outcome)
             if outcome.kind == "unstored":
@@ -137,7 +137,7 @@ class ActivitySeam(seam.Layer):
     async def wait(self, wait: seam.Wait, slot: Slot, /) -> object:
         visit, seed, path = self._visit(wait.at, wait), self._run["seed"], self._run["path"]
         own = new_key(seed, f"{path}{visit.number}")[:16]
-        id = path + (wait_id(seed, wait.at) if self.matched.is_released else own)
+        id = path + (wait_id(seed, wait.at) if self.matched.is_first_release else own)
         asked = wait_as_stored(wait, id, visit.step.identity, "")
         # This puts what was asked in the history, to be checked.
         await self._schedule(visit, _giving(None), Facts.of(visit, self.matched))
@@ -182,8 +182,8 @@ class ActivitySeam(seam.Layer):
         self._visits += 1
         return Visit(self._visits, self.matched.version.steps[at], at, request)
 
-    async def _ask(self, step: ModelStep, visit: Visit, order: dict[str, object]) -> Outcome:
-        outcome = await self._schedule(visit, order, Facts.of(visit, self.matched))
+    async def _ask(self, step: ModelStep, visit: Visit, params: dict[str, object]) -> Outcome:
+        outcome = await self._schedule(visit, params, Facts.of(visit, self.matched))
         if outcome.model:
             self.models.reported[step] = ModelId(*outcome.model)
         _text_of(outcome)
@@ -195,7 +195,7 @@ class ActivitySeam(seam.Layer):
         except Mismatch as mismatch:
             await self.refuse(mismatch)
 
-    async def _schedule(self, visit: Visit, order: dict[str, object], facts: Facts) -> Outcome:
+    async def _schedule(self, visit: Visit, params: dict[str, object], facts: Facts) -> Outcome:
         at, run = visit.at, self._run
         common = {
             "facts": facts,
@@ -207,12 +207,12 @@ class ActivitySeam(seam.Layer):
             "seed": run["seed"],
             "deadline": min(filter(None, (deadline.get(), self.ends_at)), default=None),
         }
-        sealed = to_payload(common | order, "the step's input")
+        payload = to_payload(common | params, "the step's input")
         self.in_flight.visits[visit.number] = visit
         try:
             if visit.number in self.unfinished:
                 self.checks.check(visit, self.unfinished[visit.number], facts)
-            outcome = await self._activity(visit, sealed, ends_itself="ends_itself" in order)
+            outcome = await self._activity(visit, payload, ends_itself="ends_itself" in params)
             self.checks.check(visit, outcome.facts, facts)
         except Mismatch as mismatch:
             await self.refuse(mismatch)
@@ -220,12 +220,12 @@ class ActivitySeam(seam.Layer):
             del self.in_flight.visits[visit.number]
         return outcome
 
-    async def _activity(self, visit: Visit, order: RawValue, *, ends_itself: bool) -> Outcome:
+    async def _activity(self, visit: Visit, payload: RawValue, *, ends_itself: bool) -> Outcome:
         async with self._pending:
-            await self.outbox.make_room(order)
+            await self.outbox.make_room(payload)
             activity = workflow.start_activity(
                 self.matched.label(visit.at.site.place),
-                order,
+                payload,
                 result_type=RawValue,
                 summary=str(visit.at)[-200:],
                 start_to_close_timeout=_LONGEST_STEP,
@@ -234,11 +234,13 @@ class ActivitySeam(seam.Layer):
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
             try:
-                # The server would drop an act that is between two tries, and may have paid.
-                sealed = await outcome_of(activity, spares=lambda: ends_itself and self._is_late())
+                # The server would drop an act that is between two tries, and may have run.
+                result = await outcome_of(
+                    activity, ends_itself=lambda: ends_itself and self._is_late()
+                )
             except ActivityError as error:
                 raise DurableError(f"Temporal gave the step up: {error.cause}") from None
-        return outcome_in(from_payload(sealed))
+        return outcome_in(from_payload(result))
 
     def _is_late(self) -> bool:
         """Whether it is a timeout that has cancelled this branch."""

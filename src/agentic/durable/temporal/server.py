@@ -71,7 +71,7 @@ class Server:
         async with self.calling() as client:
             while True:
                 try:
-                    sealed = await client.get_workflow_handle(workflow).query(
+                    payload = await client.get_workflow_handle(workflow).query(
                         name,
                         args=arguments,
                         result_type=RawValue,
@@ -89,7 +89,7 @@ class Server:
                         raise
                     await self._diagnose(client, workflow, error)
                 else:
-                    return from_payload(sealed)
+                    return from_payload(payload)
                 await asyncio.sleep(next(pause))
 
     async def input_of(self, workflow: str) -> str:
@@ -97,15 +97,17 @@ class Server:
         async with self.calling() as client:
             events = client.get_workflow_handle(workflow).fetch_history_events(page_size=1)
             started = (await anext(events)).workflow_execution_started_event_attributes
-            return str(given_in(await order_in(client, started.input)))
+            return str(given_in(await params_in(client, started.input)))
 
     async def update(self, workflow: str, name: str, content: object, role: str) -> Any:
         """Change a workflow, and give its reply. One that has ended is `Gone`."""
-        sealed = to_payload(content, role)
+        payload = to_payload(content, role)
         async with self.calling() as client:
             handle: Any = client.get_workflow_handle(workflow)  # Its overloads are part unknown.
             try:
-                return from_payload(await handle.execute_update(name, sealed, result_type=RawValue))
+                return from_payload(
+                    await handle.execute_update(name, payload, result_type=RawValue)
+                )
             except WorkflowUpdateFailedError as error:
                 raise Gone(str(error.cause)) from None
 
@@ -140,7 +142,7 @@ class Server:
             )
 
 
-async def order_in(client: Client, sent: Payloads) -> Any:
+async def params_in(client: Client, sent: Payloads) -> Any:
     """What a workflow or an activity was started with, as a history holds it."""
     return from_payload((await client.data_converter.decode(sent.payloads, [RawValue]))[0])
 

@@ -72,7 +72,7 @@ class Matched:
 
     def __init__(self, version: Version, text: str) -> None:
         self.version: Version = version
-        self.is_released: bool = not text
+        self.is_first_release: bool = not text
         outline, effects = json.loads(text or '["[]", {}]')
         self._old: Mapping[str, tuple[str, list[int]]] = effects
         old = outline_in(outline)

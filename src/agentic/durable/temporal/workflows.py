@@ -13,8 +13,7 @@ from temporalio.exceptions import ApplicationError, FailureError
 from agentic.contracts.faults import message_of
 from agentic.durable.effects import deadline
 from agentic.durable.journal.results import dump_result
-from agentic.durable.steps import Mismatch, load_stored
-from agentic.durable.temporal.activities import indices_in
+from agentic.durable.steps import Mismatch, indices_in, load_stored
 from agentic.durable.temporal.budget import Message, SharedBudget, has_budget, spent_since
 from agentic.durable.temporal.commands import outcome_of
 from agentic.durable.temporal.lookups import QUERY
@@ -50,8 +49,8 @@ class RunWorkflow:
     """A whole run."""
 
     @workflow.run
-    async def run(self, order: RawValue) -> RawValue:
-        return await _WorkflowRun(from_payload(order)).serve()
+    async def run(self, payload: RawValue) -> RawValue:
+        return await _WorkflowRun(from_payload(payload)).serve()
 
 
 @workflow.defn(name=PART)
@@ -59,26 +58,26 @@ class PartWorkflow:
     """A batch of the items of one `each`."""
 
     @workflow.run
-    async def run(self, order: RawValue) -> RawValue:
-        return await _WorkflowRun(from_payload(order)).serve()
+    async def run(self, payload: RawValue) -> RawValue:
+        return await _WorkflowRun(from_payload(payload)).serve()
 
 
 class _WorkflowRun(Scheduler):
-    """Runs an order, sends large lists to child workflows, and answers clients' queries."""
+    """Runs a flow or a batch, sends large lists to child workflows, and answers queries."""
 
-    def __init__(self, order: dict[str, Any]) -> None:
+    def __init__(self, params: dict[str, Any]) -> None:
         info = workflow.info()
         self._program = program = programs[info.namespace, info.task_queue]
-        self._part = order.get("part")
-        self._given = given_in(self._part or order)
-        self._order = order = {key: order[key] for key in _COMMON if key in order}
-        self._matched = program.version.matched(order.get("flow", ""))
-        self._seam = seam = ActivitySeam(program.live, self._matched, order, self._part or {})
+        self._part = params.get("part")
+        self._given = given_in(self._part or params)
+        self._params = params = {key: params[key] for key in _COMMON if key in params}
+        self._matched = program.version.matched(params.get("flow", ""))
+        self._seam = seam = ActivitySeam(program.live, self._matched, params, self._part or {})
         if program.on_start:
             program.on_start(seam)
         # The limits decide the order of steps, so they are the run's and not this worker's.
-        limits = unpack(order["limits"])
-        if "tool_calls_per_turn" not in order["limits"]["fields"]:  # The run was started by 0.1.0.
+        limits = unpack(params["limits"])
+        if "tool_calls_per_turn" not in params["limits"]["fields"]:  # The run was started by 0.1.0.
             limits = replace(limits, tool_calls_per_turn=None)
         self._metered = Metered(seam, seam.models, limits, None)
         self._budget = None
@@ -86,10 +85,10 @@ class _WorkflowRun(Scheduler):
             shares = self._part.get("shares_budget")
         else:
             seam.ends_at = limits.seconds and workflow.time() + limits.seconds
-            shares = has_budget(limits) and not self._matched.is_released
+            shares = has_budget(limits) and not self._matched.is_first_release
         if shares:
-            self._budget = SharedBudget(self._metered, parent_of(order["path"]), self._send)
-        self._parts = ChildWorkflows(seam, self._metered, self._budget, limits, order)
+            self._budget = SharedBudget(self._metered, parent_of(params["path"]), self._send)
+        self._parts = ChildWorkflows(seam, self._metered, self._budget, limits, params)
         self._settings = RunSettings(program.live, limits)
         self._is_idle = False
         self._signals: dict[str, asyncio.Task[None]] = {}
@@ -100,7 +99,7 @@ class _WorkflowRun(Scheduler):
     async def serve(self) -> RawValue:
         sdk: Any = workflow  # It leaves the types of handlers unknown.
         sdk.set_query_handler(QUERY, self._seam.in_flight.page)
-        sdk.set_signal_handler("budget", self._hear)
+        sdk.set_signal_handler("budget", self._on_budget_signal)
         sdk.set_query_handler("state", self._state)
         sdk.set_query_handler("wait", self._wait)
         sdk.set_update_handler("answer", self._answer)
@@ -131,7 +130,7 @@ class _WorkflowRun(Scheduler):
 
     def on_idle(self) -> None:
         self._is_idle = True
-        self._signal_once(parent_of(self._order["path"]) or "", "idle")
+        self._signal_once(parent_of(self._params["path"]) or "", "idle")
 
     def on_busy(self) -> None:
         self._is_idle = False
@@ -179,24 +178,26 @@ class _WorkflowRun(Scheduler):
     def _signal_once(self, path: str, name: str) -> None:
         """Tell a workflow above this one, if there is any, of this one's path."""
         if self._part and name not in self._signals:
-            self._signals[name] = asyncio.create_task(self._signal(path, name, self._order["path"]))
+            self._signals[name] = asyncio.create_task(
+                self._signal(path, name, self._params["path"])
+            )
 
     async def _signal(self, path: str, name: str, content: object) -> None:
         with suppress(FailureError):  # It has ended, which its parent hears of anyway.
-            handle = workflow.get_external_workflow_handle(workflow_id(self._order["root"], path))
+            handle = workflow.get_external_workflow_handle(workflow_id(self._params["root"], path))
             await handle.signal(name, content)
 
     async def _send(self, path: str, message: Message, total: Spend) -> None:
-        letter = self._order["path"], message, pack(total, "the spend")
-        await self._signal(path, "budget", to_payload(letter, "the spend"))
+        signal = self._params["path"], message, pack(total, "the spend")
+        await self._signal(path, "budget", to_payload(signal, "the spend"))
 
     def _note_holder(self, path: str) -> None:
         self._holders.append(path)
 
-    def _hear(self, letter: RawValue) -> None:
-        sender, message, total = from_payload(letter)
+    def _on_budget_signal(self, signal: RawValue) -> None:
+        sender, message, total = from_payload(signal)
         if self._budget and (sender in self._parts.live or message in ("lend", "recall", "deny")):
-            self._budget.hear(sender, message, unpack(total))
+            self._budget.receive(sender, message, unpack(total))
 
     def _state(self) -> RawValue:
         seam = self._seam
