@@ -6,7 +6,7 @@ answers of their own.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from agentic.contracts import Left, Right
@@ -17,7 +17,7 @@ from agentic.evals.rows import StepOutput
 from agentic.evals.snapshots import abridged, snapshot
 from agentic.flow import nodes, secrets
 from agentic.flow.agentic import Erased, around
-from agentic.flow.traversal import children
+from agentic.flow.traversal import distinct_nodes
 from agentic.runtime.address import Address
 from agentic.runtime.events import Event, Judged, StepFailed, StepFinished, TurnFinished
 from agentic.runtime.failures import other_failures
@@ -50,7 +50,7 @@ class Trials:
         self._repeats, self._models = repeat > 1, runtime.live.models
         # Events would double the cost of a plain step, so they are asked for only if needed.
         self._is_observed = runtime.store is not None or any(
-            map(_needs_events, _all_nodes(flow.node))
+            map(_needs_events, distinct_nodes(flow.node))
         )
         whole = around(
             nodes.Each(nodes.Catch((Exception,), flow.node)) if repeat > 1 else flow.node, flow
@@ -150,13 +150,6 @@ def _text_of(event: StepFinished) -> str:
     if is_answer(event.output):
         return decision_text(event.output, digits=6)
     return abridged(snapshot(event.output, event._type))  # pyright: ignore[reportPrivateUsage]
-
-
-def _all_nodes(root: nodes.Node) -> Iterator[nodes.Node]:
-    pending = [root]
-    while pending:
-        yield (node := pending.pop())
-        pending += children(node)
 
 
 def _needs_events(node: nodes.Node) -> bool:

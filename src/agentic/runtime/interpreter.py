@@ -44,7 +44,7 @@ class Subflow(NamedTuple):
 
 
 class ItemsWithOuter(list[tuple[object, tuple[object, ...]]]):
-    """Items paired with the outer values that they share. A batch's first pair alone needs them."""
+    """Items paired with the outer values that they share. Only a part's first pair needs them."""
 
 
 def meaning(site: Site, inner: Sequence[Subflow], given: Declared | None) -> Code:

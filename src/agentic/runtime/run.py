@@ -52,7 +52,7 @@ class BaseStore(ABC):
         """The layers of one run, around `inner`, which gets what the recording lacks."""
 
 
-class Batch(NamedTuple):
+class EachPart(NamedTuple):
     """Some of the items of one `each`, which a scheduler has sent here from another run."""
 
     place: Place
@@ -70,7 +70,7 @@ def with_batches(stack: Stack, job: BatchJob, slot: Slot, limits: Limits) -> Sta
 async def start_run(
     flow: Erased, value: object, settings: RunSettings, stack: Stack, slot: Slot | None = None
 ) -> object:
-    """Run `flow` on `value`, or only a part of it if that is a `Batch`. Preflight is done.
+    """Run `flow` on `value`, or only a part of it if that is an `EachPart`. Preflight is done.
 
     A row of a job has a `slot` among the other rows.
     """
@@ -78,7 +78,7 @@ async def start_run(
     run = Run(settings, stack.seam, stack.scheduler)
     slot = slot or RootSlot(stack.scheduler)
     body: Body
-    if isinstance(value, Batch):
+    if isinstance(value, EachPart):
         scope = Scope(run, value.indices, slot, {})
         body = partial(for_items, plan.eaches[value.place], value.items, scope, value.first)
     else:

@@ -33,7 +33,7 @@ from agentic.runtime.address import Address
 from agentic.runtime.cancellation import drop_deferred_cancel
 from agentic.runtime.metering import Metered
 from agentic.runtime.pool import Slot
-from agentic.runtime.run import Batch, Stack, start_run
+from agentic.runtime.run import EachPart, Stack, start_run
 from agentic.runtime.scheduler import Scheduler
 from agentic.runtime.scope import RunSettings
 from agentic.runtime.seam import Body
@@ -170,7 +170,7 @@ class _WorkflowRun(Scheduler):
         self._metered.carry(unpack(part["spent"]))
         deadline.set(part["deadline"])
         work_limit.set(part.get("seconds"))
-        return Batch(place, indices_in(part["indices"]), part["first"], unpack(self._given))
+        return EachPart(place, indices_in(part["indices"]), part["first"], unpack(self._given))
 
     def _mismatch(self) -> Mismatch | None:
         return self._seam.mismatch(at_end=not workflow.unsafe.is_replaying())
