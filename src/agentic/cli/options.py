@@ -1,15 +1,17 @@
 """The options for a runtime, which several commands share, and those for a job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import wraps
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import click
 
-from agentic.cli.option_groups import Command, grouped
 from agentic.providers import BUILT_IN
 
 PROVIDERS = (*BUILT_IN, "learned", "invented")
+
+Command: TypeAlias = Callable[..., None]
 
 
 class RuntimeOptions(NamedTuple):
@@ -114,6 +116,25 @@ def runtime_options(command: Command) -> Command:
 def job_options(command: Command) -> Command:
     """Add the options to `command`, which gets them together as `job: JobOptions`."""
     return grouped(command, "job", JobOptions, _JOB_OPTIONS)
+
+
+def grouped(
+    command: Command,
+    name: str,
+    group: Any,  # A `NamedTuple` class, which type checkers have no type for.
+    options: Sequence[Callable[[Command], Command]],
+) -> Command:
+    """`command` with `options`, whose values it gets as a `group` in its parameter `name`."""
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:  # Click has parsed each value for its option.
+        values = {field: given.pop(field) for field in group._fields if field in given}
+        command(**given, **{name: group(**values)})
+
+    decorated: Command = gathered
+    for option in reversed(options):
+        decorated = option(decorated)
+    return decorated
 
 
 takes_option: Callable[[Command], Command] = click.option(

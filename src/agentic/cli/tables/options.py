@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import click
 
-from agentic.cli.option_groups import Command, grouped
+from agentic.cli.options import Command, grouped
 
 
 class TableOptions(NamedTuple):
