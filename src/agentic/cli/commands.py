@@ -91,15 +91,15 @@ def run(
     from agentic.cli.targets import load_flow
     from agentic.cli.values import FlowTypes
 
-    ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
-    with open_input(ends, tables) as given:
+    types = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
+    with open_input(types, tables) as given:
         if isinstance(given, SingleInput):
-            run_async(once(ends, given.value, job, options))
+            run_async(once(types, given.value, job, options))
         else:
             # Invented values must not pass for a real job's finished rows.
             is_invented = "invented" in (options.model, options.system_one, options.system_two)
-            results = open_results(given, ends, tables, target + " (invented)" * is_invented)
-            run_async(run_table(ends.flow, given, results, job, options))
+            results = open_results(given, types, tables, target + " (invented)" * is_invented)
+            run_async(run_table(types.flow, given, results, job, options))
 
 
 def _compare(text: str, saved: Path, update: str) -> None:

@@ -59,18 +59,18 @@ def capped(
         raise
 
 
-async def once(ends: FlowTypes, value: object, job: JobOptions, options: RuntimeOptions) -> None:
+async def once(types: FlowTypes, value: object, job: JobOptions, options: RuntimeOptions) -> None:
     """Print the result of one run."""
     if job.trial:
         raise click.UsageError("--trial is for a table, and the input is one value")
-    async with ready(ends.flow, options) as runtime:
+    async with ready(types.flow, options) as runtime:
         if job.max_calls or job.max_cost:
-            run, budget = capped(runtime, ends.flow, job, None)
+            run, budget = capped(runtime, types.flow, job, None)
             async with Job(run, [value], budget) as rows:
                 [outcome] = [row.result async for row in rows]
             if isinstance(outcome, Left):
                 raise outcome.value
             result = outcome.value
         else:
-            result = await runtime.run(ends.flow, value)
-        emit_json(ends.dump(result), indent=2)
+            result = await runtime.run(types.flow, value)
+        emit_json(types.dump(result), indent=2)

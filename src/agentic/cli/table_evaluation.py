@@ -47,25 +47,25 @@ def evaluate_table(
     wanted: EvalOptions,
 ) -> None:
     """Print the report, and do with it what is `wanted`. All that can be checked first is."""
-    ends = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
+    types = FlowTypes.of(load_flow(target), target, takes, ignores_unknown=tables.ignore_unknown)
     score: Any = load(wanted.score) if wanted.score else None  # `Evaluation` checks it.
-    flows = [ends.flow, *filter(_is_flow, [score])]
+    flows = [types.flow, *filter(_is_flow, [score])]
     try:
         refuse_acts(flows, wanted.acts)
     except ConfigError as error:
         error.add_note("Here, allow each with --act NAME.")
         raise
     if wanted.precision:
-        _check_judges(ends.gives, wanted)
+        _check_judges(types.gives, wanted)
     if wanted.against and not wanted.against.exists():
         raise click.ClickException(f"there is no file {wanted.against}: write it with --save")
     old = Report.load(wanted.against) if wanted.against else None
-    label = LabelColumn(wanted.label, _label_type(ends, target, score, wanted.label_type))
-    with open_input(ends, tables, label) as table:
+    label = LabelColumn(wanted.label, _label_type(types, target, score, wanted.label_type))
+    with open_input(types, tables, label) as table:
         assert isinstance(table, Table)  # With a label, it always is.
         rows = _readable(table, job.trial, label)
     examples = [Example(row.input, row.label) for row in rows]
-    evaluation = Evaluation(ends.flow, examples, score, wanted.repeat, wanted.acts)
+    evaluation = Evaluation(types.flow, examples, score, wanted.repeat, wanted.acts)
     if old:
         paired(shown_examples(old), evaluation.shown)
     for path in filter(None, (wanted.save, wanted.html)):
@@ -105,17 +105,17 @@ def _check_writable(path: Path) -> None:
         raise click.ClickException(f"{path} can't be written: {error.strerror}") from None
 
 
-def _label_type(ends: FlowTypes, target: str, score: Any, named: str | None) -> object:
+def _label_type(types: FlowTypes, target: str, score: Any, named: str | None) -> object:
     if named is not None:
         try:
-            return FlowTypes.of(ends.flow, target, named).takes
+            return FlowTypes.of(types.flow, target, named).takes
         except click.UsageError as error:
             raise click.UsageError(error.message.replace("--takes", "--label-type")) from None
     if _is_flow(score):
         stated = (*get_args(io_types.input_type(score.node)), None, None)[1]
     else:
         stated = score and parameter_type(score, 1)
-    if form := (stated is not object and exact(stated)) or label_type(ends.gives):
+    if form := (stated is not object and exact(stated)) or label_type(types.gives):
         return form
     raise click.UsageError(
         "the flow doesn't declare what it gives, so name the labels' type, as in --label-type str"

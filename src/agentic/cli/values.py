@@ -51,12 +51,9 @@ class FlowTypes:
             taking(flow, given), given, io_types.output_type(flow.node, given), ignores_unknown
         )
 
+    @cached_property
     def reader(self) -> Plain[object]:
         """The contract that input is validated against."""
-        return self._reader
-
-    @cached_property
-    def _reader(self) -> Plain[object]:
         if self.takes is not None:
             return plain_of(self.takes)
         if io_types.is_only_shown(self.flow.node):
@@ -69,7 +66,7 @@ class FlowTypes:
     @cached_property
     def compiled(self) -> Compiled:
         """The input's type, to look into."""
-        return compile_type(self.reader().form, wire=False)
+        return compile_type(self.reader.form, wire=False)
 
     def load(self, data: bytes) -> object:
         """The input that the JSON in `data` spells."""
@@ -83,7 +80,7 @@ class FlowTypes:
 
         `others` are a table's other columns, which the type needn't have.
         """
-        reader, node = self.reader(), self.compiled.node
+        reader, node = self.reader, self.compiled.node
         if _is_flat_and_known(node, data, others):  # Most are, and the checks below cost far more.
             return reader.accept(data), text
         if respell(node, data):
@@ -103,15 +100,15 @@ class FlowTypes:
     def no_input(self) -> object:
         """What the flow gets without `--input`: `None`, if it takes that."""
         try:
-            return None if self.takes is None else self.reader().accept(None)
+            return None if self.takes is None else self.reader.accept(None)
         except DecodeError:
             raise click.UsageError(
-                f"the flow takes {self.reader().name}: add --input FILE, or --input - for stdin"
+                f"the flow takes {self.reader.name}: add --input FILE, or --input - for stdin"
             ) from None
 
     def read(self, source: BinaryIO, name: str) -> object:
         """The one value in the file `source`, which messages call `name`."""
-        reader = self.reader()
+        reader = self.reader
         try:
             return self.load(source.read())
         except DecodeError as error:

@@ -2,11 +2,11 @@
 
     @table_options
     def run(tables: TableOptions) -> None:
-        with open_input(ends, tables) as given:
+        with open_input(types, tables) as given:
             if isinstance(given, SingleInput):
                 ...  # run once, on `given.value`
             else:
-                with open_results(given, ends, tables, target) as results:
+                with open_results(given, types, tables, target) as results:
                     for row in results.pending():  # of `given.size - results.skipped`
                         ...  # run on `row.input`, unless there is a `row.error`
                         results.write(row, output)  # or `results.write_error(row, error)`
@@ -41,18 +41,18 @@ __all__ = [
 
 
 def open_input(
-    ends: FlowTypes, options: TableOptions, label: LabelColumn | None = None
+    types: FlowTypes, options: TableOptions, label: LabelColumn | None = None
 ) -> AbstractContextManager[Table | SingleInput]:
     """What `--input` holds. With a `label`, it is always a table."""
     from agentic.cli.tables.inputs import opened_input
 
-    return opened_input(ends, options, label)
+    return opened_input(types, options, label)
 
 
 def open_results(
-    table: Table, ends: FlowTypes, options: TableOptions, target: str
+    table: Table, types: FlowTypes, options: TableOptions, target: str
 ) -> AbstractContextManager[ResultWriter]:
     """Where the results go: stdout, or `--output`, which keeps its finished rows."""
     from agentic.cli.tables.results import ResultWriter
 
-    return ResultWriter(table, ends, options, target).opened()
+    return ResultWriter(table, types, options, target).opened()

@@ -67,16 +67,16 @@ class ColumnMap:
         self,
         file: str,
         header: Sequence[str],
-        ends: FlowTypes,
+        types: FlowTypes,
         options: TableOptions,
         label: LabelColumn | None,
     ) -> None:
-        self._file, self._header, self._reader = file, list(header), ends.reader()
+        self._file, self._header, self._reader = file, list(header), types.reader
         self._cells = partial(CellReader, options=options)
         self._label = label and (self._named(label.name), LabelReader(label, options))
         self._withheld = [self._label[0]] if self._label else []
         self.kept: dict[str, int] = {header[at]: at for at in map(self._named, options.keep)}
-        self._sources = self._matched(ends, options)
+        self._sources = self._matched(types, options)
         self.used: set[int] = {*self._withheld, *self.kept.values()}
         self.used |= {source.column for source in self._sources}
 
@@ -107,8 +107,8 @@ class ColumnMap:
         label = self._label and self._label[1](cells[self._label[0]])
         return self._reader.accept(data), label
 
-    def _matched(self, ends: FlowTypes, options: TableOptions) -> list[_Source]:
-        node, is_declared = ends.compiled.node, ends.takes is not None
+    def _matched(self, types: FlowTypes, options: TableOptions) -> list[_Source]:
+        node, is_declared = types.compiled.node, types.takes is not None
         self._groups: dict[str, dict[str, None]] = {}
         taken = {*self._withheld, *self.kept.values()}
         spare = [at for at, name in enumerate(self._header) if name and at not in taken]
@@ -236,11 +236,11 @@ def sole_field(node: Node) -> InputField | None:
     return required[0] if len(required) == 1 else None
 
 
-def wanted_names(ends: FlowTypes, options: TableOptions, label: LabelColumn | None) -> set[str]:
+def wanted_names(types: FlowTypes, options: TableOptions, label: LabelColumn | None) -> set[str]:
     """The folded names by which a header can be known."""
     names = [*options.keep, *options.renamed.values(), *([label.name] if label else [])]
     if options.whole_column is None:
-        names += [name for field in fields_of(ends.compiled.node) for name in field.spellings]
+        names += [name for field in fields_of(types.compiled.node) for name in field.spellings]
     return set(map(folded, [*names, options.whole_column or ""])) - {""}
 
 

@@ -46,13 +46,13 @@ class DelimitedTable(Table):
         self,
         file: TextFile,
         header: HeaderRow,
-        ends: FlowTypes,
+        types: FlowTypes,
         options: TableOptions,
         label: LabelColumn | None,
     ) -> None:
         self._file, self._header, self._has_quotes = file, header, True
         self._named = _extent(header.names)
-        self._columns = ColumnMap(file.name, header.names, ends, options, label)
+        self._columns = ColumnMap(file.name, header.names, types, options, label)
         self.kept: tuple[str, ...] = tuple(self._columns.kept)
         if header.delimiter == "\t" and not self._quotes_pair_up():
             # A database writes a quote as it is, and never a tab or a line break in a cell.
@@ -123,11 +123,11 @@ class DelimitedTable(Table):
 
 
 def find_header(
-    file: TextFile, ends: FlowTypes, options: TableOptions, label: LabelColumn | None, usual: str
+    file: TextFile, types: FlowTypes, options: TableOptions, label: LabelColumn | None, usual: str
 ) -> HeaderRow | None:
     """The row with the most names that are wanted, or else the first that is as wide as most."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    wanted = wanted_names(ends, options, label)
+    wanted = wanted_names(types, options, label)
     stated = _SEP_LINE.fullmatch(next(file.lines(), ""))
     found: list[tuple[tuple[int, ...], HeaderRow]] = []
     for delimiter in stated[1] if stated else dict.fromkeys([_NO_DELIMITER, usual, *_DELIMITERS]):

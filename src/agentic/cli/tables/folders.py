@@ -28,10 +28,10 @@ class FolderTable(Table):
     unit: str = "file"
 
     def __init__(
-        self, path: Path, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+        self, path: Path, types: FlowTypes, options: TableOptions, label: LabelColumn | None
     ) -> None:
         self._root = path if path.is_dir() else path.parent
-        self._reader, node = ends.reader(), ends.compiled.node
+        self._reader, node = types.reader, types.compiled.node
         self._field = None if _classes_for(node) else _content_field(node)
         self._classes = _classes_for(self._field.node if self._field else node)
         if options.columns or not self._classes:

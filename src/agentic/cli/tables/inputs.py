@@ -30,7 +30,7 @@ _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv",
 
 @contextmanager
 def opened_input(
-    ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+    types: FlowTypes, options: TableOptions, label: LabelColumn | None
 ) -> Generator[Table | SingleInput]:
     """See `open_input`."""
     if options.lines and options.input_format not in (None, "jsonl"):
@@ -38,7 +38,7 @@ def opened_input(
     if label and matches([label.name], [options.whole_column or "", *options.renamed.values()]):
         raise click.UsageError(f"the column {label.name!r} is the label, so the flow can't have it")
     with ExitStack() as stack:
-        given = _opened(stack, ends, options, label)
+        given = _opened(stack, types, options, label)
         if isinstance(given, SingleInput) and (options.output or options.output_format):
             raise click.UsageError(
                 "--output and --output-format are for a table, and the input is one value: "
@@ -48,7 +48,7 @@ def opened_input(
 
 
 def _opened(
-    stack: ExitStack, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+    stack: ExitStack, types: FlowTypes, options: TableOptions, label: LabelColumn | None
 ) -> Table | SingleInput:
     form = "jsonl" if options.lines else options.input_format
     has_columns = bool(options.columns or options.keep or label)
@@ -56,10 +56,10 @@ def _opened(
         if form or has_columns:
             what = "--lines" if options.lines else "a table"
             raise click.UsageError(f"{what} needs input: add --input FILE, or --input - for stdin")
-        return SingleInput(ends.no_input())
-    path, node = Path(options.source), ends.compiled.node
+        return SingleInput(types.no_input())
+    path, node = Path(options.source), types.compiled.node
     if path.is_dir() or (form is None and path.is_file() and takes_file(node, path)):
-        return FolderTable(path, ends, options, label)
+        return FolderTable(path, types, options, label)
     file = _file(stack, options.source)
     form = form or _FORMATS.get(path.suffix.lower())
     if file.is_pipe and form not in ("jsonl", "text"):  # The others are read more than once.
@@ -68,23 +68,23 @@ def _opened(
         copy.seek(0)
         file = TextFile(file.name, copy)
     if form is None and path.suffix.lower() == ".txt":
-        form = _format_of_text(file, ends, options, label)
+        form = _format_of_text(file, types, options, label)
     if form == "jsonl":
         is_by_suffix = not (options.lines or options.input_format or file.is_pipe)
         if is_by_suffix and not _may_take_array(node) and _start(file).startswith("["):
             with suppress(click.ClickException):  # The whole file may be one array.
-                return JsonTable(file, ends, options, label, is_array=True)
-        return JsonTable(file, ends, options, label, is_array=False)
+                return JsonTable(file, types, options, label, is_array=True)
+        return JsonTable(file, types, options, label, is_array=False)
     if form in ("csv", "tsv"):
-        if header := find_header(file, ends, options, label, "," if form == "csv" else "\t"):
-            return DelimitedTable(file, header, ends, options, label)
+        if header := find_header(file, types, options, label, "," if form == "csv" else "\t"):
+            return DelimitedTable(file, header, types, options, label)
         no_rows = TextFile(file.name, BytesIO())
-        return JsonTable(no_rows, ends, options, label, is_array=False)
+        return JsonTable(no_rows, types, options, label, is_array=False)
     if form == "text":
         if has_columns:
             raise click.UsageError("lines of text have no columns: use --input-format csv or tsv")
-        return TextTable(file, ends, options)
-    return _json(file, ends, options, label, has_columns)
+        return TextTable(file, types, options)
+    return _json(file, types, options, label, has_columns)
 
 
 def _file(stack: ExitStack, source: str) -> TextFile:
@@ -97,12 +97,12 @@ def _file(stack: ExitStack, source: str) -> TextFile:
 
 
 def _format_of_text(
-    file: TextFile, ends: FlowTypes, options: TableOptions, label: LabelColumn | None
+    file: TextFile, types: FlowTypes, options: TableOptions, label: LabelColumn | None
 ) -> str:
     """A `.txt` file may hold JSON, or a spreadsheet's "tab-delimited text"."""
     lines = (line.strip() for line in file.pieces() if line.strip())
     first, is_alone = next(lines, ""), next(lines, None) is None
-    node = ends.compiled.node
+    node = types.compiled.node
     with suppress(ValueError, RecursionError):
         try:
             json.loads(first)
@@ -113,40 +113,40 @@ def _format_of_text(
             raise
         if is_alone:
             if not first.startswith(("{", "[", '"')):
-                ends.load(first.encode())  # For a flow that takes text, `42` is a line of it.
+                types.load(first.encode())  # For a flow that takes text, `42` is a line of it.
             return "json"
         if first.startswith("{") and (records_of(node) or options.columns):
             return "jsonl"
     if options.columns or options.keep or label:
         return "tsv"
-    header = find_header(file, ends, options, label, "\t") if records_of(node) else None
+    header = find_header(file, types, options, label, "\t") if records_of(node) else None
     return "tsv" if header and header.known else "text"
 
 
 def _json(
     file: TextFile,
-    ends: FlowTypes,
+    types: FlowTypes,
     options: TableOptions,
     label: LabelColumn | None,
     has_columns: bool,
 ) -> Table | SingleInput:
-    node = ends.compiled.node
+    node = types.compiled.node
     if not _start(file).startswith("["):
         if has_columns:
             raise refusal(
                 f"{file.name} is no JSON array, so it has no rows to take columns from. "
                 "If it is a table, add --input-format csv, tsv or jsonl"
             )
-        return SingleInput(ends.read(file.rewind(), file.name))
+        return SingleInput(types.read(file.rewind(), file.name))
     if has_columns or not _may_take_array(node):
-        return JsonTable(file, ends, options, label, is_array=True)
+        return JsonTable(file, types, options, label, is_array=True)
     try:
-        return SingleInput(ends.read(file.rewind(), file.name))
+        return SingleInput(types.read(file.rewind(), file.name))
     except DecodeError:
         # A list with one bad item is a bad list, and no batch of lists.
         fit = all if any(isinstance(each, Many) for each in alternatives(node)) else any
         with suppress(click.ClickException):
-            table = JsonTable(file, ends, options, label, is_array=True)
+            table = JsonTable(file, types, options, label, is_array=True)
             if table.size and fit(row.error is None for row in table):
                 return table
         raise

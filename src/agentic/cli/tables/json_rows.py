@@ -31,17 +31,17 @@ class JsonTable(Table):
     def __init__(
         self,
         file: TextFile,
-        ends: FlowTypes,
+        types: FlowTypes,
         options: TableOptions,
         label: LabelColumn | None,
         *,
         is_array: bool,
     ) -> None:
-        self._file, self._ends, self._options = file, ends, options
+        self._file, self._types, self._options = file, types, options
         self.unit: str = "item" if is_array else "line"
         self.kept: tuple[str, ...] = options.keep
         self._label = label and (label.name, LabelReader(label, options))
-        node = ends.compiled.node
+        node = types.compiled.node
         top = [field for field in fields_of(node) if len(field.path) == 1]
         self._spellings = tuple(frozenset(map(folded, field.spellings)) for field in top)
         self._fields = frozenset[str]().union(*self._spellings)
@@ -63,20 +63,20 @@ class JsonTable(Table):
 
     def read(self, raw: str, kept: dict[str, object]) -> tuple[object, object]:
         text = text_of(bytes_of(raw))
-        data: Any = parse(self._ends.compiled, text)
+        data: Any = parse(self._types.compiled, text)
         label = None
         if self._names:
             data, label = self._chosen(data, kept)
             text = json.dumps(data)
         if data.__class__ is dict and not self._takes_objects and not self._options.whole_column:
             raise DecodeError(
-                f"the flow takes one {self._ends.reader().name}, and this row has the keys "
+                f"the flow takes one {self._types.reader.name}, and this row has the keys "
                 f"{listed(data)}. Choose one with --column NAME"
             )
         keys = tuple(data) if self._takes_records and data.__class__ is dict else ()
-        value, text = self._ends.accept(data, text, _other_columns(keys, self._spellings))
+        value, text = self._types.accept(data, text, _other_columns(keys, self._spellings))
         if not self._seen.issuperset(keys):
-            self._name_once(list(unknown_fields(self._ends.reader(), text, value)), keys)
+            self._name_once(list(unknown_fields(self._types.reader, text, value)), keys)
         return value, label
 
     def _chosen(self, row: Any, kept: dict[str, object]) -> tuple[Any, object]:

@@ -16,8 +16,8 @@ from agentic.errors import DecodeError
 class TextTable(Table):
     """Each line is read as a cell would be."""
 
-    def __init__(self, file: TextFile, ends: FlowTypes, options: TableOptions) -> None:
-        self._file, self._reader, node = file, ends.reader(), ends.compiled.node
+    def __init__(self, file: TextFile, types: FlowTypes, options: TableOptions) -> None:
+        self._file, self._reader, node = file, types.reader, types.compiled.node
         self._field = field = sole_field(node)
         if field is None and records_of(node):
             raise refusal(

@@ -35,8 +35,8 @@ _INSERT = "INSERT INTO rows VALUES (?, ?)"
 class ResultWriter:
     """Writes each row's result as soon as it is given."""
 
-    def __init__(self, table: Table, ends: FlowTypes, options: TableOptions, target: str) -> None:
-        self._table, self._ends = table, ends
+    def __init__(self, table: Table, types: FlowTypes, options: TableOptions, target: str) -> None:
+        self._table, self._types = table, types
         self.path: Path | None = (
             None if options.output in (None, "-") else Path(options.output or "")
         )
@@ -57,7 +57,7 @@ class ResultWriter:
             raise click.UsageError(f"results can't be written as {suffix}: use .csv or .jsonl")
         if (options.output_format or suffix[1:]) == "csv":
             kept = list(self._kept.values())
-            self._format = CsvFormat(table.unit, kept, ends.gives, hashed=self.path is not None)
+            self._format = CsvFormat(table.unit, kept, types.gives, hashed=self.path is not None)
 
     def pending(self) -> Iterator[TableRow]:
         """The rows that the output doesn't have yet, and those that failed."""
@@ -67,7 +67,7 @@ class ResultWriter:
 
     def write(self, row: TableRow, output: object) -> None:
         """Write what the flow gave for `row`. If that has no JSON form, nothing is written."""
-        self._write(row, {"output": self._ends.dump(output)})
+        self._write(row, {"output": self._types.dump(output)})
 
     def write_error(self, row: TableRow, error: BaseException, message: str = "") -> None:
         """Write that `row` failed."""
