@@ -52,9 +52,8 @@ class Trials:
         self._is_observed = runtime.store is not None or any(
             map(_needs_events, distinct_nodes(flow.node))
         )
-        whole = around(
-            nodes.Each(nodes.Catch((Exception,), flow.node)) if repeat > 1 else flow.node, flow
-        )
+        repeated = nodes.Each(nodes.Catch((Exception,), flow.node), "branch")
+        whole = around(repeated if repeat > 1 else flow.node, flow)
         if takes:
             whole.derived[secrets.taking] = list_of(takes) if repeat > 1 else takes
         self._run = runner.prepare(whole)

@@ -170,6 +170,8 @@ class Each:
 
     kind: ClassVar[Literal["each"]] = "each"
     body: Node
+    index: Literal["item", "branch"] = "item"
+    """What an address calls each one. Errors name an item, and not a branch."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from agentic.errors import TooDeep, TooManyRounds
 from agentic.flow import nodes
 from agentic.flow.expect import expect_either, expect_items, expect_pair
 from agentic.flow.variables import Variable
-from agentic.runtime.address import Address, Site
+from agentic.runtime.address import Address, IndexKind, Site
 from agentic.runtime.cancellation import checkpoint
 from agentic.runtime.current_act import CurrentAct, current_act
 from agentic.runtime.deadlines import begin_effect
@@ -77,7 +77,7 @@ def meaning(site: Site, inner: Sequence[Subflow], given: Declared | None) -> Cod
         case nodes.Route(pick=pick):
             return _one_of(inner, lambda value: (pick(value), value))
         case nodes.Each():
-            return _each(site, inner[0])
+            return _each(site, inner[0], node.index)
         case nodes.Repeat():
             return _repeat(node, inner[0])
         case nodes.Loop():
@@ -157,20 +157,20 @@ def _one_of(cases: Sequence[Subflow], pick: Callable[[object], tuple[int, object
     return one_of_code
 
 
-def _each(site: Site, body: Subflow) -> Code:
+def _each(site: Site, body: Subflow, index: IndexKind) -> Code:
     def each_code(value: object, scope: Scope) -> Awaitable[object]:
         items, offer = expect_items(value), scope.run.scheduler.offer_items
         if body.outer:  # Whoever takes an item then has all that the body reads.
             lent = tuple(scope.outer[variable] for variable in body.outer)
             items = ItemsWithOuter((item, lent) for item in items)
         taken = offer(scope.at(site), items, scope.slot) if body.effects else None
-        return taken or for_items(body, items, scope)
+        return taken or for_items(body, items, scope, index=index)
 
     return each_code
 
 
 def for_items(
-    body: Subflow, items: Sequence[Any], scope: Scope, first: int = 0
+    body: Subflow, items: Sequence[Any], scope: Scope, first: int = 0, index: IndexKind = "item"
 ) -> Awaitable[object]:
     """Run the body of an `each` on `items`, the first of which is number `first` of its list.
 
@@ -181,7 +181,7 @@ def for_items(
         items = [item for item, _ in items]
     code, count = body.code, len(items)
     return scope.side_by_side(
-        "item", count, lambda i, here: code(items[i], here), count if body.effects else 0, first
+        index, count, lambda i, here: code(items[i], here), count if body.effects else 0, first
     )
 
 

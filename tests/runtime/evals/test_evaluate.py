@@ -319,6 +319,13 @@ async def test_repeats_under_a_store_are_separate_samples_and_replay_as_they_wer
         await evaluate(toss, TOSSES, replaying, repeat=6)
 
 
+@pytest.mark.parametrize("repeat", [1, 3])
+async def test_an_error_names_the_flows_own_item_and_no_repeat(repeat):
+    flow = each(arr(lambda n: 1 // n).named("share"))
+    report = await evaluate(flow, [Example([1, 0], [])], NO_MODELS, repeat=repeat)
+    assert all(row.shown.output.endswith("(in step share [item 1])") for row in report.rows)
+
+
 async def test_a_step_that_changes_its_input_changes_no_repeat_and_no_example():
     examples = [Example([1, 2, 3], 3)]
     report = await evaluate(arr(lambda items: items.pop()), examples, NO_MODELS, repeat=3)
