@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic import SecretStr
 
-from agentic import Example, Ledger, Limits, Runtime, Said, Store, describe
+from agentic import Example, Ledger, Limits, Runtime, Said, Store, describe, identity
 from agentic.durable import Finished, Waiting, idempotency_key
 from agentic.errors import BudgetSpent, DurableError
 from agentic.evals import evaluate
@@ -32,13 +32,12 @@ from tests.runtime.combinations.flows import (
     SECRET,
     Builder,
     Order,
+    OrderDict,
     function_of,
     mix,
     spelled,
 )
 from tests.runtime.durable.kit import Process
-
-ORDER = Order(7, SecretStr(SECRET), SECRET)
 
 
 @dataclass
@@ -71,10 +70,14 @@ class Case:
         self._function, self._is_orderly = function or function_of(seed), seed % 3 > 0
         concurrency = self._chance.choice([1, 2, 64, 64])
         self._limits = Limits(concurrency=concurrency, turns=4, rejections=2, rounds=3, depth=2)
+        self._takes = self._chance.choice([Order, OrderDict])
+        self._order = self._takes(number=7, token=SecretStr(SECRET), pin=SECRET)
         self._acts, self._on_act, self.flow = [], lambda: None, self._built()
 
     def _built(self, edits=None):
-        return Builder(self._effect, self._is_orderly, edits).flow(self._function)
+        return identity(self._takes) >> Builder(self._effect, self._is_orderly, edits).flow(
+            self._function
+        )
 
     async def _effect(self, name, value):
         self._acts.append((idempotency_key(), (name, made := mix(name, value))))
@@ -103,7 +106,7 @@ class Case:
     async def _run(self, runtime):
         ledger = Ledger()
         async with runtime:
-            result = await result_of(runtime.run(self.flow, ORDER, ledger=ledger))
+            result = await result_of(runtime.run(self.flow, self._order, ledger=ledger))
         return self._outcome(result, ledger.total)
 
     def _agrees(self, outcome, *, times=1):
@@ -156,35 +159,54 @@ class Case:
     async def _stream(self, runtime):
         ledger = Ledger()
         async with runtime:
-            events = runtime.stream(self.flow, ORDER, ledger=ledger, sub_agents=True)
+            events = runtime.stream(self.flow, self._order, ledger=ledger, sub_agents=True)
             result = await result_of(_read(events))
         return self._outcome(result, ledger.total)
 
     async def streamed(self):
         self._agrees(await self._stream(self._runtime()))
 
-    async def mapped(self, **models):
-        runtime, ledger = self._runtime(self.models.settings(**models)), Ledger()
-        async with runtime, runtime.map(self.flow, [ORDER] * 2, ledger=ledger) as rows:
-            first, second = [row.result.value async for row in rows]
-        spend = ledger.total
-        if models and not self.is_raced:  # A batch has a price of its own.
-            spend = replace(spend, cost=(self.plain.spend + self.plain.spend).cost)
-        self._two_agree(first, second, spend)
+    async def unsteady(self):
+        """Some requests fail, and some streams break off, before a retry gets through."""
+        with self.models.failing():
+            outcome = await self._stream(self._runtime())
+        self._agrees(replace(outcome, spend=None))
 
-    async def batched(self):
-        await self.mapped(batch=True)
+    async def _map(self, runtime):
+        ledger = Ledger()
+        async with runtime, runtime.map(self.flow, [self._order] * 2, ledger=ledger) as rows:
+            return [row.result.value async for row in rows], ledger.total
+
+    async def mapped(self):
+        self._two_agree(*await self._map(self._runtime()))
+
+    async def mapped_and_replayed(self, path, **models):
+        path.write_text("")
+        store = Store(path, "record")
+        rows, spend = await self._map(self._runtime(self.models.settings(**models), store=store))
+        store.commit()
+        twice = self.plain.spend + self.plain.spend
+        self._two_agree(rows, replace(spend, cost=twice.cost))  # A batch has a price of its own.
+        again, _ = await self._map(self._runtime({}, store=Store(path, "replay")))
+        assert self._outcome(again).result == spelled(rows)
+
+    async def batched(self, path):
+        await self.mapped_and_replayed(path, batch=True)
 
     async def evaluated(self):
         acts = [part.name for part in describe(self.flow).walk() if part.name]
         async with self._runtime() as runtime:
-            examples = [Example(ORDER, None)] * 2
-            report = await evaluate(self.flow, examples, runtime, score=lambda *_: 1, acts=acts)
+            repeat = self.seed % 2 + 1
+            examples = [Example(self._order, None)] * (2 // repeat)
+            report = await evaluate(
+                self.flow, examples, runtime, score=lambda *_: 1, repeat=repeat, acts=acts
+            )
         assert SECRET not in f"{report}{report.to_html()}"
-        self._two_agree(*(row.result.value for row in report.rows), report.spend)
+        self._two_agree([row.result.value for row in report.rows], report.spend)
 
-    def _two_agree(self, first, second, spend):
-        for result in first, second:
+    def _two_agree(self, results, spend):
+        first, second = results
+        for result in results:
             if isinstance(result, Exception) and not isinstance(result, EXPECTED):
                 raise result
         assert self.is_raced or spelled(first) == spelled(second)
@@ -223,6 +245,8 @@ class Case:
         # The budget is just enough, so a call that is counted twice spends it.
         budget = None if crashes or self.is_raced else self.plain.spend.calls or None
         runtime = self._runtime(limits=replace(self._limits, calls=budget)).replace(on_wait=None)
+        if crashes and not backend.server:  # A budget stops the run too, until it is lifted.
+            runtime = runtime.replace(limits=replace(self._limits, calls=chance.randint(1, 40)))
         process, outcome, stops = None, None, 0
 
         def stop_at_times():
@@ -236,7 +260,7 @@ class Case:
             while not isinstance(outcome, (Finished, *EXPECTED)):
                 is_new = outcome and chance.random() < (0.1 if backend.server else 0.5)
                 if is_new or (not outcome and (process is None or process.is_dead)):
-                    runs = await backend.open(self._built(chance), Order, runtime)
+                    runs = await backend.open(self._built(chance), self._takes, runtime)
                     assert id not in await runs.check()
                     if crashes and not backend.server:
                         process = Process(runs, chance, is_mortal=True)
@@ -248,20 +272,23 @@ class Case:
                 elif any(run.id == id and run.state == "unstored" for run in await runs.runs()):
                     call = runs.try_again(id)
                 elif not backend.server and chance.random() < 0.3:
-                    call = _read(runs.stream(id, ORDER), is_whole=False)
+                    call = _read(runs.stream(id, self._order), is_whole=False)
                 else:
-                    call = runs.start(id, ORDER)
+                    call = runs.start(id, self._order)
                 driving = asyncio.create_task(result_of(call))
                 await asyncio.wait([driving])
                 try:
                     with suppress(asyncio.CancelledError):
                         outcome = driving.result()
+                except BudgetSpent:
+                    assert crashes
+                    runtime, process = runtime.replace(limits=self._limits), None
                 except DurableError as error:
                     if "the database is away" not in str(error):
                         raise
             self._on_act = self.models.on_request = lambda: None
             got = self._outcome(outcome.value if isinstance(outcome, Finished) else outcome)
-            runs = await backend.open(self._built(), Order, runtime)
+            runs = await backend.open(self._built(), self._takes, runtime)
             if isinstance(outcome, Finished):
                 again = self._outcome(await runs.result(id))
                 assert (again.result, again.acts, again.requests) == (got.result, {}, 0)

@@ -10,6 +10,7 @@ from typing import Annotated
 from zlib import crc32
 
 from pydantic import Field, SecretStr
+from typing_extensions import TypedDict
 
 from agentic import (
     Chat,
@@ -55,6 +56,14 @@ NESTED += ["delegate", "rescued", "talk"]
 
 @dataclass
 class Order:
+    number: int
+    token: SecretStr
+    pin: Annotated[str, Field(exclude=True)]
+
+
+class OrderDict(TypedDict):
+    """Only its declared type says that this dict has something to hide."""
+
     number: int
     token: SecretStr
     pin: Annotated[str, Field(exclude=True)]
@@ -251,7 +260,9 @@ def _asked(value):
     if isinstance(value, Said):
         chat, loaded = value.chat, Chat.from_json(value.chat.to_json())
         return [chat, chat.say("And then?"), loaded.say("So?")][mix("", chat) % 3]
-    return value if isinstance(value, Chat) else Chat().say(value)
+    if isinstance(value, Chat):
+        return value
+    return Chat().say("Hello" if "'pin'" in repr(value) else value)  # `say` sees no declared type.
 
 
 def _next_round(pair, left):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import contextmanager
 from random import Random
 
 from agentic import Usage
@@ -11,7 +12,7 @@ from agentic.runtime import Reading, Verdict
 from agentic.testing import call_tool, raw, respond, scripted
 from tests.runtime.providers.batches.common import batched
 from tests.runtime.providers.common import on
-from tests.runtime.providers.server import Call, Odds, Say, Stop
+from tests.runtime.providers.server import Call, Fault, Midway, Odds, Say, Stop
 
 WORDS = ["tide", "naïve", '"quoted"', "back\\slash", "two\nlines", "🦀", "{", " "]
 
@@ -87,26 +88,45 @@ class OverHttp:
 
     def __init__(self, server, seed):
         self._server, server.reply, server.looks = server, self._reply, 0
+        self._luck, self._fault_rate = Random(seed), 0
         self._kinds = Random(seed).choices([Anthropic, OpenAI, OpenAICompatible], [2, 2, 1], k=2)
         self.requests = []
         self.on_request = lambda: None
 
     def settings(self, *, batch=False):
         main, other = (
-            on(self._server, kind)
+            on(self._server, kind, retries=20)
             if kind is OpenAICompatible
-            else batched(self._server, kind, batch=batch)
+            else batched(self._server, kind, batch=batch, retries=20)
             for kind in self._kinds
         )
-        cheap, careful = (batched(self._server, it, batch=batch) for it in (OpenAI, Anthropic))
+        cheap, careful = (
+            batched(self._server, it, batch=batch, retries=20) for it in (OpenAI, Anthropic)
+        )
         judges = Cascade(cheap, careful, sure=0.75)
         return {"system_one": judges, "system_two": main, "roles": {"other": other}}
 
+    @contextmanager
+    def failing(self):
+        self._fault_rate = 0.2
+        try:
+            yield
+        finally:
+            self._fault_rate = 0
+
     def _reply(self, request):
+        if self._luck.random() >= self._fault_rate:
+            self.requests.append(json.dumps(request.body))
+            self.on_request()
+            return self._answer(request)
+        kind, answer = self._luck.choice(["overloaded", "drop"]), self._answer(request)
+        is_long = isinstance(answer, Say) and len(str(answer.output)) > 100
+        is_asked_again = request.api == "chat" and request.body.get("tools")
+        return Midway(kind, answer) if is_long and not is_asked_again else Fault(kind)
+
+    def _answer(self, request):
         body = request.body
         messages = body.get("messages") or body["input"]
-        self.requests.append(json.dumps(body))
-        self.on_request()
         # It refuses nothing, as that error would quote an id that differs from run to run.
         text = f"{request.api}{request.prompt}{request.results}{len(messages)}"
         if request.schema and "q1" in request.schema["properties"]:

@@ -13,6 +13,7 @@ async def run_every_way(case, folder):
     await case.described()
     await case.streamed()
     await case.mapped()
+    await case.mapped_and_replayed(folder / "calls.jsonl")
     await case.evaluated()
     await case.replayed(folder / "calls.jsonl")
     await case.topped_up(folder / "calls.jsonl")
@@ -32,5 +33,6 @@ async def test_over_each_api_and_in_batches(seed, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTIC_BATCH_DIR", str(tmp_path / "batches"))
     with BatchServer(keep=False) as server:
         await run_every_way(case := Case(seed, OverHttp(server, seed)), tmp_path)
-        await case.batched()
+        await case.batched(tmp_path / "calls.jsonl")
+        await case.unsteady()
     assert server.violations == []
