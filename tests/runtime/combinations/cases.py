@@ -30,6 +30,7 @@ from agentic.integrations.otel import Tracing
 from tests.runtime.combinations.flows import (
     EXPECTED,
     SECRET,
+    UNANSWERED,
     Builder,
     Order,
     OrderDict,
@@ -93,6 +94,8 @@ class Case:
         )
 
     async def _person(self, wait):
+        if wait.question == UNANSWERED:
+            await asyncio.Event().wait()
         return answer_to(wait.question, wait.shown.data)
 
     def _outcome(self, result, spend=None):
@@ -264,7 +267,8 @@ class Case:
                     assert id not in await runs.check()
                     if crashes and not backend.server:
                         process = Process(runs, chance, is_mortal=True)
-                waits = list(outcome.waits) if isinstance(outcome, Waiting) else []
+                waits = outcome.waits if isinstance(outcome, Waiting) else ()
+                waits = [wait for wait in waits if wait.question != UNANSWERED]
                 waits, outcome = chance.sample(waits, min(len(waits), chance.randint(1, 3))), None
                 replies = {wait.id: answer_to(wait.question, wait.input) for wait in waits}
                 if replies:

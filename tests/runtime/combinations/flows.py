@@ -47,9 +47,10 @@ from agentic.errors import (
 from tests.runtime.core.random_functions import random_function, step_of, wired
 
 SECRET = "hunter2-8841"
+UNANSWERED = "Is anyone there?"
 PICTURE = Image(data=b"\x89PNG\r\n\x1a\n" + bytes(20), media_type="image/png")
 LEAVES = ["echo", "fail", "wait", "judge", "fickle", "text", "chat", "chat", "handoff", "revise"]
-LEAVES += ["stall", "picture"]
+LEAVES += ["stall", "picture", "unanswered", "keep", "sync"]
 NESTED = ["together", "catch", "retry", "or_else", "timeout", "agent", "checked", "summed"]
 NESTED += ["delegate", "rescued", "talk"]
 
@@ -139,6 +140,12 @@ class Builder:
                 return self._act(name, _fail_at_times)
             case "stall":
                 return act(_stall).named(name).timeout(0.001)
+            case "unanswered":
+                return wait_for(int, UNANSWERED).timeout(0.01)
+            case "keep":
+                return arr(lambda value: [value, 1]).keep(0.5, yes_no(name))
+            case "sync":
+                return self._sync_act(name)
             case "picture":
                 return arr(lambda value: (value, PICTURE))
             case "wait":
@@ -198,6 +205,12 @@ class Builder:
             return (result(value, await self._effect(name, value)),)
 
         return act(do).named(name).map(itemgetter(0))
+
+    def _sync_act(self, name):
+        def do(value: object) -> int:
+            return asyncio.run(self._effect(name, value))
+
+        return act(do).named(name)
 
     def _alone(self, name, flow):
         """`flow` may fail. With an act before it, no line runs beside it."""
