@@ -19,6 +19,7 @@ from agentic.errors import BudgetSpent, DurableError
 from agentic.evals import evaluate
 from agentic.events import (
     PartialVoided,
+    Rejected,
     StepFailed,
     StepFinished,
     StepStarted,
@@ -39,6 +40,9 @@ from tests.runtime.combinations.flows import (
     spelled,
 )
 from tests.runtime.durable.kit import Process
+
+VARIED = [5, 28, 37, 53, 82, 86, 95, 124, 140, 197, 198, 212, 259]
+"""Seeds of small flows that between them run most kinds of step, rejection and failure."""
 
 
 @dataclass
@@ -314,6 +318,8 @@ async def _read(stream, *, is_whole=True):
                     turns[at.key] = turns.get(at.key, "") + text
                 case PartialVoided(at):
                     texts[_draft_of(event)].pop(at.key, None)
+                case Rejected(at, call=None):
+                    assert at.key not in texts[_draft_of(event)]
                 case StepFinished(at, output) if is_whole and at.site.kind == "draft":
                     turns = list(texts[at.site, at.indices].values())
                     if isinstance(output, str):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runtime.combinations.cases import Case
+from tests.runtime.combinations.cases import VARIED, Case
 from tests.runtime.combinations.models import InProcess, OverHttp
 from tests.runtime.durable.conftest import Backend
 from tests.runtime.providers.batches.server import BatchServer
@@ -21,14 +21,14 @@ async def run_every_way(case, folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n >= 12)) for n in range(60)]
+    "seed", [*VARIED, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1000, 1030))]
 )
 async def test_in_process(seed, tmp_path):
     await run_every_way(Case(seed, InProcess()), tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("seed", VARIED)
 async def test_over_each_api_and_in_batches(seed, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTIC_BATCH_DIR", str(tmp_path / "batches"))
     with BatchServer(keep=False) as server:

@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.runtime.combinations.cases import Case
+from tests.runtime.combinations.cases import VARIED, Case
 from tests.runtime.combinations.models import InProcess
 
 SERVERS = [pytest.param(it, marks=getattr(pytest.mark, it)) for it in ("postgres", "temporal")]
 
 
 @pytest.mark.parametrize("backend", SERVERS, indirect=True)
-@pytest.mark.parametrize("seed", range(400, 408))
+@pytest.mark.parametrize("seed", VARIED)
 async def test_through_crashes_and_later_answers(backend, seed):
     case = Case(seed, InProcess())
     await case.start()
