@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pytest
 from pydantic import BaseModel, PrivateAttr, SecretStr
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowHandle
 
 from agentic import (
     Image,
@@ -275,3 +275,18 @@ async def test_a_missing_server_or_worker_is_reported(backend):
     with pytest.raises(DurableError, match="no worker serves"):
         await opened().start("r", 1)
     assert (await (await backend.open(approve)).resume("r")).waits
+
+
+async def test_an_answer_that_is_cut_off_times_out_and_can_be_given_again(backend, monkeypatch):
+    runs, send = await backend.open(approve), WorkflowHandle.execute_update
+    (wait,) = (await runs.start("r", 1)).waits
+
+    def send_as_time_runs_out(*arguments, **options):
+        limit.reschedule(0)
+        return send(*arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setattr(WorkflowHandle, "execute_update", send_as_time_runs_out)
+        async with asyncio.timeout(None) as limit:
+            await runs.answer("r", wait.id, True)
+    assert await runs.answer("r", wait.id, True) == Finished(True)

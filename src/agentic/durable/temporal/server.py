@@ -17,6 +17,7 @@ from temporalio.client import (
     WorkflowQueryFailedError,
     WorkflowQueryRejectedError,
     WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
 )
 from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.service import RPCError, RPCStatusCode
@@ -110,6 +111,9 @@ class Server:
                 )
             except WorkflowUpdateFailedError as error:
                 raise Gone(str(error.cause)) from None
+            except WorkflowUpdateRPCTimeoutOrCancelledError as error:
+                # The SDK wraps even the caller's own cancellation.
+                raise error.__cause__ or error from None
 
     async def raise_refusal(self, workflow: str) -> None:
         """Raise why the last worker that was offered one of the workflow's steps turned it down."""
