@@ -15,7 +15,7 @@ from pydantic import SecretStr
 
 from agentic import Example, Ledger, Limits, Runtime, Said, Store, describe, identity
 from agentic.durable import Finished, Waiting, idempotency_key
-from agentic.errors import BudgetSpent, DurableError
+from agentic.errors import BudgetSpent, DurableError, StepTimeout
 from agentic.evals import evaluate
 from agentic.events import (
     PartialVoided,
@@ -137,6 +137,9 @@ class Case:
         self.is_raced = not self._is_orderly and any(
             at.site.kind in ("workflow", "each", "together", "draft") for at in failed
         )
+        # A timeout with no model call inside it stays real in a replay, and so may race again.
+        timed_out = (isinstance(getattr(e, "error", None), StepTimeout) for e in self._events)
+        self._may_race_again = self.is_raced and any(timed_out)
         self._agrees(observed)
         self._calls = observed.spend.calls
         started = Counter(e.at.key for e in self._events if isinstance(e, StepStarted))
@@ -195,7 +198,7 @@ class Case:
         twice = self.plain.spend + self.plain.spend
         self._two_agree(rows, replace(spend, cost=twice.cost))  # A batch has a price of its own.
         again, _ = await self._map(self._runtime({}, store=Store(path, "replay")))
-        assert self._outcome(again).result == spelled(rows)
+        assert self._outcome(again).result == spelled(rows) or self._may_race_again
 
     async def batched(self, path):
         await self.mapped_and_replayed(path, batch=True)
@@ -229,7 +232,8 @@ class Case:
         store.commit()
         assert SECRET not in path.read_text("utf-8")
         replayed = await replay(self._runtime({}, store=Store(path, "replay")))
-        assert (replayed.result, replayed.requests) == (recorded.result, 0)
+        assert replayed.result == recorded.result or self._may_race_again
+        assert replayed.requests == 0
         if not self.is_raced:
             assert (replayed.acts, replayed.spend.calls) == (recorded.acts, recorded.spend.calls)
 
