@@ -8,9 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from agentic.cli import main
+from tests.runtime.cli_runner import invoke
 
 JOB = ["--input", "in.jsonl", "--lines", "--output", "out.jsonl", "--batch"]
 
@@ -34,7 +33,7 @@ def arguments(flow, rows, *options, model="anthropic"):
 
 
 def run(*given, **named):
-    return CliRunner().invoke(main, arguments(*given, **named))
+    return invoke(arguments(*given, **named))
 
 
 def outputs():
