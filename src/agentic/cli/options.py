@@ -66,7 +66,7 @@ _OPTIONS = (
 
 
 class JobOptions(NamedTuple):
-    """How much of a batch runs, and how much of it at once."""
+    """How much of a job runs, and how much of it at once."""
 
     jobs: int
     max_cost: float | None

@@ -1,4 +1,4 @@
-"""Tables in and out: the rows of a batch, and the file that their results go to.
+"""Tables in and out: the rows of a job, and the file that their results go to.
 
     @table_options
     def run(tables: TableOptions) -> None:

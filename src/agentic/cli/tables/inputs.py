@@ -143,7 +143,7 @@ def _json(
     try:
         return SingleInput(types.read(file.rewind(), file.name))
     except DecodeError:
-        # A list with one bad item is a bad list, and no batch of lists.
+        # A list with one bad item is a bad list, and no table of lists.
         fit = all if any(isinstance(each, Many) for each in alternatives(node)) else any
         with suppress(click.ClickException):
             table = JsonTable(file, types, options, label, is_array=True)

@@ -1,4 +1,4 @@
-"""A batch's results as JSON Lines or CSV, written and read back."""
+"""A job's results as JSON Lines or CSV, written and read back."""
 
 import csv
 import json

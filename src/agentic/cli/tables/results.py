@@ -1,4 +1,4 @@
-"""Writing a batch's results, and picking up a file that already has some."""
+"""Writing a job's results, and picking up a file that already has some."""
 
 import csv
 import os

@@ -20,13 +20,13 @@ class LabelColumn(NamedTuple):
 
 
 class SingleInput(NamedTuple):
-    """An input that is one value, and no batch."""
+    """An input that is one value, and no table."""
 
     value: object
 
 
 class TableRow(NamedTuple):
-    """One input of a batch. If it can't be read, it has an `error` and must not be run."""
+    """One input of a job. If it can't be read, it has an `error` and must not be run."""
 
     place: Place
     raw: object
