@@ -26,11 +26,10 @@ from agentic.runtime.failures import attach, locate
 from agentic.runtime.lines import workflow_code
 from agentic.runtime.messages import Judgement
 from agentic.runtime.scheduler import should_yield
-from agentic.runtime.scope import Code, Scope
+from agentic.runtime.scope import Code, Scope, new_tuple
 from agentic.runtime.seam import Wait
 
 _COROUTINE = cast(type[object], CoroutineType)  # So that checkers narrow nothing by it.
-_new_tuple = cast(Any, tuple).__new__  # Twice as quick as a NamedTuple's constructor, for each act.
 _CALLS_PER_TASK = 4  # So that no depth of recursion overflows Python's stack.
 
 
@@ -188,7 +187,7 @@ def for_items(
 def _act(site: Site, step: nodes.Act) -> Code:
     def act_code(value: object, scope: Scope) -> Awaitable[object]:
         begin_effect()
-        run, at = scope.run, _new_tuple(Address, (site, scope.indices))
+        run, at = scope.run, new_tuple(Address, (site, scope.indices))
         current_act.set(CurrentAct(run, at, value))
         return run.seam.act(step, value, at)
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 from agentic._callables import is_async
 from agentic.contracts import Left, Right, plain_of
@@ -16,20 +16,19 @@ from agentic.runtime import cancellation
 from agentic.runtime.address import Address
 from agentic.runtime.deadlines import by_deadline
 from agentic.runtime.failures import escaping
-from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict
+from agentic.runtime.messages import Conversation, Judgement, Turn, Verdict, answered_by
 from agentic.runtime.models import Models
 from agentic.runtime.odds import check_verdict
 from agentic.runtime.pool import Slot
-from agentic.runtime.provider import Model, Need, SystemOne, SystemTwo, identify
+from agentic.runtime.provider import SystemOne, SystemTwo, identify
 from agentic.runtime.seam import Body, Handled, Outcome, Wait
 from agentic.runtime.threads import in_own_thread, in_thread
-
-Reply = TypeVar("Reply", Turn, Verdict)
 
 WaitHandler: TypeAlias = Callable[[Wait], object]
 """Answers a `wait_for` step in a plain run. It may be async; a sync one gets a new thread."""
 
 logger: logging.Logger = logging.getLogger("agentic")
+_ANSWERED = "%s: %s answered, %s"
 
 
 @dataclass(frozen=True)
@@ -50,19 +49,26 @@ class Live:
 
     async def turn(self, step: Draft, conversation: Conversation, at: Address, /) -> Turn:
         model = cast(SystemTwo, self.models.serving(step))
-        return _attributed(await model.turn(conversation), model, conversation.brief, at)
+        turn = await model.turn(conversation)
+        if turn.by is None:
+            turn = answered_by(turn, identify(model, conversation.brief))
+        logger.debug(_ANSWERED, at, turn.by, turn.usage)
+        return turn
 
     async def answer(self, step: Judge, request: Judgement, at: Address, /) -> Verdict:
         model = cast(SystemOne, self.models.serving(step))
-        verdict = _attributed(await model.answer(request), model, request.questions, at)
+        verdict = await model.answer(request)
+        if verdict.by is None:
+            verdict = replace(verdict, by=identify(model, request.questions))
+        logger.debug(_ANSWERED, at, verdict.by, verdict.usage)
         check_verdict(verdict, request)
         return verdict
 
     def act(self, step: Act, value: object, at: Address, /) -> Awaitable[object]:
-        arguments = (value,) if step.using is None else (self.dependencies[step.using], value)
-        call: Awaitable[object] = (
-            step.function(*arguments) if step.is_async else in_thread(step.function, *arguments)
-        )
+        function = step.function
+        if step.using is not None:
+            function = partial(function, self.dependencies[step.using])
+        call: Awaitable[object] = function(value) if step.is_async else in_thread(function, value)
         return call
 
     async def wait(self, wait: Wait, slot: Slot, /) -> object:
@@ -93,10 +99,3 @@ class Live:
             if failure is error:
                 raise
         raise failure  # Out here, it keeps its own `__context__`.
-
-
-def _attributed(reply: Reply, model: Model, need: Need, at: Address) -> Reply:
-    if reply.by is None:
-        reply = replace(reply, by=identify(model, need))
-    logger.debug("%s: %s answered, %s", at, reply.by, reply.usage)
-    return reply

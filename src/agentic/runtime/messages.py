@@ -73,6 +73,12 @@ class Turn:
     """In a `converse`, a hash of all that must be the same for `raw` to be sent again."""
 
 
+def answered_by(turn: Turn, by: ModelId) -> Turn:
+    """`replace(turn, by=by)` at half the cost, which was a fifth of a turn's."""
+    rest = turn.replayed, turn.shares, turn.preamble, turn.binding
+    return Turn(turn.text, turn.calls, turn.raw, turn.usage, by, *rest)
+
+
 class LenientTurn(Turn):
     """A turn from a durable run of 0.1.0. It is decoded as it was then, so the run goes on."""
 

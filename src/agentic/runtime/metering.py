@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -54,7 +55,6 @@ class Budget:
     def __init__(self, limits: Limits, ledger: Ledger | None) -> None:
         self.limits: Limits = limits
         self.ledger: Ledger | None = ledger
-        self.in_flight: asyncio.Semaphore = asyncio.Semaphore(limits.concurrency or sys.maxsize)
         self.calls: int = 0
         self.open: int = 0
         """The calls in flight."""
@@ -67,6 +67,11 @@ class Budget:
         self._drained: asyncio.Event | None = None
         self._reservations: dict[object, Spend] = {}
         self._reserved_tokens, self._reserved_cost = 0, _NO_COST
+
+    @cached_property
+    def in_flight(self) -> asyncio.Semaphore:
+        """Holds model calls to `Limits.concurrency`. A run with no model never makes it."""
+        return asyncio.Semaphore(self.limits.concurrency or sys.maxsize)
 
     @property
     def spent(self) -> Spend:
@@ -152,7 +157,7 @@ class Metered(Layer):
         super().__init__(inner)
         self._budget = budget = limits if isinstance(limits, Budget) else Budget(limits, None)
         self._models, self._limits = models, budget.limits
-        self._ledgers = ledgers = [each for each in (budget.ledger, ledger) if each]
+        self._ledgers = ledgers = [*filter(None, (budget.ledger, ledger))]
         # Adding up and pricing are skipped where nobody could see the sums.
         most = budget.limits
         self._adds_up = bool(ledgers or most.calls or most.tokens or most.cost or most.seconds)

@@ -202,13 +202,14 @@ class Runtime:
     async def _run(
         self, flow: Agentic[A, B], value: A, ledger: Ledger | None, channel: Channel | None
     ) -> B:
-        raise_faults(self.check(flow))
+        if has_effects := bool(plan_of(operand(flow, "a runtime")).effects):
+            raise_faults(self.check(flow))
         live, settings = self.live, settings_of(self, channel)
         if self.store:
             stack = await self.store.stack(flow, value, settings, live, self.limits, ledger)
         else:
             stack = Stack(meter := Metered(live, live.models, self.limits, ledger), meter)
-        if batched_steps(flow, live.models):
+        if has_effects and batched_steps(flow, live.models):
             stack = with_batches(stack, job := BatchJob(), job, self.limits)
             running = job.run_alone(lambda: start_run(flow, value, settings, stack, job))
         else:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from agentic.flow.variables import Variable
 from agentic.runtime.address import Address, IndexKind, Indices, Site
@@ -24,6 +24,8 @@ A = TypeVar("A")
 logger: logging.Logger = logging.getLogger("agentic")
 
 _run_numbers = count()
+new_tuple: Callable[[type[Address], tuple[Site, Indices]], Address] = cast(Any, tuple).__new__
+"""Twice as quick as a NamedTuple's constructor, for each act and call."""
 
 
 class RunSettings(NamedTuple):
@@ -75,7 +77,7 @@ class Scope:
 
     def at(self, site: Site) -> Address:
         """The address of `site` in this branch."""
-        return Address(site, self.indices)
+        return new_tuple(Address, (site, self.indices))
 
     def inside(self, kind: IndexKind, index: int) -> "Scope":
         """This branch, one index further in."""

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from dataclasses import fields, replace
 from decimal import Decimal
 
 import pytest
@@ -35,6 +36,7 @@ from agentic.errors import (
     needs_extra,
 )
 from agentic.runtime import ModelId, Provider, Turn
+from agentic.runtime.messages import answered_by
 from agentic.testing import always_yes, call_tool, respond, scripted
 
 USER = Key(str, "user")
@@ -288,3 +290,8 @@ def test_importing_the_library_loads_nothing_heavier_than_pydantic():
 def test_describe_is_the_function_whatever_was_imported_first():
     script = "import agentic.testing; from agentic import describe; assert callable(describe)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_turn_keeps_every_field_when_the_runtime_notes_who_answered():
+    turn = Turn(**{field.name: field.name for field in fields(Turn)} | {"by": None})
+    assert answered_by(turn, ModelId("own")) == replace(turn, by=ModelId("own"))
