@@ -19,7 +19,7 @@ from agentic.contracts.compiler.compiling import Compiled, compile_type
 from agentic.contracts.declared import Declared
 from agentic.contracts.decoding import parse
 from agentic.contracts.faults import expecting
-from agentic.contracts.graph import Node, Record, bare
+from agentic.contracts.graph import Entries, Many, Node, Record, bare
 from agentic.contracts.hiding import hide
 from agentic.contracts.showing import Presenter
 from agentic.errors import ContractError, DecodeError
@@ -81,7 +81,7 @@ class FlowTypes:
         `others` are a table's other columns, which the type needn't have.
         """
         reader, node = self.reader, self.compiled.node
-        if _is_flat_and_known(node, data, others):  # Most are, and the checks below cost far more.
+        if _has_only_known_keys(node, data, others):  # The checks below cost far more.
             return reader.accept(data), text
         if respell(node, data):
             # A validator may read a key as it is written, which shows unless any key is taken.
@@ -143,17 +143,24 @@ class _FilePresenter(Presenter):
         return json.loads(value.to_json()) if isinstance(value, Chat) else super().show(value, room)
 
 
-def _is_flat_and_known(node: Node, data: Any, others: frozenset[str]) -> bool:
-    """Whether `data` is only scalars, each under the very key of a field or one of `others`."""
-    if data.__class__ not in (dict, list):
+def _has_only_known_keys(node: Node, data: Any, others: frozenset[str] = frozenset()) -> bool:
+    """Whether each key in `data` is plainly a field's or a mapping's, or is one of `others`."""
+    kind = data.__class__
+    if kind not in (dict, list):
         return True
-    record = bare(node)
-    return (
-        isinstance(record, Record)
-        and data.__class__ is dict
-        and data.keys() - others <= record.fields.keys()
-        and {dict, list}.isdisjoint(value.__class__ for value in data.values())
-    )
+    match bare(node):
+        case Many(item=item) if kind is list:
+            return all(_has_only_known_keys(item, part) for part in data)
+        case Entries(value=value) if kind is dict:
+            return all(_has_only_known_keys(value, part) for part in data.values())
+        case Record(fields=fields) if kind is dict:
+            return data.keys() - others <= fields.keys() and all(
+                _has_only_known_keys(fields[key].node, part)
+                for key, part in data.items()
+                if part.__class__ in (dict, list) and key in fields
+            )
+        case _:
+            return False
 
 
 def text_of(data: bytes) -> str:
