@@ -268,7 +268,7 @@ def run_command(size):
     return command("run", "FLOWS:small", "--input", path)
 
 
-@case("`agentic run` on a batch of {} lines, recorded", 1000)
+@case("`agentic run` on {} lines, recorded", 1000)
 def batch_command(size):
     (path := fresh(".jsonl")).write_text("".join(f'"line {n}"\n' for n in range(size)))
     store = ["--store", fresh(".jsonl"), "--store-mode", "record"]
