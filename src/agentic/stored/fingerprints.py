@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from datetime import date, time
 from enum import Enum
@@ -20,7 +20,9 @@ from agentic.stored.comparing import SCALARS, attributes_of, fields_of
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+compact_json: Callable[[object], str] = json.JSONEncoder(
+    separators=(",", ":"), check_circular=False
+).encode
 
 
 def fingerprint(*values: object) -> str:

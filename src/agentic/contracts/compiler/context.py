@@ -20,7 +20,9 @@ ANY: Core = {"type": "any"}
 class Context(ABC):
     def __init__(self, root: str, *, wire: bool, stored: bool, lenient: bool) -> None:
         self.root = root
-        self.wire, self.stored, self.lenient = wire, stored, lenient
+        self.wire: bool = wire
+        self.stored: bool = stored
+        self.lenient: bool = lenient
         self.path: list[str | int] = []
         self.config: Mapping[str, Any] = {}
         self.originals: dict[str, Core] = {}
