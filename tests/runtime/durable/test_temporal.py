@@ -28,7 +28,7 @@ from agentic import (
     identity,
     repeat_until,
 )
-from agentic.durable import Finished, idempotency_key
+from agentic.durable import Finished, Waiting, idempotency_key
 from agentic.durable.temporal import Temporal
 from agentic.errors import BudgetSpent, DurableError, StepTimeout, Unavailable
 from agentic.providers import Anthropic
@@ -289,4 +289,6 @@ async def test_an_answer_that_is_cut_off_times_out_and_can_be_given_again(backen
         patch.setattr(WorkflowHandle, "execute_update", send_as_time_runs_out)
         async with asyncio.timeout(None) as limit:
             await runs.answer("r", wait.id, True)
-    assert await runs.answer("r", wait.id, True) == Finished(True)
+    # If the first answer got through, the run may be at work, and `answer` then doesn't follow it.
+    assert await runs.answer("r", wait.id, True) in (Finished(True), Waiting(()))
+    assert await runs.resume("r") == Finished(True)
