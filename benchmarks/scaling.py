@@ -12,16 +12,15 @@ import json
 import operator
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, make_dataclass
 from functools import reduce
 from itertools import count
 from pathlib import Path
 
+from measure import cpu_seconds
 from opentelemetry.sdk.trace import TracerProvider
 from server import serving
 from work import KEY, Book, add_one, add_one_async, read_page
@@ -289,11 +288,6 @@ def table_command(size):
 @case("`agentic eval` on {} rows, with a page", 1000)
 def eval_command(size):
     return command("eval", "FLOWS:asks", *table(size), "--label", "Label", "--html", fresh(".html"))
-
-
-def cpu_seconds():
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def milliseconds(call):
